@@ -4,13 +4,17 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from rca.attribution.cohorts import Cohort, localize
+    from rca.analysis.cohorts.localize import Cohort, localize
     from rca.client import Client
 
 __version__ = "0.1.0"
 __all__ = ["Client", "Cohort", "localize"]
 
-_HOMES = {"Client": "rca.client", "Cohort": "rca.attribution.cohorts", "localize": "rca.attribution.cohorts"}
+_HOMES = {
+    "Client": "rca.client",
+    "Cohort": "rca.analysis.cohorts.localize",
+    "localize": "rca.analysis.cohorts.localize",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -76,7 +76,7 @@ class RunningService:
         return self.process.wait(60)
 
     def send(self, spans):
-        from rca.ingest.otlp_encoding import encode
+        from rca.ingest.otlp.encoding import encode
 
         self.http.post("/v1/traces", content=encode(spans), headers=PROTOBUF).raise_for_status()
 

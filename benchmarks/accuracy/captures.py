@@ -9,14 +9,14 @@ from typing import Any
 
 from msgspec import Struct
 
-from rca.attribution.judge import Judge
-from rca.calls.assembler import assemble
-from rca.calls.contracts import ContractBook
-from rca.calls.facts import Facts, extract
-from rca.ingest.files import read_spans
+from rca.assembly.assembler import assemble
+from rca.contracts.book import ContractBook
+from rca.ingest.files.reading import read_spans
 from rca.model.spans import Span
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
+from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.judge import Judge
 
 RECORDINGS = Path(__file__).parents[2] / "tests" / "data" / "recordings"
 

@@ -8,8 +8,8 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rca.attribution.cohorts import localize
-from rca.attribution.onset import find_onset
+from rca.analysis.cohorts.localize import localize
+from rca.analysis.onset import find_onset
 
 # Seeds below 10,000 are for development; these are only for reporting.
 REPORTED_SEEDS = range(70_000, 70_400)

@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 from typing import Any
 
-from rca.attribution.judge import Judge
-from rca.calls.contracts import ContractBook
-from rca.calls.facts import Facts, extract
+from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Trace
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
+from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.judge import Judge
 
 Pair = tuple[dict[str, Any], dict[str, Any]]
 

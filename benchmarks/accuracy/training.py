@@ -8,13 +8,13 @@ from collections import Counter
 from contextlib import closing
 from pathlib import Path
 
-from rca.ingest.files import read_spans
+from rca.ingest.files.reading import read_spans
 from rca.training.cache import Cache
-from rca.training.choice_test import split
-from rca.training.corpus import CorpusTask, read_corpus
-from rca.training.embeddings import DEFAULT_MODEL, Bands, ModelEmbedder
+from rca.training.corpus.embeddings import DEFAULT_MODEL, Bands, ModelEmbedder
+from rca.training.corpus.synthesis import Synthesis
+from rca.training.corpus.tasks import CorpusTask, read_corpus
+from rca.training.evaluation.choice_test import split
 from rca.training.solvers import Solvers
-from rca.training.synthesis import Synthesis
 from tests.running import running_service
 from tests.training.traffic import WITH_EVIDENCE, export, play, rightly_mined, simulate
 

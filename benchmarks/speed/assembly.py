@@ -4,7 +4,7 @@ import json
 import time
 from collections.abc import Sequence
 
-from rca.calls.assembler import assemble
+from rca.assembly.assembler import assemble
 from rca.model.spans import KIND_CLIENT, Span
 
 _RESOURCE = {"service.name": "shop", "service.version": "1.4.0", "cloud.region": "eu"}

@@ -6,8 +6,8 @@ import time
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
 
-from rca.calls.contract_registry import ContractRegistry
-from rca.calls.shapes import shape_of
+from rca.contracts.registry import ContractRegistry
+from rca.contracts.shapes import shape_of
 from rca.detectors.run import Detectors
 from rca.model.findings import DETECTORS, FAST_DETECTORS
 from rca.storage.engine import Engine, open_embedded

@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.speed.latency import seconds_of
 from benchmarks.speed.load import HttpClient, send
 from benchmarks.workload import Workload
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.otlp.encoding import encode
 from rca.model.spans import Span
 from tests.running import running_service
 

@@ -23,8 +23,8 @@ from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from benchmarks.speed import plain_writer
 from benchmarks.speed.load import SPANS_A_REQUEST, HttpClient, Meter, captured_requests, send, simulated_requests
-from rca.ingest.otlp_encoding import encode
-from rca.ingest.payload import Encoding, Payload, decode
+from rca.ingest.otlp.encoding import encode
+from rca.ingest.otlp.payload import Encoding, Payload, decode
 from tests.running import running_service
 from tests.services.storage_servers import running_tansu
 

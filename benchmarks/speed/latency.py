@@ -14,7 +14,7 @@ import numpy as np
 
 from benchmarks.speed.load import SPANS_A_REQUEST, HttpClient, Meter, send, simulated_requests, top_rate
 from benchmarks.workload import Workload
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.otlp.encoding import encode
 from tests.running import free_port, running_service, wait_for
 
 RCA = Path(sys.executable).with_name("rca")

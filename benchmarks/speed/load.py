@@ -14,8 +14,8 @@ import psutil
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from benchmarks.workload import Workload
-from rca.ingest.files import read_spans
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.files.reading import read_spans
+from rca.ingest.otlp.encoding import encode
 
 SPANS_A_REQUEST = 500
 CAPTURES = Path(__file__).parents[2] / "tests" / "data" / "captures"

@@ -15,10 +15,10 @@ from pathlib import Path
 import numpy as np
 import pandas as pd
 
-from rca.attribution.cohorts import localize
-from rca.attribution.explanation import explain
-from rca.attribution.heatmap import heatmap
-from rca.attribution.sentence import sentence
+from rca.analysis.cohorts.localize import localize
+from rca.analysis.explanation import explain
+from rca.analysis.heatmap.cells import heatmap
+from rca.analysis.sentence import sentence
 from rca.storage.engine import Engine, open_embedded
 from rca.storage.filters import CallFilter
 from rca.storage.schema import migrate

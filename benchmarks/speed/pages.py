@@ -18,7 +18,7 @@ from pathlib import Path
 from benchmarks.speed.latency import seconds_of
 from benchmarks.speed.load import HttpClient, send, with_fresh_ids
 from benchmarks.workload import Workload
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.otlp.encoding import encode
 from rca.storage.engine import open_embedded
 from rca.storage.schema import migrate
 from tests.running import RunningService, running_service

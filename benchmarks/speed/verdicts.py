@@ -6,12 +6,12 @@ import time
 from collections.abc import Callable
 from pathlib import Path
 
-from rca.attribution.judge import Judge
-from rca.calls.contracts import ContractBook
-from rca.calls.facts import Facts, extract
+from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Error, Offer, ToolDefinition, Trace, UpstreamRequest
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
+from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.judge import Judge
 
 CALLS = 10_000
 FAIL_EVERY = 20

@@ -1,4 +1,4 @@
-// Draws each .chart from its data-chart attribute (see rca/web/charts.py). Colours come from the page's legend.
+// Draws each .chart from its data-chart attribute (see rca/server/web/charts.py). Colours come from the page's legend.
 
 // Plotly reads a subset of HTML in its labels.
 const asText = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);

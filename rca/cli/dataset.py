@@ -15,9 +15,9 @@ from rca.model.errors import BadInput
 if TYPE_CHECKING:
     from rca.training.cache import Cache
     from rca.training.chat import Budget, ChatModel
-    from rca.training.evaluation import Accuracy, Evaluation
+    from rca.training.evaluation.scoring import Accuracy, Evaluation
+    from rca.training.production.reviews import Review
     from rca.training.records import Triplet
-    from rca.training.reviews import Review
 
 app = typer.Typer(help="Build, check, convert and evaluate training data in local files.", no_args_is_help=True)
 
@@ -63,14 +63,14 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Make triplets from a corpus of tasks and tools, ordered from easy to hard."""
-    from rca.training import embeddings
-    from rca.training.authoring import Authors
     from rca.training.cache import Cache
     from rca.training.chat import Budget
-    from rca.training.corpus import read_corpus
+    from rca.training.corpus import embeddings
+    from rca.training.corpus.authoring import Authors
+    from rca.training.corpus.synthesis import Synthesis
+    from rca.training.corpus.tasks import read_corpus
     from rca.training.files import write_records
     from rca.training.solvers import Solvers
-    from rca.training.synthesis import Synthesis
 
     if answers and len(answers) != len(corpus):
         raise BadInput("Give --answers once for each corpus file, in the same order.")
@@ -108,10 +108,10 @@ def build(
 @app.command()
 def check(files: Triplets, out: OutFile, reviews: Reviews = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Merge files of triplets: drop weak reasons and duplicates, apply reviews, and order from easy to hard."""
+    from rca.training.corpus.synthesis import curriculum
     from rca.training.files import write_records
+    from rca.training.production.reviews import apply_reviews
     from rca.training.quality import mark_contradictions, screen
-    from rca.training.reviews import apply_reviews
-    from rca.training.synthesis import curriculum
 
     dropped: Counter[str] = Counter()
     screened = list(screen(_read(files), dropped))
@@ -140,7 +140,7 @@ def calibrate(files: Triplets, reviews: Reviews = None, as_json: AsJson = False)
     """Compare production and synthetic triplets, and suggest a weight for the synthetic ones."""
     import msgspec
 
-    from rca.training import calibration
+    from rca.training.corpus import calibration
 
     _report(msgspec.to_builtins(calibration.calibrate(_read(files), _reviews(reviews))), as_json)
 
@@ -193,7 +193,7 @@ def split(
     as_json: AsJson = False,
 ) -> None:
     """Write train.jsonl, and test.jsonl: a four-way choice test that shares no tool with it."""
-    from rca.training import choice_test
+    from rca.training.evaluation import choice_test
     from rca.training.files import write_records
     from rca.training.quality import screen
 
@@ -226,26 +226,26 @@ def evaluate(
     """Score models or files of predictions on a choice test, and compare them in pairs."""
     import msgspec
 
-    from rca.training import evaluation
     from rca.training.cache import Cache
     from rca.training.chat import Budget
-    from rca.training.choice_test import Question
+    from rca.training.evaluation import scoring
+    from rca.training.evaluation.choice_test import Question
     from rca.training.files import read_records, write_records
 
     if bool(endpoint) != bool(model) or not (predictions or model):
         raise BadInput("Say what to score: --predictions FILE, or --endpoint URL with --model NAME.")
     questions = list(read_records(test, Question))
-    runs = {str(path): list(read_records(path, evaluation.Prediction)) for path in predictions or ()}
+    runs = {str(path): list(read_records(path, scoring.Prediction)) for path in predictions or ()}
     if endpoint and model:
         budget = Budget(max_requests, max_tokens)
         with ExitStack() as stack:
             cache = stack.enter_context(closing(Cache(cache_folder)))
             for name in model:
                 chat = _chat(stack, (endpoint, "RCA_MODEL_API_KEY"), name, reply_tokens, cache, budget, seed)
-                runs[name] = list(evaluation.predict(questions, chat))
+                runs[name] = list(scoring.predict(questions, chat))
                 if save:
                     write_records(save / f"{name.replace('/', '--')}.jsonl", runs[name])
-    result = evaluation.evaluate(questions, runs, seed)
+    result = scoring.evaluate(questions, runs, seed)
     if as_json:
         print_json(msgspec.to_builtins(result))
     else:
@@ -272,7 +272,7 @@ def _read(files: list[Path]) -> Iterator["Triplet"]:
 
 def _reviews(path: Path | None) -> list["Review"]:
     from rca.training.files import read_records
-    from rca.training.reviews import Review
+    from rca.training.production.reviews import Review
 
     return list(read_records(path, Review)) if path else []
 

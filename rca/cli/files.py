@@ -17,7 +17,7 @@ from rca.model.errors import RcaError, Unavailable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
-    from rca.ingest.payload import Receipt
+    from rca.ingest.otlp.payload import Acceptance
     from rca.runtime.service import Service
 
 Files = Annotated[
@@ -62,7 +62,7 @@ def analyze(
         calls = CallFilter(first.replace(microsecond=0), last.replace(microsecond=0) + timedelta(seconds=1))
         heatmap = heatmap_reply(service.engine, calls)
         if html:
-            from rca.web.report import render
+            from rca.server.web.report import render
 
             try:
                 html.write_text(render(service.engine, calls), encoding="utf-8")
@@ -75,7 +75,7 @@ def analyze(
 
 def import_(files: Files, url: Url = None, as_json: AsJson = False) -> None:
     """Send files to the running service. Importing a file twice changes no count."""
-    from rca.ingest.payload import Encoding
+    from rca.ingest.otlp.payload import Encoding
 
     client, spans = connect(url), 0
     with _progress() as progress:
@@ -109,8 +109,8 @@ def _progress() -> Iterator["Progress"]:
         yield progress
 
 
-def _receipts(files: list[Path], progress: "Progress") -> Iterator["Receipt"]:
-    from rca.ingest.files import read_requests
+def _receipts(files: list[Path], progress: "Progress") -> Iterator["Acceptance"]:
+    from rca.ingest.files.reading import read_requests
 
     task = progress.add_task("Reading", total=len(files))
     for number, path in enumerate(files):

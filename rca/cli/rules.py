@@ -13,7 +13,7 @@ from rca.cli.remote import AsJson, plain, print_json
 from rca.model.errors import BadInput
 
 if TYPE_CHECKING:
-    from rca.attribution.judge import Judge
+    from rca.verdicts.judge import Judge
 
 app = typer.Typer(no_args_is_help=True, help="Check and list attribution rules.", rich_markup_mode=None)
 
@@ -30,8 +30,8 @@ def check(paths: Paths = None, as_json: AsJson = False) -> None:
     """Read the rules and contracts, and run every rule's examples. Exits with 1 if anything is wrong."""
     import msgspec
 
-    from rca.attribution.rules_examples import check_examples
-    from rca.calls.contract_files import contract_paths, read_contracts
+    from rca.contracts.files import contract_paths, read_contracts
+    from rca.verdicts.rules.examples import check_examples
 
     given = _given(paths)
     with _judge(given) as judge:
@@ -58,7 +58,7 @@ def list_rules(paths: Paths = None, as_json: AsJson = False) -> None:
     """Print the rules in the order in which they apply."""
     import msgspec
 
-    from rca.attribution.rules import summary_of
+    from rca.verdicts.rules.files import summary_of
 
     with _judge(_given(paths)) as judge:
         rules, problems = [summary_of(rule) for rule in judge.rules], judge.problems
@@ -83,9 +83,9 @@ def _given(paths: list[Path] | None) -> list[Path]:
 
 @contextmanager
 def _judge(paths: list[Path]) -> Iterator["Judge"]:
-    from rca.attribution.judge import Judge
-    from rca.attribution.rules import rule_paths
     from rca.storage.engine import open_embedded
+    from rca.verdicts.judge import Judge
+    from rca.verdicts.rules.files import rule_paths
 
     files = [file for path in paths for file in (rule_paths(path) if path.is_dir() else [path])]
     with TemporaryDirectory() as folder:

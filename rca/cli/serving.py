@@ -50,9 +50,9 @@ def serve(
             typer.echo("                  export OTEL_EXPORTER_OTLP_PROTOCOL=http/protobuf")
         yield
 
-    from rca.api import server
+    from rca.server import process
 
-    server.serve(settings, announce)
+    process.serve(settings, announce)
 
 
 def demo(
@@ -61,8 +61,8 @@ def demo(
     seed: Annotated[int, typer.Option(help="The simulator's seed.")] = 7,
 ) -> None:
     """Serve a throw-away folder, filled with simulated traffic."""
-    from rca.api import server
     from rca.demo import traffic
+    from rca.server import process
     from rca.settings import local_settings
 
     with tempfile.TemporaryDirectory(prefix="rca-demo-") as folder:
@@ -76,4 +76,4 @@ def demo(
             yield
             stop.set()
 
-        server.serve(settings, simulate)
+        process.serve(settings, simulate)

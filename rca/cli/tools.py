@@ -23,7 +23,7 @@ def register(
     as_json: AsJson = False,
 ) -> None:
     """Register the contracts in files. Nothing is sent unless every file is valid."""
-    from rca.calls.contract_files import read_contracts
+    from rca.contracts.files import read_contracts
 
     contracts = [contract for path in files for contract in read_contracts(path)]
     replies = []

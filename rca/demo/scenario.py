@@ -33,7 +33,7 @@ class User(Struct, frozen=True):
     region: str
 
 
-class Attempt(Struct):
+class SimulatedCall(Struct):
     """One call, and how it went."""
 
     tool: str
@@ -55,7 +55,7 @@ class Request(Struct):
     version: str
     model: str
     candidates: list[str]
-    attempts: list[Attempt] = []
+    attempts: list[SimulatedCall] = []
     blocked: list[str] = []
     rules_fired: list[str] = []
     expected_tool: str = ""
@@ -137,7 +137,7 @@ class Scenario:
         if intent.name == "availability":
             request.rules_fired.append(STOCK_RULE)
 
-    def _choose(self, request: Request, intent: Intent, values: dict[str, Any], age: float) -> Attempt:
+    def _choose(self, request: Request, intent: Intent, values: dict[str, Any], age: float) -> SimulatedCall:
         random, right = self._random, intent.candidates[0]
         if right not in request.candidates:
             request.expected_tool = right
@@ -150,12 +150,12 @@ class Scenario:
             return self._run(request, request.candidates[1], values, age)
         if slip < 0.011:
             name = f"{right}_v2"
-            return Attempt(name, "{}", 0, error=f"Error: unknown tool '{name}'", executed=False)
+            return SimulatedCall(name, "{}", 0, error=f"Error: unknown tool '{name}'", executed=False)
         if slip < 0.022:
             return _bad_arguments(right, values, random)
         return self._run(request, right, values, age)
 
-    def _second_try(self, request: Request, intent: Intent, first: Attempt) -> str | None:
+    def _second_try(self, request: Request, intent: Intent, first: SimulatedCall) -> str | None:
         if first.result is not None or request.expected_tool:
             return None
         if first.error_type == "ValidationError" or not first.executed:
@@ -164,10 +164,10 @@ class Scenario:
             return "search_help_centre" if self._random.random() < 0.6 else None
         return first.tool if first.upstream_status in (429, 503) and self._random.random() < 0.5 else None
 
-    def _run(self, request: Request, name: str, values: dict[str, Any], age: float) -> Attempt:
+    def _run(self, request: Request, name: str, values: dict[str, Any], age: float) -> SimulatedCall:
         random, tool = self._random, TOOLS[name]
         arguments = {key: values[key] for key in tool.parameters}
-        attempt = Attempt(name, _json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
+        attempt = SimulatedCall(name, _json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
         if self._upstream_fails(request, attempt, age) or self._tool_fails(request, attempt):
             return attempt
         attempt.result, attempt.upstream_status = tool.result(random, arguments), 200 if tool.host else 0
@@ -181,7 +181,7 @@ class Scenario:
             attempt.result["in_stock"] = str(attempt.result["in_stock"])
         return attempt
 
-    def _upstream_fails(self, request: Request, attempt: Attempt, age: float) -> bool:
+    def _upstream_fails(self, request: Request, attempt: SimulatedCall, age: float) -> bool:
         random, host = self._random, TOOLS[attempt.tool].host
         # The release sends the payments of one region through a gateway that mostly does not answer.
         if host == "api.pay.example" and age < RELEASE and request.user.region == "eu-west" and random.random() < 0.88:
@@ -194,7 +194,7 @@ class Scenario:
         attempt.error = f"{attempt.upstream_status} {phrase} for url 'https://{host}/v1/{attempt.tool}'"
         return True
 
-    def _tool_fails(self, request: Request, attempt: Attempt) -> bool:
+    def _tool_fails(self, request: Request, attempt: SimulatedCall) -> bool:
         chance = self._random.random()
         if attempt.tool == "search_faq" and chance < 0.2:
             attempt.error_type, attempt.error = "TimeoutError", "search_faq timed out after 2000 ms"
@@ -209,7 +209,7 @@ class Scenario:
         return bool(attempt.error)
 
 
-def _bad_arguments(tool: str, values: dict[str, Any], random: Random) -> Attempt:
+def _bad_arguments(tool: str, values: dict[str, Any], random: Random) -> SimulatedCall:
     arguments = {key: values[key] for key in TOOLS[tool].parameters}
     field = random.choice(list(arguments))
     if field == "order_id":
@@ -219,7 +219,7 @@ def _bad_arguments(tool: str, values: dict[str, Any], random: Random) -> Attempt
     else:
         arguments, problem = {"text": values[field]}, "Field required"
     error = f"1 validation error for {tool}\n{field}\n  {problem}"
-    return Attempt(tool, _json(arguments), 1.5, error_type="ValidationError", error=error)
+    return SimulatedCall(tool, _json(arguments), 1.5, error_type="ValidationError", error=error)
 
 
 def _json(value: Any) -> str:

@@ -10,7 +10,7 @@ PRODUCTS = ("running shoes", "a rain jacket", "a desk lamp", "wireless headphone
 TOPICS = ("returns", "gift cards", "warranty claims", "delivery abroad", "loyalty points", "changing an address")
 
 
-class Tool(Struct, frozen=True):
+class ShopTool(Struct, frozen=True):
     name: str
     description: str
     parameters: dict[str, dict[str, Any]]
@@ -71,16 +71,20 @@ def _done(random: Random, arguments: dict[str, Any]) -> dict[str, Any]:
 TOOLS = {
     tool.name: tool
     for tool in (
-        Tool("get_order", "Look up an order's items and state.", _ORDER, _order, 60),
-        Tool("track_shipment", "Say where an order's parcel is.", _ORDER, _shipment, 240, "api.carrier.example"),
-        Tool("pay_order", "Charge the saved card for an order.", _ORDER | _AMOUNT, _payment, 420, "api.pay.example"),
-        Tool("refund_order", "Pay back some or all of an order.", _ORDER | _AMOUNT, _payment, 480, "api.pay.example"),
-        Tool("cancel_order", "Cancel an order that has not shipped.", _ORDER, _done, 90),
-        Tool("search_products", "Search the catalogue.", _QUERY, _products, 180, "catalogue.shop.example"),
-        Tool("check_stock", "Say how many of a product are in stock.", _QUERY, _stock, 45),
-        Tool("search_faq", "Answer any question about the shop.", _QUERY, _articles, 130),
-        Tool("search_help_centre", "Search the help articles.", _QUERY, _articles, 210, "help.shop.example"),
-        Tool("add_gift_wrap", "Have an order gift-wrapped.", _ORDER, _done, 50),
+        ShopTool("get_order", "Look up an order's items and state.", _ORDER, _order, 60),
+        ShopTool("track_shipment", "Say where an order's parcel is.", _ORDER, _shipment, 240, "api.carrier.example"),
+        ShopTool(
+            "pay_order", "Charge the saved card for an order.", _ORDER | _AMOUNT, _payment, 420, "api.pay.example"
+        ),
+        ShopTool(
+            "refund_order", "Pay back some or all of an order.", _ORDER | _AMOUNT, _payment, 480, "api.pay.example"
+        ),
+        ShopTool("cancel_order", "Cancel an order that has not shipped.", _ORDER, _done, 90),
+        ShopTool("search_products", "Search the catalogue.", _QUERY, _products, 180, "catalogue.shop.example"),
+        ShopTool("check_stock", "Say how many of a product are in stock.", _QUERY, _stock, 45),
+        ShopTool("search_faq", "Answer any question about the shop.", _QUERY, _articles, 130),
+        ShopTool("search_help_centre", "Search the help articles.", _QUERY, _articles, 210, "help.shop.example"),
+        ShopTool("add_gift_wrap", "Have an order gift-wrapped.", _ORDER, _done, 50),
     )
 }
 

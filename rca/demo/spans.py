@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rca.demo.scenario import RULES, TRIAL_RULE, Attempt, Request
+from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall
 from rca.demo.shop import TOOLS
 from rca.model.spans import KIND_CLIENT, STATUS_ERROR, Event, Span
 
@@ -37,7 +37,7 @@ class _Recorder:
         root.end_ns = self._clock_ns
         return self._spans
 
-    def _call(self, root: Span, attempt: Attempt) -> None:
+    def _call(self, root: Span, attempt: SimulatedCall) -> None:
         call_id = f"call_{self._random.getrandbits(48):012x}"
         arguments = msgspec.Raw(attempt.arguments.encode())
         self._chat(
@@ -48,7 +48,7 @@ class _Recorder:
         told = attempt.result or (f"Error: {attempt.error}" if attempt.executed else attempt.error)
         self._messages.append(_message("tool", {"type": "tool_call_response", "id": call_id, "response": told}))
 
-    def _execute(self, root: Span, attempt: Attempt, call_id: str) -> None:
+    def _execute(self, root: Span, attempt: SimulatedCall, call_id: str) -> None:
         attributes = {
             "gen_ai.operation.name": "execute_tool",
             "gen_ai.tool.name": attempt.tool,

@@ -11,7 +11,7 @@ import httpx
 from rca.demo.scenario import REQUESTS_BY_DAY, Scenario
 from rca.demo.shop import CONTRACTS
 from rca.demo.spans import spans_of
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.otlp.encoding import encode
 from rca.model.errors import Unavailable
 from rca.model.spans import Span
 

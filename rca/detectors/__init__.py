@@ -1,0 +1,1 @@
+"""Detectors, which watch stored calls and report findings."""

@@ -10,8 +10,8 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.protocol import DAY_NS, MINUTE_NS
 from rca.detectors.thresholds import RiseLimits
+from rca.model.time import DAY_NS, MINUTE_NS
 
 Counts = NDArray[np.int64]
 

@@ -1,18 +1,18 @@
 """Aggregates by UTC day, computed once for as long as the day's rows stay the same."""
 
 from collections.abc import Mapping
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Any
 
 import pyarrow as pa
 
+from rca.model.time import EPOCH
 from rca.storage.engine import Engine
 
 IN_RANGE = "time >= {start:DateTime64(9, 'UTC')} AND time < {end:DateTime64(9, 'UTC')}"
 UNUSED_PASSES = 30
 """A result that this many passes did not ask for is forgotten."""
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 DAY = timedelta(days=1)
 # Late spans, feedback and new rules can change any day. Each writes a row, which changes the count or the sum.
 _STAMPS = {

@@ -6,9 +6,10 @@ from typing import Any
 from msgspec import Struct
 
 from rca.detectors.days import DAY, IN_RANGE, midnight_before, rows_of
-from rca.detectors.protocol import DAY_NS, Window, from_rfc3339, moment, nanoseconds, rfc3339
+from rca.detectors.protocol import Window, from_rfc3339, to_rfc3339
 from rca.detectors.thresholds import DormancyLimits
 from rca.model.findings import Detection, OpenFinding, Report
+from rca.model.time import DAY_NS, nanoseconds, time_of
 
 HISTORY_DAYS = 90
 """How far before the quiet days a rule's last firing is looked for."""
@@ -122,7 +123,7 @@ def _report(
     evaluations = sum(row[3] for row in own if name in row[1])
     fired_ns = rule.last_fired_ns
     last = (
-        "it is not known to have fired before" if fired_ns is None else f"it last fired on {moment(fired_ns):%Y-%m-%d}"
+        "it is not known to have fired before" if fired_ns is None else f"it last fired on {time_of(fired_ns):%Y-%m-%d}"
     )
     return Report(
         detector="dormant_rule",
@@ -133,15 +134,15 @@ def _report(
             f"Routing rule {name} has not fired for {limits.quiet_days} days, in which it was evaluated "
             f"{evaluations:,} times in {decisions:,} decisions; {last}."
         ),
-        first_seen=moment(rule.known_since_ns if fired_ns is None else fired_ns) + limits.quiet_days * DAY,
-        last_seen=moment(last_ns),
+        first_seen=time_of(rule.known_since_ns if fired_ns is None else fired_ns) + limits.quiet_days * DAY,
+        last_seen=time_of(last_ns),
         evidence={
             "status": "suspected_dormant",
-            "last_fired": None if fired_ns is None else rfc3339(fired_ns),
+            "last_fired": None if fired_ns is None else to_rfc3339(fired_ns),
             "evaluations": evaluations,
             "decisions": decisions,
             "quiet_days": limits.quiet_days,
-            "known_since": rfc3339(rule.known_since_ns),
+            "known_since": to_rfc3339(rule.known_since_ns),
             "services": sorted(rule.services - {""}),
         },
     )

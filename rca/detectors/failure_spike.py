@@ -4,20 +4,21 @@ from collections.abc import Sequence
 from datetime import timedelta
 from typing import Any
 
-from rca.attribution.heatmap import Heatmap
+from rca.analysis.heatmap.cells import Heatmap
 from rca.detectors.change_points import Counts, find_rise
 from rca.detectors.incidents import (
     Baseline,
     Episode,
-    Onset,
+    IncidentStart,
     calls_of,
     detect_incidents,
     list_tools,
 )
-from rca.detectors.protocol import Window, moment
+from rca.detectors.protocol import Window
 from rca.detectors.series import Series, load_series
 from rca.detectors.thresholds import SpikeLimits
 from rca.model.findings import Detection, DetectorName, OpenFinding
+from rca.model.time import time_of
 from rca.storage.filters import CallFilter
 
 USERS_SINCE = timedelta(days=1)
@@ -41,18 +42,18 @@ class _Failures:
     def bad_calls(self, series: Series, baseline: Baseline) -> Counts:
         return series.counts @ series.classes
 
-    def find_onset(self, series: Series) -> Onset | None:
+    def find_onset(self, series: Series) -> IncidentStart | None:
         calls, failures = series.counts.sum(axis=1), self.bad_calls(series, {})
         rise = find_rise(series.times, calls, failures[:, None], self.limits(series.tool), self._window.now_ns)
         if rise is None:
             return None
         baseline = {"rate": rise.baseline_rate, "calls": int(calls[rise.baseline].sum())}
-        onset = Onset(int(series.times[rise.start]), baseline)
+        onset = IncidentStart(int(series.times[rise.start]), baseline)
         return onset if self._outlasts_retries(series.tool, onset, rise.strength) else None
 
-    def _outlasts_retries(self, tool: str, onset: Onset, strength: float) -> bool:
+    def _outlasts_retries(self, tool: str, onset: IncidentStart, strength: float) -> bool:
         """An agent stuck in a loop, or a user trying again and again, is not many independent failures."""
-        start = moment(onset.time_ns)
+        start = time_of(onset.time_ns)
         condition, params = CallFilter(start - USERS_SINCE, self._window.end, tool).condition()
         rows = self._window.engine.rows(
             f"""

@@ -8,14 +8,15 @@ import msgspec
 import numpy as np
 from msgspec import Struct
 
-from rca.attribution.explanation import Explanation, explain
-from rca.attribution.heatmap import Heatmap, heatmap
-from rca.attribution.sentence import sentence
+from rca.analysis.explanation import Explanation, explain
+from rca.analysis.heatmap.cells import Heatmap, heatmap
+from rca.analysis.sentence import sentence
 from rca.detectors.change_points import Counts, find_end
-from rca.detectors.protocol import HOUR_NS, Window, from_rfc3339, moment, rfc3339
+from rca.detectors.protocol import Window, from_rfc3339, to_rfc3339
 from rca.detectors.series import Series
 from rca.detectors.thresholds import RiseLimits
 from rca.model.findings import Detection, DetectorName, OpenFinding, Report
+from rca.model.time import HOUR_NS, time_of
 from rca.storage.filters import CallFilter
 
 MIN_LEAD_IN = timedelta(hours=1)
@@ -27,7 +28,7 @@ Baseline = dict[str, Any]
 """The figures from before an onset. They travel in the evidence, so that a long incident never becomes the norm."""
 
 
-class Onset(Struct, frozen=True):
+class IncidentStart(Struct, frozen=True):
     time_ns: int
     baseline: Baseline
 
@@ -36,7 +37,7 @@ class Episode(Struct, frozen=True):
     """One tool's part in an incident."""
 
     series: Series
-    onset: Onset
+    onset: IncidentStart
     calls: int
     bad_calls: int
     last_seen_ns: int
@@ -53,7 +54,7 @@ class Symptom(Protocol):
 
     def limits(self, tool: str) -> RiseLimits: ...
 
-    def find_onset(self, series: Series) -> Onset | None: ...
+    def find_onset(self, series: Series) -> IncidentStart | None: ...
 
     def bad_calls(self, series: Series, baseline: Baseline) -> Counts: ...
 
@@ -98,29 +99,29 @@ def detect_incidents(
 
 
 def calls_of(window: Window, episode: Episode) -> CallFilter:
-    return CallFilter(moment(episode.onset.time_ns), window.end, episode.tool)
+    return CallFilter(time_of(episode.onset.time_ns), window.end, episode.tool)
 
 
-def since(series: Series, onset: Onset) -> slice:
+def since(series: Series, onset: IncidentStart) -> slice:
     # Buckets grow with age, so the one that holds the onset may start before it. No bucket is longer than an hour.
     first = int(np.searchsorted(series.times, onset.time_ns, side="right")) - 1
     holds_onset = first >= 0 and onset.time_ns - series.times[first] < HOUR_NS
     return slice(first if holds_onset else first + 1, None)
 
 
-def _held_onset(finding: OpenFinding, tool: str) -> Onset:
+def _held_onset(finding: OpenFinding, tool: str) -> IncidentStart:
     held = finding.evidence["by_tool"][tool]
-    return Onset(from_rfc3339(held["onset"]), held["baseline"])
+    return IncidentStart(from_rfc3339(held["onset"]), held["baseline"])
 
 
-def _has_ended(window: Window, symptom: Symptom, series: Series, onset: Onset) -> bool:
+def _has_ended(window: Window, symptom: Symptom, series: Series, onset: IncidentStart) -> bool:
     part = since(series, onset)
     calls, bad = series.counts[part].sum(axis=1), symptom.bad_calls(series, onset.baseline)[part]
     limits = symptom.limits(series.tool)
     return find_end(series.times[part], calls, bad, onset.baseline["rate"], limits, window.now_ns) is not None
 
 
-def _episode(symptom: Symptom, series: Series, onset: Onset) -> Episode:
+def _episode(symptom: Symptom, series: Series, onset: IncidentStart) -> Episode:
     part = since(series, onset)
     bad = symptom.bad_calls(series, onset.baseline)[part]
     last_seen = series.times[part][bad > 0].max(initial=onset.time_ns)
@@ -141,7 +142,7 @@ def _report(
         "upstream": upstream or None,
         "onset": counts["from"],
         "from": counts["from"],
-        "to": rfc3339(window.now_ns),
+        "to": to_rfc3339(window.now_ns),
         "calls": during.calls,
         "users": during.users,
         "layer": explanation.layer,
@@ -152,7 +153,7 @@ def _report(
         "cohorts": counts["cohorts"],
         "by_tool": {
             episode.tool: {
-                "onset": rfc3339(episode.onset.time_ns),
+                "onset": to_rfc3339(episode.onset.time_ns),
                 "calls": episode.calls,
                 "bad_calls": episode.bad_calls,
                 "baseline": episode.onset.baseline,
@@ -167,14 +168,14 @@ def _report(
         title=title,
         summary=sentence(explanation),
         first_seen=during.start,
-        last_seen=max(during.start, moment(max(episode.last_seen_ns for episode in episodes))),
+        last_seen=max(during.start, time_of(max(episode.last_seen_ns for episode in episodes))),
         evidence=evidence | own_evidence,
     )
 
 
 def _explain(window: Window, episodes: list[Episode]) -> tuple[Explanation, Heatmap]:
     """The explanation of the incident's tools together, and their heatmap from the onset that it names."""
-    rise = moment(min(episode.onset.time_ns for episode in episodes))
+    rise = time_of(min(episode.onset.time_ns for episode in episodes))
     tools = [episode.tool for episode in episodes]
     tool, several = (tools[0], []) if len(tools) == 1 else (None, tools)
     options: dict[str, Any] = {"tools": several, "slow_ms": episodes[0].onset.baseline.get("slow_ms")}

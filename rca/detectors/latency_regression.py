@@ -7,12 +7,12 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from rca.attribution.heatmap import Heatmap
+from rca.analysis.heatmap.cells import Heatmap
 from rca.detectors.change_points import Counts, find_rise
 from rca.detectors.incidents import (
     Baseline,
     Episode,
-    Onset,
+    IncidentStart,
     calls_of,
     detect_incidents,
     list_tools,
@@ -48,7 +48,7 @@ class _Slowness:
     def bad_calls(self, series: Series, baseline: Baseline) -> Counts:
         return np.asarray(series.counts[:, _lower_edges(series).round(3) >= baseline["slow_ms"]].sum(axis=1))
 
-    def find_onset(self, series: Series) -> Onset | None:
+    def find_onset(self, series: Series) -> IncidentStart | None:
         limits = self.limits(series.tool)
         # Each class's lower edge is tried as the meaning of "slow", so a slow minority shows as well as a slow median.
         at_least = series.counts[:, ::-1].cumsum(axis=1)[:, ::-1]
@@ -66,7 +66,7 @@ class _Slowness:
             "calls": int(at_least[rise.baseline, 0].sum()),
             "slow_ms": float(_lower_edges(series).round(3)[rise.column]),
         }
-        return Onset(int(series.times[rise.start]), baseline)
+        return IncidentStart(int(series.times[rise.start]), baseline)
 
     def upstream(self, episode: Episode) -> str:
         condition, params = calls_of(self._window, episode).condition()

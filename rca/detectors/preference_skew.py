@@ -7,9 +7,10 @@ from typing import Any
 from msgspec import Struct
 
 from rca.detectors.days import DAY, IN_RANGE
-from rca.detectors.protocol import DAY_NS, Window, moment, rfc3339
+from rca.detectors.protocol import Window, to_rfc3339
 from rca.detectors.thresholds import SkewLimits
 from rca.model.findings import Detection, OpenFinding, Report
+from rca.model.time import DAY_NS, time_of
 
 MIN_CASES = 5
 MIN_GAP = 0.05
@@ -124,7 +125,7 @@ def _shares(window: Window, tool: str, rows: list[_Choices], periods: int) -> li
         decisions = sum(row.decisions for row in rows if row.period == period)
         chosen = sum(row.decisions for row in rows if row.period == period and row.tool == tool)
         end_ns = window.now_ns - period * DAY_NS
-        bounds = {"from": rfc3339(end_ns - DAY_NS), "to": rfc3339(end_ns)}
+        bounds = {"from": to_rfc3339(end_ns - DAY_NS), "to": to_rfc3339(end_ns)}
         shares.append(bounds | {"decisions": decisions, "chosen": chosen, "share": chosen / max(decisions, 1)})
     return shares
 
@@ -211,6 +212,6 @@ def _report(
             f"that also offered another tool, although {'; '.join(reason['detail'] for reason in reasons)}."
         ),
         first_seen=window.now - len(shares) * DAY,
-        last_seen=moment(max(row.newest_ns for row in rows if row.tool == tool)),
+        last_seen=time_of(max(row.newest_ns for row in rows if row.tool == tool)),
         evidence={"share": share, "decisions": decisions, "periods": shares, "rivals": rivals, "reasons": reasons},
     )

@@ -7,19 +7,22 @@ from datetime import UTC, datetime
 from pathlib import Path
 from types import MappingProxyType
 
-from rca.calls.contract_registry import ContractRegistry
-from rca.detectors import dormant_rule, failure_spike, latency_regression, preference_skew, schema_drift
+from rca.contracts.registry import ContractRegistry
+from rca.detectors import dormant_rule, failure_spike, latency_regression, preference_skew
 from rca.detectors.days import Days
 from rca.detectors.protocol import Detector, Window
+from rca.detectors.schema_drift import detector as schema_drift
 from rca.detectors.thresholds import FILE_NAME, load_thresholds
 from rca.model.errors import BadInput
 from rca.model.findings import DETECTORS, Detection, OpenFinding
+from rca.model.time import END_OF_TIME, EPOCH
 from rca.storage.engine import Engine
+from rca.watching import WatchedFile
 
 log = logging.getLogger(__name__)
 
-FIRST_YEAR, LAST_YEAR = 1971, 2261
-"""The engine's times are nanoseconds since 1970 in 64 bits."""
+FIRST_YEAR, LAST_YEAR = EPOCH.year + 1, END_OF_TIME.year - 1
+"""The first year is left out because detectors look back from `now`."""
 
 _DETECTORS: dict[str, Detector] = {
     "schema_drift": schema_drift.detect,
@@ -34,11 +37,12 @@ class Detectors:
     """Keep one for the life of the process: it remembers the aggregates of days that have not changed."""
 
     def __init__(self, engine: Engine, contracts: ContractRegistry, rules_folder: Path | None = None) -> None:
-        self._engine, self._contracts, self._folder = engine, contracts, rules_folder
+        self._engine, self._contracts = engine, contracts
         self._days = Days(engine)
         self._lock = threading.Lock()
-        self._file_stamp = self._stamp_file()
-        self._thresholds = load_thresholds(rules_folder)
+        self._thresholds = WatchedFile(
+            rules_folder and rules_folder / FILE_NAME, lambda _: load_thresholds(rules_folder)
+        )
 
     def detect(
         self,
@@ -54,10 +58,13 @@ class Detectors:
             raise BadInput(f"Give a time with a zone, in the years {FIRST_YEAR} to {LAST_YEAR}, not {now.isoformat()}.")
         detection = Detection()
         with self._lock:
-            self._reload_thresholds(detection)
+            for problem in self._thresholds.problems:
+                detection.errors["thresholds"] = problem
             self._days.begin_pass()
             book = self._contracts.book()
-            window = Window(now.astimezone(UTC), self._engine, self._days, self._thresholds, book, registered_rules)
+            window = Window(
+                now.astimezone(UTC), self._engine, self._days, self._thresholds.current(), book, registered_rules
+            )
             for name in (name for name in _DETECTORS if name in only):
                 try:
                     found = _DETECTORS[name](window, [finding for finding in open_findings if finding.detector == name])
@@ -68,17 +75,3 @@ class Detectors:
                     detection.reports += found.reports
                     detection.recovered += found.recovered
         return detection
-
-    def _reload_thresholds(self, detection: Detection) -> None:
-        stamp = self._stamp_file()
-        if stamp != self._file_stamp:
-            try:
-                self._thresholds, self._file_stamp = load_thresholds(self._folder), stamp
-            except BadInput as error:
-                detection.errors["thresholds"] = f"{error}. The earlier thresholds stay in force."
-
-    def _stamp_file(self) -> tuple[int, int] | None:
-        if self._folder is None or not (path := self._folder / FILE_NAME).exists():
-            return None
-        status = path.stat()
-        return status.st_mtime_ns, status.st_size

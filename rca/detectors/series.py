@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 
 from rca.detectors.change_points import Counts
 from rca.detectors.days import IN_RANGE, midnight_before
-from rca.detectors.protocol import HOUR_NS, MINUTE_NS, SECOND_NS, Window
+from rca.detectors.protocol import Window
+from rca.model.time import HOUR_NS, MINUTE_NS, SECOND_NS
 
 BASELINE_DAYS = 7
 FINE_PERIOD = timedelta(minutes=15)

@@ -1,0 +1,1 @@
+"""From bytes to spans that are fit to store."""

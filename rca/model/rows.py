@@ -25,7 +25,7 @@ class CallRow(Struct, gc=False):
     result: str | None = None
     result_cut: bool = False
     result_shape: str = ""
-    """The paths and types of a whole JSON result, as `rca.calls.shapes` writes them."""
+    """The paths and types of a whole JSON result, as `rca.contracts.shapes` writes them."""
     offer_id: str = ""
     """Joins `definitions` to give the tools offered with this call."""
     candidates: list[str] = []

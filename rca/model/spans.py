@@ -7,8 +7,6 @@ from msgspec import Struct
 KIND_SERVER, KIND_CLIENT = 2, 3
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
 
-END_OF_TIME_NS = 4_102_444_800 * 10**9
-"""The year 2100. ClickHouse cannot sort by a minute much later than this."""
 MASK = "[masked]"
 """Stands where a credential or personal datum was."""
 CUT = "…[cut]"

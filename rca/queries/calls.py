@@ -7,13 +7,12 @@ from typing import Any, Literal
 import msgspec
 from msgspec import Struct, field
 
-from rca.attribution.heatmap import heatmap, scope_condition
+from rca.analysis.heatmap.cells import heatmap, scope_condition
 from rca.model.rows import CallRow
 from rca.model.taxonomy import FaultType, Layer, Outcome, Scope
-from rca.queries.periods import time_of
+from rca.model.time import MINUTE_NS, time_of
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
-from rca.storage.span_rows import MINUTE_NS
 
 Sort = Literal["time", "duration", "tool"]
 Order = Literal["asc", "desc"]

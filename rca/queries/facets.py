@@ -6,14 +6,14 @@ from datetime import timedelta
 import msgspec
 from msgspec import Struct
 
-from rca.queries.periods import EPOCH, FAR_FUTURE, time_of
+from rca.model.time import END_OF_TIME, EPOCH, time_of
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
 
 _MOST_COMBINATIONS = 5000
 _MOST_VALUES = 200
 _MOST_TOOLS = 2000
-_ALL = CallFilter(EPOCH, FAR_FUTURE)
+_ALL = CallFilter(EPOCH, END_OF_TIME)
 
 
 class Facets(Struct):

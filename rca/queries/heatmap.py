@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from rca.attribution.heatmap import Cell, heatmap
+from rca.analysis.heatmap.cells import Cell, heatmap
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter

@@ -8,14 +8,14 @@ from difflib import SequenceMatcher
 from msgspec import Struct, field
 from msgspec.structs import replace
 
-from rca.attribution.changes import Change
-from rca.attribution.explanation import Explanation, explain
-from rca.attribution.heatmap import Heatmap, heatmap
-from rca.calls.contract_registry import ContractRegistry
+from rca.analysis.changes import Change
+from rca.analysis.explanation import Explanation, explain
+from rca.analysis.heatmap.cells import Heatmap, heatmap
+from rca.analysis.problems import Problem, problems
+from rca.contracts.registry import ContractRegistry
 from rca.model.errors import NotFound
 from rca.queries.calls import CallSearch, JudgedCall, first_calls
 from rca.queries.periods import parse_time
-from rca.queries.problems import Problem, problems
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.remediation.facade import Remediation
@@ -36,7 +36,7 @@ class RankedFinding(Struct):
     """How many it affects, where the detector counts them."""
 
 
-class Comparison(Struct):
+class CallContrast(Struct):
     failing: JudgedCall
     good: JudgedCall | None
 
@@ -56,7 +56,7 @@ class Incident(Struct):
     """Those that coincide with the onset, and every change of contract or policy since `lead_in`."""
     timeline: Timeline
     problems: list[Problem]
-    comparison: Comparison | None
+    comparison: CallContrast | None
 
 
 def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
@@ -120,13 +120,13 @@ def incident(
     )
 
 
-def compare(engine: Engine, window: CallFilter, context: CallFilter, problem: Problem) -> Comparison | None:
+def compare(engine: Engine, window: CallFilter, context: CallFilter, problem: Problem) -> CallContrast | None:
     """The problem's latest call, and the recent good call of that tool that is most like it."""
     latest = first_calls(engine, window, CallSearch("failed", rule=problem.rule, template=problem.template), 1)
     if not latest:
         return None
     good = first_calls(engine, context, CallSearch("ok"), _GOOD_CALLS_COMPARED)
-    return Comparison(latest[0], _most_like(latest[0], good))
+    return CallContrast(latest[0], _most_like(latest[0], good))
 
 
 def _most_like(failing: JudgedCall, calls: Sequence[JudgedCall]) -> JudgedCall | None:

@@ -4,8 +4,8 @@ from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 
-from rca.attribution.heatmap import Heatmap, heatmap
-from rca.queries.problems import InstrumentationGap, Problem, instrumentation_gaps, problems
+from rca.analysis.heatmap.cells import Heatmap, heatmap
+from rca.analysis.problems import InstrumentationGap, Problem, instrumentation_gaps, problems
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.storage.engine import Engine

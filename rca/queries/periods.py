@@ -4,11 +4,9 @@ import re
 from datetime import UTC, datetime, timedelta, tzinfo
 
 from rca.model.errors import BadInput
+from rca.model.time import EPOCH, clamped, rfc3339
 
 DEFAULT_LENGTH = "24h"
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
-# Storage counts nanoseconds in 64 bits, so a wider range could hold nothing more.
-FAR_FUTURE = datetime(2200, 1, 1, tzinfo=UTC)
 
 _LENGTH = re.compile(r"([1-9][0-9]{0,4})([mhd])")
 _UNITS = {"m": timedelta(minutes=1), "h": timedelta(hours=1), "d": timedelta(days=1)}
@@ -23,7 +21,7 @@ def parse_period(
     until = parse_time(end, "to", zone) if end else _end_of_minute()
     since = parse_time(start, "from", zone) if start else until - _parse_length(last or DEFAULT_LENGTH)
     if since > until:
-        raise BadInput(f"`from` ({write_time(since)}) is after `to` ({write_time(until)}). Give an earlier `from`.")
+        raise BadInput(f"`from` ({rfc3339(since)}) is after `to` ({rfc3339(until)}). Give an earlier `from`.")
     return max(since, EPOCH), until
 
 
@@ -33,15 +31,7 @@ def parse_time(text: str, name: str, zone: tzinfo = UTC) -> datetime:
         time = datetime.fromisoformat(_LOST_PLUS.sub(r"\1+", text.strip().upper()))
     except ValueError as error:
         raise BadInput(f"`{name}` is not a time: {text[:60]!r}. Write it like 2026-03-01T14:00:00Z.") from error
-    return min(max(time if time.tzinfo else time.replace(tzinfo=zone), EPOCH), FAR_FUTURE).astimezone(UTC)
-
-
-def write_time(time: datetime) -> str:
-    return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
-
-
-def time_of(nanoseconds: int) -> datetime:
-    return EPOCH + timedelta(microseconds=nanoseconds // 1000)
+    return clamped(time if time.tzinfo else time.replace(tzinfo=zone))
 
 
 def _parse_length(text: str) -> timedelta:

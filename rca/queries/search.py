@@ -5,8 +5,8 @@ from typing import Literal
 
 from msgspec import Struct, field
 
+from rca.model.time import END_OF_TIME, EPOCH, time_of
 from rca.queries.calls import text_condition
-from rca.queries.periods import EPOCH, FAR_FUTURE, time_of
 from rca.queries.traces import trace_id_in
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
@@ -14,7 +14,7 @@ from rca.storage.traces import load_spans
 
 Kind = Literal["trace", "session", "user", "tool", "text"]
 
-_ALL_TIME = CallFilter(EPOCH, FAR_FUTURE)
+_ALL_TIME = CallFilter(EPOCH, END_OF_TIME)
 _NAMES: dict[Kind, str] = {"user": "user_id = {search_text:String}", "tool": "tool = {search_text:String}"}
 _IN_ERROR = "(failed AND positionCaseInsensitiveUTF8(error_message, {search_text:String}) > 0)"
 

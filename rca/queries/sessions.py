@@ -6,7 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from rca.model.rows import TraceRow
-from rca.queries.periods import time_of
+from rca.model.time import time_of
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
 

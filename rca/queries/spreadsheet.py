@@ -7,8 +7,8 @@ from datetime import datetime
 from itertools import chain, islice
 
 from rca.masking import mask_personal
+from rca.model.time import rfc3339
 from rca.queries.calls import CallSearch, stream_calls
-from rca.queries.periods import write_time
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
 
@@ -37,6 +37,6 @@ def calls_csv(engine: Engine, calls: CallFilter, search: CallSearch) -> Iterator
 
 def _cell(value: object) -> str:
     if isinstance(value, datetime):
-        return write_time(value)
+        return rfc3339(value)
     text = "" if value is None else str(value)[:_CELL_CHARACTERS]
     return f"'{text}" if text.startswith(("\t", "\r")) or text.lstrip().startswith(_FORMULA_STARTS) else text

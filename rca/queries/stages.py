@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from rca.calls.contracts import ContractBook
+from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Decision
 from rca.queries.calls import JudgedCall
 from rca.queries.traces import TraceReading

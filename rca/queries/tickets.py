@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from rca.calls.contract_registry import ContractRegistry
+from rca.contracts.registry import ContractRegistry
 from rca.remediation.records import Ticket
 
 

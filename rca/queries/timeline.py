@@ -6,7 +6,7 @@ from datetime import datetime, timedelta
 from msgspec import Struct
 
 from rca.model.taxonomy import LAYERS
-from rca.queries.periods import EPOCH
+from rca.model.time import EPOCH
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
 

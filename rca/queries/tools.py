@@ -2,8 +2,8 @@
 
 from msgspec import Struct
 
-from rca.attribution.heatmap import is_raised, rate_of
-from rca.attribution.heatmap_question import RATED
+from rca.analysis.heatmap.cells import is_raised, rate_of
+from rca.analysis.heatmap.question import RATED
 from rca.queries.timeline import Buckets, milliseconds
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter

@@ -8,13 +8,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from rca.calls.assembler import assemble
-from rca.calls.conversation import conversation, describe
+from rca.assembly.assembler import assemble
+from rca.assembly.conversation import conversation, describe
 from rca.model.calls import Message, Trace
 from rca.model.errors import NotFound
 from rca.model.spans import STATUS_ERROR, STATUS_OK, Span
+from rca.model.time import time_of
 from rca.queries.calls import JudgedCall, judged
-from rca.queries.periods import time_of
 from rca.storage.engine import Engine
 from rca.storage.traces import load_calls, load_spans
 

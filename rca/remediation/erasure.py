@@ -8,7 +8,7 @@ import sqlalchemy as sa
 
 from rca.model.spans import MASK
 from rca.model.taxonomy import USER
-from rca.remediation import policy
+from rca.remediation.policy import changes as policy
 from rca.remediation.tables import audit_events, change, changing, differing, findings, policy_changes, tickets
 from rca.storage.state import drop_old_pages
 

@@ -7,23 +7,23 @@ from datetime import UTC, datetime
 
 import sqlalchemy as sa
 
-from rca.calls.contract_registry import ContractRegistry
+from rca.contracts.registry import ContractRegistry
 from rca.detectors.run import Detectors
 from rca.model.errors import RcaError
 from rca.model.findings import DETECTORS
 from rca.remediation import audit, erasure
-from rca.remediation.definitions import WorkflowBook
-from rca.remediation.delivery import Courier
 from rca.remediation.destinations.configured import read_destinations
-from rca.remediation.dispatcher import Dispatcher
-from rca.remediation.experiments import Experiments
-from rca.remediation.findings import Findings, preview
-from rca.remediation.governance import Governance
-from rca.remediation.policy import Policies
+from rca.remediation.findings.life_cycle import Findings, preview
+from rca.remediation.findings.tickets import Recompute, Tickets
+from rca.remediation.policy.changes import Policies
+from rca.remediation.policy.experiments import Experiments
+from rca.remediation.policy.governance import Governance
 from rca.remediation.records import AuditEvent, Clock, DetectorRun
-from rca.remediation.runs import Runs
-from rca.remediation.stepper import Stepper
-from rca.remediation.tickets import Recompute, Tickets
+from rca.remediation.workflows.definitions import watch_workflows
+from rca.remediation.workflows.delivery import Courier
+from rca.remediation.workflows.dispatcher import Dispatcher
+from rca.remediation.workflows.runs import Runs
+from rca.remediation.workflows.stepper import Stepper
 from rca.settings import Settings
 from rca.storage.engine import Engine
 
@@ -45,7 +45,7 @@ class Remediation:
         self._state = state
         self._clock = clock
         destinations = read_destinations(settings.destinations)
-        self.workflows = WorkflowBook(settings.rules, destinations)
+        self.workflows = watch_workflows(settings.rules, destinations)
         self.runs = Runs(state, clock, self.workflows)
         self.findings = Findings(state, clock, self.runs)
         self.tickets = Tickets(state, clock, self.findings, contracts, recompute)
@@ -66,7 +66,6 @@ class Remediation:
 
     @property
     def problems(self) -> list[str]:
-        self.workflows.current()
         return self.workflows.problems
 
     def run_detectors(

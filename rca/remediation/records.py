@@ -52,7 +52,7 @@ class AuditEvent(Struct):
     detail: str
 
 
-class Link(Struct):
+class ExternalLink(Struct):
     destination: str
     reference: str
     url: str
@@ -71,7 +71,7 @@ class TicketSummary(Struct, kw_only=True):
 
 class Ticket(TicketSummary, kw_only=True):
     body: str
-    links: list[Link] = []
+    links: list[ExternalLink] = []
     samples: list[Any] = []
     proposed_schema: Any = None
     patch: list[dict[str, Any]] = []

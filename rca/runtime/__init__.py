@@ -1,0 +1,1 @@
+"""Wires one process's parts together, and starts and stops them."""

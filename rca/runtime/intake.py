@@ -4,13 +4,13 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 
-from rca.ingest.inbox import Inbox
-from rca.ingest.payload import Payload
-from rca.ingest.set_aside import SetAside
-from rca.ingest.source import Source
+from rca.ingest.otlp.payload import Payload
+from rca.ingest.sources.inbox import Inbox
+from rca.ingest.sources.protocol import Source
+from rca.ingest.sources.set_aside import SetAside
 from rca.runtime.stores import Stores
 from rca.settings import MEGABYTE, Settings
-from rca.storage.marks import count_marks, set_mark
+from rca.storage.checkpoints import count_checkpoints, set_checkpoint
 
 _HOLDING = "inbox:"
 
@@ -27,7 +27,7 @@ class Intake:
         closing: ExitStack,
     ) -> None:
         self._state, self._shared = stores.state, not stores.engine.embedded
-        self._mark = _HOLDING + identity
+        self._checkpoint = _HOLDING + identity
         # Opened even beside Kafka: it may hold spans from before Kafka was set up.
         self.inbox = Inbox(
             settings.data / "inbox",
@@ -40,13 +40,13 @@ class Intake:
         self.append: Callable[[Payload], Future[None]] = self.inbox.append
         self._watched: list[Source] = [self.inbox]
         if settings.kafka_brokers:
-            from rca.ingest.kafka import KafkaInbox
+            from rca.ingest.sources.kafka import KafkaInbox
 
             kafka = KafkaInbox(settings, aside, wake)
             self.append = kafka.append
             self._watched.append(kafka)
         if settings.otel_table:
-            from rca.ingest.otel_table import OtelTable
+            from rca.ingest.sources.collector_table import OtelTable
 
             self._watched.append(OtelTable(stores.engine, stores.state, settings.otel_table, aside, leading))
         for source in self._watched:
@@ -56,9 +56,9 @@ class Intake:
 
     def backlog(self) -> int:
         waiting = sum(source.backlog() for source in self._watched)
-        return waiting or (count_marks(self._state, _HOLDING) if self._shared else 0)
+        return waiting or (count_checkpoints(self._state, _HOLDING) if self._shared else 0)
 
     def _tell_others(self, holding: bool) -> None:
         if self._shared:
             with self._state.begin() as connection:
-                set_mark(connection, self._mark, "holding" if holding else None)
+                set_checkpoint(connection, self._checkpoint, "holding" if holding else None)

@@ -11,26 +11,29 @@ from datetime import UTC, datetime, timedelta
 from typing import Self
 
 import rca
-from rca.attribution.judge import Judge
-from rca.calls.contract_registry import ContractRegistry
-from rca.ingest.payload import Payload
-from rca.ingest.set_aside import SetAside
+from rca.contracts.registry import ContractRegistry
+from rca.ingest.otlp.payload import Payload
+from rca.ingest.sources.set_aside import SetAside
 from rca.model.calls import Correction, Feedback
+from rca.model.errors import BadInput, NotFound
+from rca.model.time import clamped, nanoseconds
+from rca.pipeline.deriving import DerivingOptions
+from rca.pipeline.leases import Leases
+from rca.pipeline.processes import Processes
+from rca.pipeline.recomputing import Recomputer
+from rca.pipeline.worker import Worker
+from rca.queries.traces import find_trace
 from rca.remediation.facade import Remediation
-from rca.runtime.deriving import Context
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
-from rca.runtime.leases import Leases
-from rca.runtime.processes import Processes
-from rca.runtime.recomputing import Recomputer
-from rca.runtime.status import Counts, Status
+from rca.runtime.status import Status, StoredCounts
 from rca.runtime.stores import open_stores
-from rca.runtime.worker import Worker
 from rca.settings import Settings
 from rca.storage import deletion, dirty, feedback
-from rca.storage.marks import get_mark, set_mark
-from rca.training.reviews import ReviewQueue
-from rca.training.settings import TrainingSettings
+from rca.storage.checkpoints import get_checkpoint, set_checkpoint
+from rca.training.production.reviews import ReviewQueue
+from rca.training.production.settings import TrainingSettings
+from rca.verdicts.judge import Judge
 
 log = logging.getLogger(__name__)
 
@@ -77,7 +80,7 @@ class Service:
                 self._stores.nodes,
             )
             self.worker = Worker(self.intake.sources, recomputer, self._current_context, self._wake)
-            self._counts = Counts(self.engine)
+            self._counts = StoredCounts(self.engine)
             self._closing = closing.pop_all()
 
     def __enter__(self) -> Self:
@@ -110,9 +113,26 @@ class Service:
         feedback.add_note(self.state, note)
         self._wake.set()
 
+    def correct(self, correction: Correction) -> str:
+        """Check and store a correction, and return its trace's id."""
+        if correction.outcome != "failed" and (correction.layer or correction.fault_type):
+            raise BadInput(
+                "Only a failed call has a layer and a fault type. Leave them out, or make the outcome `failed`."
+            )
+        if bool(correction.layer) != bool(correction.fault_type):
+            raise BadInput("Give both the layer and the fault type, or neither to leave the failure unattributed.")
+        trace = find_trace(self.engine, correction.trace_id)
+        if all(call.call_key != correction.call_key for call in trace.calls):
+            raise NotFound(
+                f"Trace {trace.trace_id} has no call {correction.call_key!r}. Use a `call_key` of its calls."
+            )
+        correction.trace_id = trace.trace_id
+        self.add_note(correction)
+        return trace.trace_id
+
     def recompute(self, tool: str | None = None, since: datetime | None = None) -> None:
         """Marks dirty the traces with calls of `tool` (or all) from `since` on."""
-        since_ns = min(max(int(since.timestamp()), 0) * 10**9, dirty.Sweep(None).until_ns) if since else 0
+        since_ns = nanoseconds(clamped(since)) if since else 0
         with self.state.begin() as connection:
             dirty.add_sweep(connection, dirty.Sweep(tool, since_ns))
         self._wake.set()
@@ -151,7 +171,7 @@ class Service:
         return len(trace_ids)
 
     def expire(self, cutoff: datetime) -> None:
-        deletion.delete_expired(self._stores.nodes, int(cutoff.timestamp() * 1e9))
+        deletion.delete_expired(self._stores.nodes, nanoseconds(cutoff))
         with self.state.begin() as connection:
             feedback.delete_notes_before(connection, cutoff)
         ReviewQueue(self.state).expire(cutoff)
@@ -161,10 +181,12 @@ class Service:
         start()
         self._closing.callback(stop)
 
-    def _current_context(self) -> Context:
+    def _current_context(self) -> DerivingOptions:
         if time.monotonic() >= self._next_reload:
             self._reload()
-        return Context(self.contracts.book(), tuple(self.settings.dimensions), self.settings.max_spans_per_trace)
+        return DerivingOptions(
+            self.contracts.book(), tuple(self.settings.dimensions), self.settings.max_spans_per_trace
+        )
 
     def _reload(self) -> None:
         self._next_reload = time.monotonic() + _RELOAD_SECONDS
@@ -176,11 +198,11 @@ class Service:
     def _sweep_if_rules_changed(self, always: bool = False) -> None:
         """`always` is for a reload: another worker may have swept already, while this one had the old rules."""
         fingerprint = f"{rca.__version__} {self.judge.fingerprint} {sorted(self.settings.dimensions)}"
-        earlier = get_mark(self.state, "rules")
+        earlier = get_checkpoint(self.state, "rules")
         with self.state.begin() as connection:
             if always or earlier not in (None, fingerprint):
                 dirty.add_sweep(connection, dirty.Sweep(None))
-            set_mark(connection, "rules", fingerprint)
+            set_checkpoint(connection, "rules", fingerprint)
 
     def _keep_up(self) -> None:
         next_expiry, days = 0.0, self.settings.retention_days

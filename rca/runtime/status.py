@@ -20,7 +20,7 @@ class Status(msgspec.Struct):
     problems: list[str] = []
 
 
-class Counts:
+class StoredCounts:
     """Exact distinct counts of spans and calls, cheap enough to poll."""
 
     def __init__(self, engine: Engine) -> None:

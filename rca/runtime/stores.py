@@ -7,7 +7,7 @@ import sqlalchemy as sa
 
 from rca.model.errors import RcaError, Unavailable
 from rca.settings import MEGABYTE, Settings
-from rca.storage.deletion import Node
+from rca.storage.deletion import Shard
 from rca.storage.engine import Engine, open_embedded, open_server
 from rca.storage.schema import migrate
 from rca.storage.state import migration_turn, open_state
@@ -15,7 +15,7 @@ from rca.storage.state import migration_turn, open_state
 
 class Stores(msgspec.Struct):
     engine: Engine
-    nodes: list[Node]
+    nodes: list[Shard]
     state: sa.Engine
 
 
@@ -36,4 +36,4 @@ def open_stores(settings: Settings, closing: ExitStack) -> Stores:
         closing.callback(opened.close)
     with migration_turn(state):
         migrate(engine, settings.clickhouse_cluster, shards)
-    return Stores(engine, [Node(shard, "_local") for shard in shards] or [Node(engine)], state)
+    return Stores(engine, [Shard(shard, "_local") for shard in shards] or [Shard(engine)], state)

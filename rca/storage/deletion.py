@@ -11,7 +11,7 @@ _TRACES_A_STATEMENT = 200_000
 _DERIVED = ("call_rows", "decision_rows", "trace_rows")
 
 
-class Node(msgspec.Struct):
+class Shard(msgspec.Struct):
     """A server that holds rows, and the suffix of its own tables."""
 
     engine: Engine
@@ -24,7 +24,7 @@ def traces_of_user(engine: Engine, user_id: str) -> list[str]:
     return [trace_id for (trace_id,) in engine.rows(" UNION DISTINCT ".join(selects), {"user": user_id})]
 
 
-def delete_traces(nodes: Sequence[Node], trace_ids: Sequence[str]) -> None:
+def delete_traces(nodes: Sequence[Shard], trace_ids: Sequence[str]) -> None:
     if trace_ids:
         given = pa.table({"trace_id": trace_ids})
         hashes = nodes[0].engine.arrow("SELECT cityHash64(trace_id) FROM given", given=given)
@@ -32,7 +32,7 @@ def delete_traces(nodes: Sequence[Node], trace_ids: Sequence[str]) -> None:
             _delete(node, hashes.column(0), "1")
 
 
-def delete_expired(nodes: Sequence[Node], cutoff_ns: int) -> None:
+def delete_expired(nodes: Sequence[Shard], cutoff_ns: int) -> None:
     """A trace expires whole, once its last span arrived before the cutoff."""
     before = f"arrival < {cutoff_ns:d}"
     for node in nodes:
@@ -46,7 +46,7 @@ def delete_expired(nodes: Sequence[Node], cutoff_ns: int) -> None:
             _delete(node, hashes, before)
 
 
-def _delete(node: Node, hashes: pa.ChunkedArray, arrived: str) -> None:
+def _delete(node: Shard, hashes: pa.ChunkedArray, arrived: str) -> None:
     for start in range(0, len(hashes), _TRACES_A_STATEMENT):
         # Written out, because the embedded engine cannot run a subquery in a mutation.
         listed = ",".join(map(str, hashes.slice(start, _TRACES_A_STATEMENT).to_pylist()))

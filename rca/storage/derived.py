@@ -5,9 +5,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow, TraceRow
+from rca.model.time import MINUTE_NS
 from rca.storage.arrow import schema_of
 from rca.storage.engine import Engine
-from rca.storage.span_rows import MINUTE_NS
 
 AT_GIVEN_PLACES = """
     toStartOfMinute(time) BETWEEN toDateTime({first:UInt32}, 'UTC') AND toDateTime({last:UInt32}, 'UTC')

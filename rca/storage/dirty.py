@@ -6,7 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 import sqlalchemy as sa
 
-from rca.model.spans import END_OF_TIME_NS
+from rca.model.time import END_OF_TIME_NS
 from rca.storage.state import metadata
 
 BUCKETS = "0123456789abcdef"
@@ -45,7 +45,7 @@ class Sweep(msgspec.Struct, frozen=True):
 
     tool: str | None
     since_ns: int = 0
-    until_ns: int = END_OF_TIME_NS + 1
+    until_ns: int = END_OF_TIME_NS
 
 
 def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> dict[int, str]:

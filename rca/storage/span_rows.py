@@ -11,9 +11,8 @@ import numpy as np
 import pyarrow as pa
 
 from rca.model.spans import Event, Link, Span
+from rca.model.time import MINUTE_NS
 from rca.storage.arrow import to_array
-
-MINUTE_NS = 60_000_000_000
 
 _TEXT, _NUMBER, _JSON = pa.string(), pa.int64(), pa.binary()
 _SHARED_JSON = pa.dictionary(pa.int32(), _JSON)

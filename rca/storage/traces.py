@@ -7,9 +7,10 @@ import pyarrow as pa
 
 from rca.model.rows import CallRow
 from rca.model.spans import Span
+from rca.model.time import MINUTE_NS
 from rca.storage.arrow import TableFile
 from rca.storage.engine import Engine
-from rca.storage.span_rows import MINUTE_NS, SPAN_SCHEMA, by_trace, spans_of
+from rca.storage.span_rows import SPAN_SCHEMA, by_trace, spans_of
 
 _TRACE_ID = SPAN_SCHEMA.field("trace_id")
 _OF_GIVEN_ARRIVALS = "(arrival, trace_id) IN (SELECT arrival, trace_id FROM given)"

@@ -1,0 +1,1 @@
+"""Training data: from production calls, from corpora, and its evaluation."""

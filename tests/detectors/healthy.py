@@ -5,7 +5,7 @@ import math
 from datetime import timedelta
 from random import Random
 
-from rca.calls.shapes import shape_of
+from rca.contracts.shapes import shape_of
 from tests.detectors.timeline import DAY, NOW
 
 TOOLS, DAYS = 40, 14

@@ -17,7 +17,7 @@ def test_nothing_stored_gives_nothing(timeline):
     assert timeline.run() == []
 
 
-@pytest.mark.parametrize("now", [datetime(1971, 1, 1, tzinfo=UTC), datetime(2261, 12, 31, tzinfo=UTC)])
+@pytest.mark.parametrize("now", [datetime(1971, 1, 1, tzinfo=UTC), datetime(2099, 12, 31, tzinfo=UTC)])
 def test_the_ends_of_time_can_be_asked_about(timeline, now):
     timeline.calls(5, NOW - DAY)
     assert timeline.run(now) == []

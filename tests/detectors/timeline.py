@@ -4,12 +4,12 @@ import itertools
 import json
 from datetime import UTC, datetime, timedelta
 
-from rca.calls.contract_registry import ContractRegistry
-from rca.calls.shapes import shape_of
-from rca.detectors.protocol import nanoseconds
+from rca.contracts.registry import ContractRegistry
+from rca.contracts.shapes import shape_of
 from rca.detectors.run import Detectors
 from rca.model.findings import DETECTORS, OpenFinding
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
+from rca.model.time import nanoseconds
 
 NOW = datetime(2026, 3, 18, 12, 0, tzinfo=UTC)
 MINUTE, HOUR, DAY = timedelta(minutes=1), timedelta(hours=1), timedelta(days=1)

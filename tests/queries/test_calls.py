@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
-from rca.attribution.heatmap import heatmap
+from rca.analysis.heatmap.cells import heatmap
 from rca.model.rows import CallRow, TraceRow
 from rca.queries.calls import CallSearch, find_calls
 from rca.queries.facets import extent, facets

@@ -3,7 +3,8 @@ from datetime import UTC, datetime, timedelta, timezone
 import pytest
 
 from rca.model.errors import BadInput
-from rca.queries.periods import EPOCH, FAR_FUTURE, parse_period, parse_time
+from rca.model.time import END_OF_TIME, EPOCH
+from rca.queries.periods import parse_period, parse_time
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 
@@ -37,7 +38,7 @@ def test_defaults():
 
 
 def test_any_year_is_accepted():
-    assert parse_period("0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00") == (EPOCH, FAR_FUTURE)
+    assert parse_period("0001-01-01T00:00:00+14:00", "9999-12-31T23:59:59-12:00") == (EPOCH, END_OF_TIME)
 
 
 @pytest.mark.parametrize(

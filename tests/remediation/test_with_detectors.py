@@ -6,7 +6,7 @@ from functools import partial
 
 import pytest
 
-from rca.calls.shapes import shape_of
+from rca.contracts.shapes import shape_of
 from rca.model.errors import NotFound
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
 from rca.runtime.schedule import Schedule

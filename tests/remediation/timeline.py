@@ -2,7 +2,7 @@
 
 from datetime import UTC, datetime, timedelta
 
-from rca.calls.contract_registry import ContractRegistry
+from rca.contracts.registry import ContractRegistry
 from rca.model.findings import Report
 from rca.remediation.facade import Remediation
 from rca.settings import Settings

@@ -13,7 +13,7 @@ from itertools import count
 
 import sqlalchemy as sa
 
-from rca.calls.contract_registry import ContractRegistry
+from rca.contracts.registry import ContractRegistry
 from rca.remediation.facade import Remediation
 from rca.settings import Settings
 from rca.storage.state import open_state

@@ -15,8 +15,8 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import NewTopic
 
 from benchmarks.workload import Workload
-from rca.ingest.files import read_spans
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.files.reading import read_spans
+from rca.ingest.otlp.encoding import encode
 from rca.model.errors import Unavailable
 from rca.storage.engine import open_server
 from tests.running import RunningService, new_database, running_service, wait_for
@@ -79,7 +79,14 @@ def postgresql():
 def test_the_storage_tests_pass_unchanged_on_servers(tmp_path, postgresql):
     with running_clickhouse(tmp_path) as (server,):
         env = os.environ | {"TEST_CLICKHOUSE_URL": server.url, "TEST_STATE_URL": postgresql}
-        tests = ["tests/storage", "tests/runtime", "tests/attribution", "tests/queries"]
+        tests = [
+            "tests/storage",
+            "tests/pipeline",
+            "tests/runtime",
+            "tests/verdicts",
+            "tests/analysis",
+            "tests/queries",
+        ]
         run = subprocess.run(
             [sys.executable, "-m", "pytest", "-x", *tests], cwd=ROOT, env=env, capture_output=True, text=True
         )

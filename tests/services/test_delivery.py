@@ -12,9 +12,9 @@ import pytest
 
 from rca.storage.state import open_state
 from tests.remediation.stand_ins import StandIn, serving
-from tests.remediation.test_durability import start_worker
 from tests.remediation.timeline import HOSTILE, Timeline, report
 from tests.remediation.traffic import drift
+from tests.remediation.workflows.test_durability import start_worker
 from tests.running import running_service, wait_for
 from tests.services.delivery_servers import running_gitea, running_mailpit, running_postgresql
 

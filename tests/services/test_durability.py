@@ -12,7 +12,7 @@ import pytest
 from kafka import KafkaConsumer, KafkaProducer, TopicPartition
 
 from benchmarks.workload import Workload
-from rca.ingest.otlp_encoding import encode
+from rca.ingest.otlp.encoding import encode
 from tests.running import PROTOBUF, running_service, wait_for
 from tests.services.storage_servers import PASSWORD, running_clickhouse, running_mock_kafka
 

@@ -9,7 +9,7 @@ from contextlib import closing
 import pytest
 
 from rca.training.cache import Cache
-from rca.training.embeddings import DEFAULT_MODEL, ModelEmbedder
+from rca.training.corpus.embeddings import DEFAULT_MODEL, ModelEmbedder
 from rca.training.files import write_records
 from rca.training.formats import preference_rows, sft_row
 from rca.training.records import ArgumentPair, Task

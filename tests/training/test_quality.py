@@ -5,10 +5,10 @@ import pytest
 from msgspec.structs import replace
 
 from rca.model.errors import NotFound
-from rca.training.calibration import calibrate
+from rca.training.corpus.calibration import calibrate
+from rca.training.production.reviews import Review, ReviewQueue, apply_reviews
 from rca.training.quality import for_review, reason_problem, screen
 from rca.training.records import CorrectTool, Task, new_triplet
-from rca.training.reviews import Review, ReviewQueue, apply_reviews
 from tests.training.samples import rejected, triplet
 
 

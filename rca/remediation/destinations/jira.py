@@ -23,16 +23,16 @@ class _Named(Struct):
     name: str = ""
 
 
-class _Status(Struct, rename="camel"):
+class _JiraStatus(Struct, rename="camel"):
     status_category: _Named = field(default_factory=_Named)
 
 
 class _Fields(Struct):
-    status: _Status
+    status: _JiraStatus
     resolution: _Named | None = None
 
 
-class _Issue(Struct):
+class _JiraIssue(Struct):
     fields: _Fields
 
 
@@ -47,7 +47,7 @@ class _Found(Struct):
 class _Transition(Struct):
     id: str
     name: str
-    to: _Status
+    to: _JiraStatus
 
 
 class _Transitions(Struct):
@@ -80,7 +80,7 @@ class Jira(Destination, tag="jira", kw_only=True):
 
     def update(self, receipt: Receipt, notice: Notice) -> str:
         key = receipt.reference
-        fields = parsed(self._call("GET", f"issue/{key}", params={"fields": "status,resolution"}), _Issue).fields
+        fields = parsed(self._call("GET", f"issue/{key}", params={"fields": "status,resolution"}), _JiraIssue).fields
         closed = fields.status.status_category.key == "done"
         if closed and fields.resolution and _WONT_FIX.search(fields.resolution.name):
             return f"left {key} closed as won't-fix"

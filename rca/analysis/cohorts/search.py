@@ -1,0 +1,290 @@
+"""Chooses the few conjunctions that explain the failures: add the best, revise the earlier ones, drop the weak."""
+
+import math
+from dataclasses import dataclass, replace
+from itertools import combinations
+
+import numpy as np
+
+from rca.analysis.cohorts.model import (
+    LEAST_SPREAD,
+    NO_CALLS,
+    Counts,
+    Fit,
+    Indices,
+    Noise,
+    bounded,
+    dot,
+    exposure_contrast,
+    fit,
+    likelihood_ratio,
+    measure_noise,
+)
+from rca.analysis.cohorts.scan import FEWEST_FAILURES, Conjunction, Space
+
+MOST_COHORTS = 8
+SHORTLIST = 5
+# Log likelihood that a cohort must gain beyond its cost. Chance alone passes about once in a hundred searches.
+LEAST_EVIDENCE = 3.5
+LEAST_LIFT = 1.5
+# Beside a larger cause, real traffic always has some corner that is a little worse than usual.
+LEAST_FURTHER_LIFT = 2.0
+MINOR_SHARE = 0.1
+NEGLIGIBLE_SHARE = 0.02
+# Counts are restless when wander adds this many times the variance of sampling.
+RESTLESS = 5.0
+# With no baseline, lasting differences between groups look like further causes.
+LEAST_UNANCHORED_LIFT = 3.0
+# When a part of a cohort holds this share of its extra failures, the part is the cause.
+DOMINANT_SHARE = 0.8
+# One level of noise counts as higher than another from this ratio.
+INFLATED = 1.3
+COLLAPSE = 8.0
+FEW_LEAVES = 100
+# The noise estimate is trusted as if it rested on this many more leaves than it does.
+PRIOR_FREEDOM = 20
+# Pseudo-failures that pull a cohort's own baseline toward the fitted one.
+OWN_BASELINE_PRIOR = 5.0
+CLEAR_HISTORY = 2.5
+# A cohort that stands out is, before its history is read, more likely an old one than a new one.
+NOVELTY_COST = 2.5
+
+Selection = tuple[Conjunction, ...]
+
+
+@dataclass(frozen=True)
+class Cause:
+    conjunction: Conjunction
+    expected: float
+    """The rate its calls would have had without it."""
+    confidence: float
+
+
+class Search:
+    """`baseline.usual` holds the rates fitted to the baseline period."""
+
+    def __init__(self, space: Space, counts: Counts, baseline: Counts | None = None) -> None:
+        self.space, self.counts, self.baseline = space, counts, baseline
+        self.noise = Noise()
+        self._fits: dict[frozenset[Conjunction], tuple[Selection, Fit]] = {}
+
+    def causes(self) -> list[Cause]:
+        """Best first, except that a cohort comes before any that contains it."""
+        chosen = self._unmask(self.grow(MOST_COHORTS))
+        if self.baseline is not None:
+            self._respect_own_baselines(chosen, self.baseline)
+        chosen = self._prune(self._merge_nested(self._prune(chosen)))
+        ranked: list[Conjunction] = []
+        for conjunction in sorted(chosen, key=lambda each: -self._evidence(chosen, each)):
+            wider = (index for index, other in enumerate(ranked) if self._comes_before(conjunction, other))
+            ranked.insert(next(wider, len(ranked)), conjunction)
+        return [self._cause(chosen, conjunction) for conjunction in ranked]
+
+    def grow(self, limit: int) -> Selection:
+        """Add cohorts while they pay for themselves."""
+        chosen: Selection = ()
+        doubtful = False
+        self._measure(chosen)
+        while len(chosen) < limit:
+            noise = self.noise
+            larger, gain = self._add(chosen)
+            if gain < 0 and self._variance(noise) > INFLATED * self._variance(Noise()):
+                # A fault in a few leaves can pass for noise so fully that the search does not even propose it.
+                self._assume(Noise())
+                larger, gain = self._add(chosen)
+            calmer = self._variance(noise) > INFLATED * self._variance(self.noise)
+            # Two faults can each make the other look like noise, so one doubtful step is allowed where noise fell.
+            if gain < 0 and (doubtful or not calmer):
+                self._assume(noise)
+                break
+            doubtful |= gain < 0
+            before, chosen = chosen, self._revise(larger, newest_too=calmer)
+            if len(chosen) <= len(before):
+                break
+        return chosen
+
+    def _unmask(self, chosen: Selection) -> Selection:
+        """Among few leaves, several equal faults pass for noise. Take them together if the noise then collapses."""
+        noise, larger = self.noise, chosen
+        leaves = self.counts.leaves
+        room = min(MOST_COHORTS, leaves - 1) if leaves <= FEW_LEAVES else 0
+        while len(larger) < room and self._variance(noise) > COLLAPSE * self._variance(Noise()):
+            self._assume(Noise())
+            larger, gain = self._add(larger)
+            # Most leaves must remain to show the noise, but one leaf may stand for all the unremarkable users.
+            if gain == -math.inf or (2 * len(larger) >= leaves and not self.space.names_user(larger[-1])):
+                break
+            if gain > 0 and self._variance(noise) > COLLAPSE * self._variance(self.noise):
+                return larger
+        if self.noise != noise:
+            self._assume(noise)
+        return chosen
+
+    def _add(self, chosen: Selection) -> tuple[Selection, float]:
+        """The best selection with one more cohort, and what it gains given the noise that it leaves."""
+        new = self._shortlist(chosen)
+        for old in chosen[-2:]:
+            new += self._shortlist(chosen, old)[:2]
+        if not new:
+            return chosen, -math.inf
+        larger = max(((*chosen, each) for each in new), key=self._worth)
+        self._measure(larger)
+        return larger, self._worth(larger) - self._worth(chosen)
+
+    def fit(self, chosen: Selection) -> Fit:
+        return self._fitted(chosen)[1]
+
+    def _fitted(self, chosen: Selection) -> tuple[Selection, Fit]:
+        key = frozenset(chosen)
+        if key not in self._fits:
+            self._fits[key] = chosen, fit(self.counts, [self.space.rows(each) for each in chosen], self.noise)
+        return self._fits[key]
+
+    def _own_rows(self, chosen: Selection, conjunction: Conjunction) -> Indices:
+        order, fitted = self._fitted(chosen)
+        return np.flatnonzero(fitted.groups == order.index(conjunction) + 1)
+
+    def _variance(self, noise: Noise) -> float:
+        return noise.burst + noise.spread * float(self.counts.failures.mean())
+
+    def _measure(self, chosen: Selection) -> None:
+        parameters = len(chosen) + int(np.count_nonzero(np.bincount(self.counts.strata)))
+        self._assume(measure_noise(self.counts, self.fit(chosen).rates, parameters))
+
+    def _assume(self, noise: Noise) -> None:
+        self.noise = noise
+        self._fits.clear()
+
+    def _shortlist(self, chosen: Selection, within: Conjunction = ()) -> list[Conjunction]:
+        found = self.space.shortlist(self.counts, self.fit(chosen), self.noise, SHORTLIST, within)
+        return [conjunction for conjunction in found if conjunction not in chosen]
+
+    def _worth(self, chosen: Selection) -> float:
+        return self.fit(chosen).likelihood - sum(self.space.cost(each) + LEAST_EVIDENCE / 2 for each in chosen)
+
+    def _revise(self, chosen: Selection, newest_too: bool) -> Selection:
+        """Reconsider each cohort given the rest: the first pick is often the common parent of two causes."""
+        for old in chosen[-3:]:
+            if old not in chosen:
+                continue
+            rest = _without(chosen, old)
+            rivals = self._shortlist(rest) if newest_too or old != chosen[-1] else []
+            wider = [part for size in range(1, len(old)) for part in combinations(old, size)]
+            options = [chosen, *([rest] if rest else [])]
+            options += [(*rest, new) for new in rivals + wider if new not in rest and self.space.attributes(new)]
+            best = max(options, key=self._worth)
+            if best != chosen:
+                chosen = best
+                self._measure(chosen)
+        return chosen
+
+    def _respect_own_baselines(self, chosen: Selection, baseline: Counts) -> None:
+        """A cohort may always have failed more, by too little for the baseline alone to show it."""
+        usual = self.counts.usual.copy()
+        for conjunction in chosen:
+            rows = self._own_rows(chosen, conjunction)
+            seen, due = baseline.failures[rows].sum(), dot(baseline.calls[rows], baseline.usual[rows])
+            usual[rows] *= max(1.0, (seen + OWN_BASELINE_PRIOR) / (due + OWN_BASELINE_PRIOR))
+        self.counts = replace(self.counts, usual=bounded(usual))
+        self._fits.clear()
+
+    def _evidence(self, chosen: Selection, conjunction: Conjunction) -> float:
+        gain = max(0.0, self.fit(chosen).likelihood - self.fit(_without(chosen, conjunction)).likelihood)
+        if self.noise.burst > 1:
+            # However rare failures are, one long run of retries could have made them all.
+            seen, due = self._tally(chosen, conjunction)
+            retry_chance = (self.noise.burst - 1) / (self.noise.burst + 1)
+            gain = min(gain, math.log1p(1 / max(due, NO_CALLS)) - seen * math.log(retry_chance))
+        # Student's correction: noise measured on few leaves may be well short of the truth.
+        freedom = PRIOR_FREEDOM + max(0, self.counts.leaves - len(chosen) - 1)
+        evidence = freedom / 2 * math.log1p(2 * gain / freedom) - self.space.cost(conjunction)
+        return evidence if self.baseline is None else min(evidence, self._novelty(chosen, conjunction, self.baseline))
+
+    def _novelty(self, chosen: Selection, conjunction: Conjunction, baseline: Counts) -> float:
+        """The evidence that a cohort got worse, against its having always been so or the others having got better."""
+        rows = self._own_rows(chosen, conjunction)
+        earlier, fitted = baseline.failures[rows].sum(), dot(baseline.calls[rows], baseline.usual[rows])
+        # A history that is clearly bad is believed however short it is; any other is pulled toward the fitted rate.
+        if earlier <= fitted or likelihood_ratio(earlier, fitted, baseline.calls[rows].sum()) < CLEAR_HISTORY:
+            earlier, fitted = earlier + OWN_BASELINE_PRIOR, fitted + OWN_BASELINE_PRIOR
+        own = earlier / fitted
+        seen, due = self._tally(chosen, conjunction)
+        due = max(due, own * dot(self.counts.calls[rows], baseline.usual[rows]))
+        ratio = float(exposure_contrast(seen, due, earlier, earlier)) if seen > due else 0.0
+        return ratio / self.noise.burst - NOVELTY_COST
+
+    def _tally(self, chosen: Selection, conjunction: Conjunction) -> tuple[float, float]:
+        """The failures seen in a cohort's own leaves, and those expected without any cohort."""
+        rows = self._own_rows(chosen, conjunction)
+        due = dot(self.counts.calls[rows], self.fit(chosen).background[rows])
+        return float(self.counts.failures[rows].sum()), float(due)
+
+    def _prune(self, chosen: Selection) -> Selection:
+        while weak := [conjunction for conjunction in chosen if not self._stands_out(chosen, conjunction)]:
+            chosen = _without(chosen, min(weak, key=lambda each: self._evidence(chosen, each)))
+        return chosen
+
+    def _stands_out(self, chosen: Selection, conjunction: Conjunction) -> bool:
+        counts = self.counts
+        seen, due = self._tally(chosen, conjunction)
+        strata = np.unique(counts.strata[self.space.rows(conjunction)])
+        # A fault in a small tool is not made minor by a fault in a large one.
+        rivals = [each for each in chosen if np.isin(counts.strata[self.space.rows(each)], strata).any()]
+        largest = max(np.subtract(*self._tally(chosen, each)) for each in rivals)
+        all_failures = counts.failures[np.isin(counts.strata, strata)].sum()
+        # Among many users, some always have one long run of retries.
+        minor = seen - due < MINOR_SHARE * (all_failures if self.space.names_user(conjunction) else largest)
+        lift = LEAST_LIFT if seen - due >= largest else LEAST_FURTHER_LIFT
+        if self._is_restless() and not self.space.names_user(conjunction):
+            # With large, wandering counts some corner is always far off; only a material one is a cause.
+            if minor or seen - due < NEGLIGIBLE_SHARE * all_failures:
+                return False
+            if seen - due < largest / 2 and self._rests_on_one_leaf(chosen, conjunction):
+                return False
+            if self.baseline is None and seen - due < largest:
+                lift = LEAST_UNANCHORED_LIFT
+        needed = LEAST_EVIDENCE * (2 if minor else 1)
+        return seen >= max(FEWEST_FAILURES, lift * due) and self._evidence(chosen, conjunction) >= needed
+
+    def _rests_on_one_leaf(self, chosen: Selection, conjunction: Conjunction) -> bool:
+        rows = self._own_rows(chosen, conjunction)
+        excess = self.counts.failures[rows] - self.counts.calls[rows] * self.fit(chosen).background[rows]
+        return bool(excess.max(initial=0) >= DOMINANT_SHARE * excess.sum())
+
+    def _is_restless(self) -> bool:
+        """Whether, in the leaf of a typical failure, rates wander by much more than sampling explains."""
+        expected = self.counts.calls * self.fit(()).rates
+        return bool(
+            (self.noise.spread - LEAST_SPREAD) * dot(expected, expected) / expected.sum() > RESTLESS * self.noise.burst
+        )
+
+    def _merge_nested(self, chosen: Selection) -> Selection:
+        """A fault is seldom even across its cohort; a worse part is no second cause, unless it is one user."""
+        names_user = self.space.names_user
+        for wide in sorted(chosen, key=len):
+            parts = [part for part in chosen if set(wide) < set(part) and names_user(part) == names_user(wide)]
+            if wide not in chosen or not parts:
+                continue
+            excess = {each: np.subtract(*self._tally(chosen, each)) for each in (wide, *parts)}
+            if len(parts) == 1 and excess[parts[0]] >= DOMINANT_SHARE * sum(excess.values()):
+                chosen = _without(chosen, wide)
+            else:
+                chosen = tuple(each for each in chosen if each not in parts)
+        return chosen
+
+    def _comes_before(self, narrow: Conjunction, wide: Conjunction) -> bool:
+        """Whether `wide`, put first, would take most of the failures of `narrow`, which fails more often."""
+        calls, failures = self.counts.calls, self.counts.failures
+        rows, others = self.space.rows(narrow), self.space.rows(wide)
+        shared = failures[np.intersect1d(rows, others, assume_unique=True)].sum()
+        worse = failures[rows].sum() / calls[rows].sum() > failures[others].sum() / calls[others].sum()
+        return bool(worse and 2 * shared > failures[rows].sum())
+
+    def _cause(self, chosen: Selection, conjunction: Conjunction) -> Cause:
+        rows = self.space.rows(conjunction)
+        expected = np.average(self.fit(chosen).background[rows], weights=self.counts.calls[rows])
+        return Cause(conjunction, float(expected), 1 / (1 + math.exp(-self._evidence(chosen, conjunction))))
+
+
+def _without(chosen: Selection, conjunction: Conjunction) -> Selection:
+    return tuple(each for each in chosen if each != conjunction)

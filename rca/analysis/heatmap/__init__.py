@@ -1,0 +1,1 @@
+"""Failures by layer, fault type and scope."""

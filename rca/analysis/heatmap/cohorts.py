@@ -1,0 +1,154 @@
+"""Searches a roll-up for cohorts. A tool that fails more for everyone is not one: each tool has its own level."""
+
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rca.analysis.cohorts.baseline import find_causes
+from rca.analysis.cohorts.localize import distinct_columns
+from rca.analysis.cohorts.model import NO_CALLS, Counts, Floats, Indices, bounded, likelihood_ratio, totals
+from rca.analysis.cohorts.scan import ABSENT, Space
+from rca.analysis.cohorts.search import Cause
+from rca.analysis.heatmap.counts import Rollup
+from rca.model.taxonomy import USER
+
+TOOL_ROW, USER_ROW, FIRST_DIMENSION_ROW = 0, 1, 2
+MOST_TOOLS = 12
+MOST_USERS = 12
+# Below this many rows the search is cheap, and a tool needs no promise to be searched by itself.
+FEW_ROWS = 3000
+LEAST_PROMISE = 7.0
+
+
+@dataclass(frozen=True)
+class Found:
+    """A cohort, with the counts of the calls that no earlier cohort matched."""
+
+    tool: str | None
+    where: dict[str, str]
+    calls: int
+    interrupted: int
+    baseline_calls: int
+    baseline_failures: int
+    expected: float
+    confidence: float
+
+
+def find_cohorts(rollup: Rollup) -> list[Found]:
+    if not rollup.failures.any():
+        return []
+    calls, failures, baseline_calls, baseline_failures = rollup.by_tool
+    rates, baseline_rates = _smoothed(failures, calls), _smoothed(baseline_failures, baseline_calls)
+    expected = rollup.calls * rates[rollup.tool]
+    # The unpromising tools are searched as one, each leaf expecting what its mix of tools would give.
+    tools, tool_ranks = _only(rollup.tool, _promising_tools(rollup, expected))
+    users, user_ranks = _only(rollup.user, _promising_users(rollup, expected))
+    leaf, examples = distinct_columns(np.array([tool_ranks, user_ranks, rollup.combination]))
+    combinations = rollup.combinations[:, rollup.combination[examples]]
+    codes = np.vstack([tools[tool_ranks[examples]], users[user_ranks[examples]], combinations])
+    strata = np.unique(codes[TOOL_ROW], return_inverse=True)[1]
+
+    def counts(calls: Floats, failures: Floats, tool_rates: Floats) -> Counts:
+        mix = calls + NO_CALLS
+        usual = bounded(totals(leaf, mix * tool_rates[rollup.tool]) / totals(leaf, mix))
+        return Counts(totals(leaf, calls), totals(leaf, failures), usual, strata)
+
+    sizes = {TOOL_ROW: max(1, int(np.count_nonzero(failures))), USER_ROW: max(1, rollup.failing_users)}
+    causes = find_causes(
+        Space(codes, tool=TOOL_ROW, user=USER_ROW, sizes=sizes),
+        counts(rollup.calls, rollup.failures, rates),
+        counts(rollup.baseline_calls, rollup.baseline_failures, baseline_rates),
+    )
+    unclaimed = np.ones(len(rollup.calls), dtype=np.bool_)
+    return [found for cause in causes if (found := _claim(rollup, cause, unclaimed))]
+
+
+def _smoothed(failures: Floats, calls: Floats) -> Floats:
+    return bounded((failures + (failures.sum() + 0.5) / (calls.sum() + 1)) / (calls + 1))
+
+
+def _only(codes: Indices, kept: Indices) -> tuple[Indices, Indices]:
+    """The kept codes after ABSENT, which stands for all others, and each row's position among them."""
+    kept = np.union1d(kept, [ABSENT])
+    positions = np.zeros(codes.max() + 1, dtype=np.intp)
+    positions[kept] = np.arange(len(kept))
+    return kept, positions[codes]
+
+
+def _surprise(seen: Floats, due: Floats, calls: Floats) -> Floats:
+    return np.where(seen > due, likelihood_ratio(seen, np.minimum(due, calls), calls), 0.0)
+
+
+def _best(scores: Floats, most: int, least: float) -> Indices:
+    ranked = np.argsort(-scores, kind="stable")[:most]
+    return ranked[scores[ranked] > least]
+
+
+def _promising_users(rollup: Rollup, expected: Floats) -> Indices:
+    named = np.flatnonzero(rollup.user)
+    if not len(named):
+        return named
+    columns = [column[named] for column in (rollup.failures, expected, rollup.calls)]
+    users = rollup.user[named]
+    scores = _surprise(*(totals(users, column) for column in columns))
+    pair, examples = distinct_columns(np.array([users, rollup.tool[named]]))
+    in_one_tool = _surprise(*(totals(pair, column) for column in columns))
+    np.maximum.at(scores, users[examples], in_one_tool - math.log(len(rollup.tool_names)))
+    return _best(scores, MOST_USERS, math.log(max(1, rollup.failing_users)))
+
+
+def _promising_tools(rollup: Rollup, expected: Floats) -> Indices:
+    """The tools that fail for some value more than other tools do for it, and those that got worse."""
+    calls, failures, baseline_calls, baseline_failures = rollup.by_tool
+    uneven = np.zeros(len(calls))
+    for values in (rollup.user, *(row[rollup.combination] for row in rollup.combinations if row.max() > row.min())):
+        width = int(values.max()) + 1
+        seen, due = (
+            totals(rollup.tool * width + values, column, len(calls) * width).reshape(-1, width)
+            for column in (rollup.failures, expected)
+        )
+        due = due * (seen.sum(axis=0) - seen + 1) / (due.sum(axis=0) - due + 1)
+        scores = _surprise(seen, due, np.broadcast_to(calls[:, None], seen.shape))
+        uneven = np.maximum(uneven, scores.max(axis=1) - math.log(width))
+    usual = calls * (baseline_failures + 1) / (baseline_calls + 1)
+    worse = _best(_surprise(failures, usual, calls), MOST_TOOLS // 3, LEAST_PROMISE)
+    least = -math.inf if len(rollup.calls) <= FEW_ROWS else LEAST_PROMISE
+    return np.union1d(worse, _best(np.where(failures > 0, uneven, -math.inf), MOST_TOOLS - len(worse), least))
+
+
+def _claim(rollup: Rollup, cause: Cause, unclaimed: NDArray[np.bool_]) -> Found | None:
+    """Name the cause and take its rows out of `unclaimed`."""
+    wanted = dict(cause.conjunction)
+    rows = unclaimed & _matches(rollup, wanted)
+    failing = np.unique(rollup.user[rows & (rollup.failures > 0)])
+    if not len(failing):
+        return None
+    if len(failing) == 1 and failing[0] != ABSENT and USER_ROW not in wanted:
+        # One person's failures say nothing about the segment that the person is in.
+        wanted = {row: code for row, code in wanted.items() if row == TOOL_ROW} | {USER_ROW: int(failing[0])}
+        rows = unclaimed & _matches(rollup, wanted)
+    unclaimed &= ~rows
+    names = ["", USER, *rollup.dimension_names]
+    values = [rollup.tool_names, rollup.user_names, *rollup.dimension_values]
+    return Found(
+        tool=rollup.tool_names[wanted[TOOL_ROW] - 1] if TOOL_ROW in wanted else None,
+        where={names[row]: values[row][code - 1] for row, code in wanted.items() if row != TOOL_ROW},
+        calls=int(rollup.calls[rows].sum()),
+        interrupted=int(rollup.interrupted[rows].sum()),
+        baseline_calls=int(rollup.baseline_calls[rows].sum()),
+        baseline_failures=int(rollup.baseline_failures[rows].sum()),
+        expected=cause.expected,
+        confidence=cause.confidence,
+    )
+
+
+def _matches(rollup: Rollup, wanted: dict[int, int]) -> NDArray[np.bool_]:
+    rows = np.ones(len(rollup.calls), dtype=np.bool_)
+    for row, code in wanted.items():
+        if row >= FIRST_DIMENSION_ROW:
+            rows &= (rollup.combinations[row - FIRST_DIMENSION_ROW] == code)[rollup.combination]
+        else:
+            rows &= (rollup.tool if row == TOOL_ROW else rollup.user) == code
+    return rows

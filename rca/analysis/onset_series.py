@@ -1,0 +1,75 @@
+"""Has the engine count calls over time, to find an onset and the values that arrived with it."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+from typing import Any
+
+import numpy as np
+from msgspec.structs import replace
+
+from rca.analysis.changes import CHANGING_DIMENSIONS, Change, ValueSeries, value_change
+from rca.analysis.heatmap.question import RATED, Question
+from rca.analysis.onset import Onset, find_onset
+from rca.storage.engine import Engine
+from rca.storage.filters import CallFilter
+
+# The calls this far on each side of the onset show which values arrived.
+CHANGE_WINDOW = timedelta(hours=1)
+
+
+def lasting(where: dict[str, str]) -> dict[str, str]:
+    """Without versions and models, which may not have existed before the fault."""
+    return {name: value for name, value in where.items() if name not in CHANGING_DIMENSIONS}
+
+
+def _series(engine: Engine, question: Question, period: CallFilter, by: Sequence[str] = ()) -> tuple[list[Any], int]:
+    """The columns second, calls, failures and each dimension in `by`, and the length of a bucket."""
+    hours = (period.end - period.start) / timedelta(hours=1)
+    step = 1 if hours <= 3 else 10 if hours <= 72 else 60
+    source, params = question.source(period)
+    values = "".join(f", JSONExtractString(dimensions, '{name}') AS value_{index}" for index, name in enumerate(by))
+    names = "".join(f", value_{index}" for index in range(len(by)))
+    # The failures of one trace within a minute are one event: a run of retries is no rise.
+    table = engine.arrow(
+        f"""
+        SELECT toFloat64(first) AS second, toFloat64(sum(if(run = 0, tried, 1))), toFloat64(countIf(run != 0)){names}
+        FROM (
+            WITH toUnixTimestamp64Second(time) AS moment, intDiv(moment, {step}) * {step} AS bucket
+            SELECT if({question.bad}, cityHash64(trace_id), 0) AS run, if(run = 0, bucket, intDiv(moment, 60)) AS slot,
+                min(bucket) AS first, count() AS tried{values}
+            {source} AND {RATED} GROUP BY run, slot{names}
+        )
+        GROUP BY second{names} ORDER BY second
+        """,
+        params,
+    )
+    return [column.to_numpy() for column in table.columns], step
+
+
+def onset_of(engine: Engine, subject: Question, where: dict[str, str]) -> Onset | None:
+    """A rise that reaches into the range. It may have begun in the baseline period."""
+    for values in [where] if where == lasting(where) else [lasting(where), where]:
+        question = subject.narrowed(None, values)
+        (seconds, calls, failures), step = _series(
+            engine, question, replace(question.calls, start=question.baseline.start)
+        )
+        onset = find_onset(seconds, calls, failures, step)
+        if onset and onset.ended and onset.ended <= question.calls.start:
+            later = seconds >= onset.ended.timestamp()
+            onset = find_onset(seconds[later], calls[later], failures[later], step)
+        if onset and (onset.ended is None or onset.ended > question.calls.start):
+            return onset
+    return None
+
+
+def value_changes(engine: Engine, question: Question, onset: Onset) -> list[Change]:
+    # Where calls are rare the onset is vague, and the window must be long enough to hold some.
+    reach = max(CHANGE_WINDOW, 10 * (onset.latest - onset.earliest))
+    end = min(onset.latest + reach, onset.ended or question.calls.end)
+    period = replace(question.calls, start=max(onset.earliest - reach, question.baseline.start), end=end)
+    (seconds, calls, failures, *columns), step = _series(engine, question, period, CHANGING_DIMENSIONS)
+    found = (
+        value_change(kind, ValueSeries(seconds, np.asarray(values), calls, failures, step), onset)
+        for kind, values in zip(CHANGING_DIMENSIONS, columns, strict=True)
+    )
+    return [change for change in found if change]

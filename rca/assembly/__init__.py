@@ -1,0 +1,1 @@
+"""From spans to calls. It records what happened and judges nothing."""

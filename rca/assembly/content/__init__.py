@@ -1,0 +1,1 @@
+"""Reads the messages, tool definitions, arguments and results that all dialects share."""

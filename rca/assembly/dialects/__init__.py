@@ -1,0 +1,1 @@
+"""One module for each tracing convention, which translates its spans into neutral records."""

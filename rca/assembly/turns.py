@@ -1,0 +1,102 @@
+"""Turns model spans into turns: one for each request to a model, with the calls in its reply."""
+
+from rca.assembly.content.messages import read_entry
+from rca.assembly.dialects.genai import agent_offer
+from rca.assembly.dialects.layout import read_exchange, read_tokens
+from rca.assembly.drafts import Turn
+from rca.assembly.tree import Node
+
+_MOST_CONCURRENT = 8
+
+
+def read_turns(models: list[Node]) -> tuple[list[Turn], set[Node]]:
+    """One turn for each request to a model, in order, and the spans that repeat a span beside them."""
+    turns = [_read_turn(node) for node in models]
+    repeats: set[Node] = set()
+    if len(turns) > 1:
+        for node in models:
+            if node.holder is not None and node.holder.role == "model":
+                turns = _without_nested(turns)
+                break
+        scope = models[0].span.scope
+        for node in models:
+            if node.span.scope != scope:
+                turns = _without_twins(turns, repeats)
+                break
+    for number, turn in enumerate(turns):
+        turn.number = number
+        if turn.requests and turn.exchange.offer is None:
+            agent = next((node for node in turn.node.ancestors() if node.role in ("agent", "tool")), None)
+            turn.exchange.offer = agent_offer(agent.span) if agent else None
+    return turns, repeats
+
+
+def _read_turn(node: Node) -> Turn:
+    exchange = read_exchange(node.span, node.layout, node.parent.span if node.parent else None)
+    turn = Turn(node, exchange, [], [], node.span.span_id)
+    for item in exchange.outputs:
+        reply = read_entry(item, "assistant")
+        turn.replies.append(reply)
+        turn.requests += reply.calls
+    for call in exchange.unparsed:
+        if not call.tool and exchange.offer and exchange.offer.complete and len(exchange.offer.tools) == 1:
+            call.tool = next(iter(exchange.offer.tools))
+        if not (call.call_id and any(known.call_id == call.call_id for known in turn.requests)):
+            turn.requests.append(call)
+    return turn
+
+
+def _absorb(kept: Turn, other: Turn) -> None:
+    mine, theirs = kept.exchange, other.exchange
+    kept.first_ended = other.first_ended
+    if len(other.requests) > len(kept.requests) or not (kept.replies or kept.requests):
+        kept.replies, kept.requests = other.replies, other.requests
+    if not mine.inputs:
+        mine.inputs, mine.inputs_cut = theirs.inputs, theirs.inputs_cut
+    mine.offer, mine.instructions = mine.offer or theirs.offer, mine.instructions or theirs.instructions
+
+
+def _without_nested(turns: list[Turn]) -> list[Turn]:
+    """A model span around one other is the same request. One around several is a loop over them."""
+    inner: dict[Node | None, list[Turn]] = {}
+    for turn in reversed(turns):
+        within = inner.pop(turn.node, [])
+        answered = [other for other in within if other.replies or other.requests]
+        if len(answered) > 1 or (within and not turn.replies):
+            for other in within:
+                other.exchange.offer = other.exchange.offer or turn.exchange.offer
+            if len(within) == 1 and not within[0].requests:
+                within[0].requests = turn.requests
+        else:
+            for other in within:
+                _absorb(turn, other)
+            within = [turn]
+        holder = turn.node.holder
+        inner.setdefault(holder if holder and holder.role == "model" else None, []).extend(within)
+    kept = set(inner[None])
+    return [turn for turn in turns if turn in kept]
+
+
+def _without_twins(turns: list[Turn], repeats: set[Node]) -> list[Turn]:
+    """A framework's and a client's instrumentor may each record one request, with neither span under the other."""
+    kept: list[Turn] = []
+    for turn in turns:
+        twin = next((other for other in kept[-_MOST_CONCURRENT:] if _are_twins(other, turn)), None)
+        if twin is None:
+            kept.append(turn)
+            continue
+        _absorb(twin, turn)
+        if twin.node.layout.has_tokens:
+            repeats.add(turn.node)
+    return kept
+
+
+def _are_twins(earlier: Turn, later: Turn) -> bool:
+    one, other = earlier.node, later.node
+    if one.span.scope == other.span.scope or other.span.start_ns >= one.span.end_ns or other.tool is not one.tool:
+        return False
+    ids = {call.call_id for call in earlier.requests}, {call.call_id for call in later.requests}
+    if any(ids[0]) and any(ids[1]):
+        return not ids[0].isdisjoint(ids[1])
+    tokens = read_tokens(one.span, one.layout)
+    return any(tokens) and tokens == read_tokens(other.span, other.layout)

@@ -1,1 +1,0 @@
-"""One module for each tracing convention, and the readers of the payload forms that they share."""

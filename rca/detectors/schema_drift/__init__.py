@@ -1,0 +1,1 @@
+"""The detector for changes in a tool's responses or input schema."""

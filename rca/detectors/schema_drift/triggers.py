@@ -1,0 +1,126 @@
+"""Decides from the order of a tool's recent responses whether a suspected change is drift, and whether it is over."""
+
+from typing import Literal
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import NDArray
+
+from rca.detectors.change_points import Counts
+from rca.detectors.schema_drift.responses import Recent, ResponseHistory
+from rca.detectors.schema_drift.suspects import Suspect
+from rca.detectors.thresholds import DriftLimits
+from rca.model.time import DAY_NS, HOUR_NS, MINUTE_NS
+
+MAX_CHANCE = 0.001
+MISSED_SIGHTINGS = 10
+"""A change is over once it has been absent from so many responses that it should have shown this many times."""
+NEW_FOR_NS = 7 * DAY_NS
+
+Trigger = Literal["consecutive", "partial"]
+
+
+class Sightings(Struct, frozen=True):
+    """The recent responses that could show a suspected change, and which of them do."""
+
+    times: Counts
+    shown: NDArray[np.bool_]
+    usual: NDArray[np.bool_]
+
+
+class Drift(Struct, frozen=True):
+    trigger: Trigger
+    first_seen_ns: int
+
+
+class _Fired(Struct, frozen=True):
+    trigger: Trigger
+    first: int
+    last: int
+
+
+def sightings_of(suspect: Suspect, recent: Recent) -> Sightings:
+    scope, marked = recent.carrying((suspect.scope,)), recent.carrying(suspect.marks)
+    shown = ~marked if suspect.kind == "removed" else marked
+    return Sightings(recent.times[scope], shown[scope], recent.carrying(suspect.usual)[scope])
+
+
+def is_over(sightings: Sightings, limits: DriftLimits, now_ns: int) -> bool:
+    shown = np.flatnonzero(sightings.shown)
+    if not len(shown):
+        return len(sightings.times) >= limits.recovery_responses
+    return len(shown) - 1 in _pauses(sightings.times, shown, limits, now_ns)
+
+
+def find_drift(
+    suspect: Suspect, sightings: Sightings, history: ResponseHistory, limits: DriftLimits, now_ns: int
+) -> Drift | None:
+    times, shown = sightings.times, np.flatnonzero(sightings.shown)
+    if not len(shown):
+        return None
+    pauses = _pauses(times, shown, limits, now_ns)
+    if not suspect.declared:
+        fired = _first_trigger(times, shown, limits)
+        # What came, went and came again is an optional part of the history.
+        if fired is None or (shown[pauses] >= fired.last).any() or times[-1] - times[fired.last] > NEW_FOR_NS:
+            return None
+        return (
+            Drift(fired.trigger, int(times[shown[0]])) if _is_new(suspect, sightings, fired, history, limits) else None
+        )
+    if len(pauses):
+        shown = shown[pauses[-1] + 1 :]
+    fired = _first_trigger(times, shown, limits)
+    if fired is None:
+        return None
+    first_seen_ns = int(times[shown[0]])
+    if suspect.kind != "removed" and not len(pauses):
+        first_seen_ns = min(history.marks[mark].first_ns for mark in suspect.marks)
+    return Drift(fired.trigger, first_seen_ns)
+
+
+def _pauses(times: Counts, shown: Counts, limits: DriftLimits, now_ns: int) -> Counts:
+    """Which sightings are followed by a long absence, in responses and in time."""
+    share = len(shown) / (shown[-1] - shown[0] + 1)
+    absent = np.diff(shown, append=len(times)) - 1
+    lasted = np.diff(times[shown], append=now_ns)
+    return np.flatnonzero((absent >= max(limits.recovery_responses, MISSED_SIGHTINGS / share)) & (lasted >= HOUR_NS))
+
+
+def _first_trigger(times: Counts, shown: Counts, limits: DriftLimits) -> _Fired | None:
+    fired = []
+    reach = limits.consecutive - 1
+    if len(shown) > reach and len(runs := np.flatnonzero(shown[reach:] - shown[: len(shown) - reach] == reach)):
+        fired.append(_Fired("consecutive", int(shown[runs[0]]), int(shown[runs[0]]) + reach))
+    period_ns = limits.partial_minutes * MINUTE_NS
+    # A tool's first minutes are judged only as a whole: part of a period can pass a share that the period does not.
+    ends = np.append(shown[times[shown] >= times[0] + period_ns], len(times) - 1)
+    starts = np.searchsorted(times, times[ends] - period_ns)
+    counts = np.searchsorted(shown, ends, side="right") - np.searchsorted(shown, starts)
+    enough = np.flatnonzero(
+        (counts >= limits.partial_responses) & (counts / (ends - starts + 1) >= limits.partial_share)
+    )
+    if len(enough):
+        fired.append(_Fired("partial", int(starts[enough[0]]), int(ends[enough[0]])))
+    return min(fired, key=lambda candidate: candidate.last, default=None)
+
+
+def _is_new(
+    suspect: Suspect, sightings: Sightings, fired: _Fired, history: ResponseHistory, limits: DriftLimits
+) -> bool:
+    """Whether the history truly lacks it, as against its being an optional part that took a while to turn up."""
+    first = int(sightings.shown.argmax())
+    usual = suspect.marks if suspect.kind == "removed" else suspect.usual
+    before = int(sightings.usual[:first].sum()) + sum(sum(history.earlier(mark).values()) for mark in usual)
+    if before < limits.min_history:
+        return False
+    if fired.trigger == "consecutive":
+        end = fired.first
+        if end - first <= before / 4:
+            return True
+    else:
+        end = fired.last + 1
+        history_start_ns = min(history.marks[mark].first_ns for mark in usual if mark in history.marks)
+        if first >= fired.first and sightings.times[first] - history_start_ns >= limits.partial_minutes * MINUTE_NS:
+            return True
+    # The chance that sightings spread evenly over the history would all have come this late.
+    return bool(((end - first) / (before + end - first)) ** int(sightings.shown[first:end].sum()) < MAX_CHANCE)

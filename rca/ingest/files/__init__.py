@@ -1,0 +1,1 @@
+"""Reads trace files, with one module for each format."""

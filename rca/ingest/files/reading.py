@@ -1,0 +1,145 @@
+"""Reads trace files as OTLP requests: protobuf, JSON, JSON Lines or chat logs, gzipped or not."""
+
+import gzip
+import json
+import re
+import time
+import zlib
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from rca.ingest.files.chat_logs import ChatLog, find_messages, is_message
+from rca.ingest.otlp import from_protobuf
+from rca.ingest.otlp.encoding import encode
+from rca.ingest.otlp.payload import Acceptance, Encoding, admit, decode, looks_like_json
+from rca.ingest.otlp.values import finite, whole_characters
+from rca.model.errors import BadInput, TooLarge
+from rca.model.spans import Span
+
+MAX_FILE_BYTES = 2 << 30
+_REQUEST_BYTES = 2 << 20
+_SPANS_A_REQUEST = 500
+
+_BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
+_OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics"}
+_FORMATS = "Give OTLP traces (protobuf, JSON or JSON Lines) or chat logs with OpenAI-style messages."
+
+
+def read_requests(path: Path) -> Iterator[tuple[Acceptance, float]]:
+    """Checked requests of a size that the service takes, each with the share of the file read so far."""
+    try:
+        data = _read(path)
+        if not data or data.isspace():
+            raise BadInput("The file is empty.")
+        is_text = looks_like_json(data) or not json.detect_encoding(data[:4]).startswith("utf-8")
+        yield from _json_requests(data) if is_text and not _is_framed(data) else _protobuf_requests(data)
+    except OSError as error:
+        raise BadInput(f"{path}: {error.strerror or error}.") from None
+    except (EOFError, zlib.error):
+        raise BadInput(f"{path}: The gzip data is damaged or cut short.") from None
+    except BadInput as error:
+        raise type(error)(f"{path}: {error}") from None
+
+
+def read_spans(path: Path) -> Iterator[list[Span]]:
+    for receipt, _ in read_requests(path):
+        yield decode([receipt.payload])
+
+
+def _read(path: Path) -> bytes:
+    with path.open("rb") as file:
+        stream = gzip.GzipFile(fileobj=file) if file.peek(2).startswith(b"\x1f\x8b") else file
+        data = stream.read(MAX_FILE_BYTES + 1)
+    if len(data) > MAX_FILE_BYTES:
+        raise TooLarge(f"The file holds over {MAX_FILE_BYTES >> 30} GB. Split it.")
+    return data
+
+
+def _is_framed(data: bytes) -> bool:
+    """The Collector's file exporter puts a four-byte length before each protobuf message."""
+    return data[0] < 10 and data[4:5] == b"\n" and int.from_bytes(data[:4]) + 4 <= len(data)
+
+
+def _protobuf_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
+    if _is_framed(data):
+        messages, offset = [], 0
+        while offset < len(data):
+            end = offset + 4 + int.from_bytes(data[offset : offset + 4])
+            messages.append(data[offset + 4 : end])
+            offset = end
+        data = b"".join(messages)
+    done = spans = 0
+    try:
+        for body in from_protobuf.split(data, _REQUEST_BYTES):
+            receipt = admit(Encoding.PROTOBUF, body)
+            done, spans = done + len(body), spans + receipt.accepted
+            yield receipt, min(done / len(data), 1.0)
+    except BadInput as error:
+        raise BadInput(f"{error} {_FORMATS}") from None
+    if not spans:
+        raise BadInput(f"The file holds no spans. {_FORMATS}")
+
+
+def _json_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
+    chat_log, spans = ChatLog(time.time_ns()), []
+    loose_messages = []
+    for record, line, progress in _records(data.decode(json.detect_encoding(data), "replace")):
+        try:
+            if isinstance(record, dict) and _OTLP_KEYS & record.keys():
+                receipt = admit(Encoding.JSON, _strict_json(record))
+                if len(receipt.payload.body) <= 4 * _REQUEST_BYTES:
+                    yield receipt, progress
+                else:
+                    spans += decode([receipt.payload])
+            elif is_message(record):
+                loose_messages.append(record)
+            elif find_messages(record):
+                spans += _conversation(chat_log, record)
+            else:
+                raise BadInput(f"This is neither an OTLP export nor a conversation. {_FORMATS}")
+        except BadInput as error:
+            raise type(error)(f"line {line}: {error}") from None
+        if len(spans) >= _SPANS_A_REQUEST:
+            yield from _encoded(spans, progress)
+            spans = []
+    if loose_messages:
+        spans += _conversation(chat_log, loose_messages)
+    yield from _encoded(spans, 1.0)
+
+
+def _conversation(chat_log: ChatLog, record: Any) -> list[Span]:
+    record = msgspec.json.decode(_strict_json(record))
+    return chat_log.spans(record, find_messages(record) or [])
+
+
+def _strict_json(record: Any) -> bytes:
+    try:
+        return msgspec.json.encode(record)
+    except UnicodeEncodeError:
+        return whole_characters(json.dumps(record, ensure_ascii=False)).encode()
+
+
+def _encoded(spans: list[Span], progress: float) -> Iterator[tuple[Acceptance, float]]:
+    for body in from_protobuf.split(encode(spans), _REQUEST_BYTES):
+        yield admit(Encoding.PROTOBUF, body), progress
+
+
+def _records(text: str) -> Iterator[tuple[Any, int, float]]:
+    """Each export or conversation, with the line on which its JSON document starts and the share read."""
+    decoder = json.JSONDecoder(parse_constant=str, parse_float=lambda digits: finite(float(digits)), strict=False)
+    start, end, line = 0, 0, 1
+    while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and gap.end() < len(text):
+        line += text.count("\n", start, gap.end())
+        start = gap.end()
+        try:
+            document, end = decoder.raw_decode(text, start)
+        except json.JSONDecodeError as error:
+            raise BadInput(f"line {error.lineno}, column {error.colno}: The JSON is not valid: {error.msg}.") from None
+        except (RecursionError, ValueError):
+            raise TooLarge(f"line {line}: The JSON is nested too deeply, or holds an endless number.") from None
+        records = document if isinstance(document, list) and not any(map(is_message, document)) else [document]
+        for number, record in enumerate(records, 1):
+            yield record, line, (start + (end - start) * number / len(records)) / len(text)

@@ -1,0 +1,1 @@
+"""Reads and writes OTLP's protobuf and JSON encodings."""

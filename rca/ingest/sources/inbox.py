@@ -1,0 +1,173 @@
+"""The local inbox: append-only segment files. A request is acknowledged once it is in one, on disk."""
+
+import os
+import shutil
+import struct
+import threading
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+from queue import SimpleQueue
+from typing import BinaryIO
+
+from crc32c import crc32c
+
+from rca.ingest.otlp.payload import Encoding, Payload
+from rca.ingest.sources.protocol import BATCH_BYTES, Batch
+from rca.ingest.sources.set_aside import SetAside
+from rca.model.errors import Unavailable
+
+_HEADER = struct.Struct("<IIB")
+"""A record's length, checksum and encoding."""
+
+
+def read_segment(path: Path) -> list[Payload]:
+    """A torn record at the end was never acknowledged, and is dropped."""
+    payloads, left = [], path.stat().st_size
+    with path.open("rb") as file:
+        while left >= _HEADER.size:
+            length, checksum, encoding = _HEADER.unpack(file.read(_HEADER.size))
+            left -= _HEADER.size + length
+            if left < 0 or encoding not in tuple(Encoding):
+                break
+            if crc32c(body := file.read(length)) == checksum:
+                payloads.append(Payload(Encoding(encoding), body))
+    return payloads
+
+
+class Inbox:
+    """`on_holding` hears when the inbox stops or starts being empty, before any acknowledgement that depends on it."""
+
+    def __init__(
+        self,
+        folder: Path,
+        aside: SetAside,
+        max_bytes: int,
+        min_free_bytes: int = 0,
+        on_append: Callable[[], None] = lambda: None,
+        on_holding: Callable[[bool], None] = lambda holding: None,
+    ) -> None:
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._folder, self._max_bytes, self._min_free_bytes = folder, max_bytes, min_free_bytes
+        self._on_append, self._on_holding = on_append, on_holding
+        self.set_aside = aside.add
+        self._lock = threading.Lock()
+        self._sizes = {path: path.stat().st_size for path in sorted(folder.glob("*.segment"))}
+        self._sealed = deque(self._sizes)
+        self._number = max((int(path.stem) for path in self._sizes), default=0)
+        self._open: BinaryIO | None = None
+        self._requests = dict.fromkeys(self._sizes, 1)
+        self._waiting: SimpleQueue[tuple[Payload, Future[None]] | None] = SimpleQueue()
+        on_holding(bool(self._sizes))
+        self._writer = threading.Thread(target=self._write_until_closed, name="inbox", daemon=True)
+        self._writer.start()
+
+    def append(self, payload: Payload) -> Future[None]:
+        """The future is done once the payload is on disk."""
+        written: Future[None] = Future()
+        self._waiting.put((payload, written))
+        return written
+
+    def take(self, partial: bool) -> Batch | None:
+        with self._lock:
+            if partial and not self._sealed:
+                self._seal()
+            if not self._sealed:
+                return None
+            path = self._sealed.popleft()
+            return _batch(path, self._sizes[path])
+
+    def release(self, batch: Batch) -> None:
+        batch.position.unlink(missing_ok=True)
+        with self._lock:
+            if self._sizes.keys() <= {batch.position}:
+                self._on_holding(False)
+            self._sizes.pop(batch.position, None)
+            self._requests.pop(batch.position, None)
+
+    def backlog(self) -> int:
+        return sum(self._requests.copy().values())
+
+    def size(self) -> int:
+        return sum(self._sizes.copy().values())
+
+    def close(self) -> None:
+        self._waiting.put(None)
+        self._writer.join()
+        with self._lock:
+            self._seal()
+
+    def _write_until_closed(self) -> None:
+        closed = False
+        while not closed:
+            # Requests that arrived during the last sync share the next one.
+            group = [self._waiting.get()]
+            while not self._waiting.empty():
+                group.append(self._waiting.get())
+            closed = None in group
+            wanted = [item for item in group if item and item[1].set_running_or_notify_cancel()]
+            try:
+                with self._lock:
+                    self._write([payload for payload, _ in wanted])
+            except Exception as error:
+                failure = error if isinstance(error, Unavailable) else Unavailable(f"Cannot write the inbox: {error}")
+                for _, written in wanted:
+                    written.set_exception(failure)
+            else:
+                for _, written in wanted:
+                    written.set_result(None)
+            self._on_append()
+
+    def _write(self, payloads: list[Payload]) -> None:
+        if not payloads:
+            return
+        size = sum(len(payload.body) + _HEADER.size for payload in payloads)
+        if self._sizes and self.size() + size > self._max_bytes:
+            raise Unavailable("The inbox is full: spans arrive faster than they are stored, or storage is down.")
+        if shutil.disk_usage(self._folder).free < self._min_free_bytes + size:
+            raise Unavailable("The disk is nearly full. Free some space; nothing that was accepted is lost.")
+        if not self._sizes:
+            self._on_holding(True)
+        try:
+            file = self._open or self._begin_segment()
+            path = Path(file.name)
+            self._sizes[path] += size
+            self._requests[path] += len(payloads)
+            for payload in payloads:
+                file.write(_HEADER.pack(len(payload.body), crc32c(payload.body), payload.encoding))
+                file.write(payload.body)
+            file.flush()
+            os.fsync(file.fileno())
+        except OSError:
+            # Nothing may follow a torn record in its segment.
+            self._seal()
+            raise
+        if self._sizes[path] >= BATCH_BYTES:
+            self._seal()
+
+    def _begin_segment(self) -> BinaryIO:
+        self._number += 1
+        path = self._folder / f"{self._number:016d}.segment"
+        self._open = path.open("xb")
+        self._sizes[path] = self._requests[path] = 0
+        folder = os.open(self._folder, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+        return self._open
+
+    def _seal(self) -> None:
+        if self._open:
+            # Closing flushes, which fails again if a write just did.
+            with suppress(OSError):
+                self._open.close()
+            self._sealed.append(Path(self._open.name))
+            self._open = None
+
+
+def _batch(path: Path, size: int) -> Batch:
+    return Batch(partial(read_segment, path), size, path)

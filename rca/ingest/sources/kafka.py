@@ -1,0 +1,226 @@
+"""Kafka as the inbox: receivers and Collectors produce OTLP, and workers consume it as one group."""
+
+import logging
+import threading
+import time
+from collections import deque
+from collections.abc import Callable
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import partial
+from typing import Any
+
+from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
+from kafka.errors import KafkaError, MessageSizeTooLargeError
+
+from rca.ingest.otlp import from_protobuf
+from rca.ingest.otlp.encoding import encode
+from rca.ingest.otlp.payload import Encoding, Payload, decode, looks_like_json
+from rca.ingest.sources.protocol import BATCH_BYTES, Batch
+from rca.ingest.sources.set_aside import SetAside
+from rca.model.errors import BadInput, TooLarge, Unavailable
+from rca.settings import Settings
+
+log = logging.getLogger(__name__)
+
+_MESSAGE_BYTES = 900_000
+"""Brokers refuse messages over about a million bytes unless configured otherwise."""
+_WAIT_MS = 8000
+_BATCHES_AHEAD = 2
+_MAX_BYTES_IN_FLIGHT = 256 << 20
+_REST_SECONDS = 3
+"""After a failure, requests are refused at once for this long, so that they do not each wait their turn to fail."""
+_FAILURES_TOLERATED = 2
+
+# The client warns of this whenever the machine is busy.
+logging.getLogger("kafka.net.selector").addFilter(lambda record: "blocking the event loop" not in record.getMessage())
+
+
+class KafkaInbox:
+    """An offset is committed only when its batch is released, which is after the write."""
+
+    def __init__(self, settings: Settings, aside: SetAside, wake: Callable[[], None]) -> None:
+        unknown = (
+            settings.kafka_options.keys() - KafkaConsumer.DEFAULT_CONFIG.keys() - KafkaProducer.DEFAULT_CONFIG.keys()
+        )
+        if unknown:
+            raise BadInput(f"kafka_options has {', '.join(sorted(unknown))}, which kafka-python does not know.")
+        self._settings, self._aside, self._wake = settings, aside, wake
+        self._senders = ThreadPoolExecutor(32, "kafka")
+        self._producer: KafkaProducer | None = None
+        self._watcher: KafkaConsumer | None = None
+        self._producer_lock, self._watcher_lock, self._lock = threading.Lock(), threading.Lock(), threading.Lock()
+        self._fetched: deque[Any] = deque()
+        self._fetched_bytes = 0
+        self._released: dict[TopicPartition, int] = {}
+        self._bytes_in_flight = 0
+        self._resting_until = 0.0
+        self._consumer_failures = 0
+        self._stopping = threading.Event()
+        self._consuming: threading.Thread | None = None
+
+    def append(self, payload: Payload) -> Future[None]:
+        self._refuse_while_resting()
+        size = len(payload.body)
+        with self._lock:
+            if self._bytes_in_flight and self._bytes_in_flight + size > _MAX_BYTES_IN_FLIGHT:
+                raise Unavailable("Kafka is not taking spans as fast as they arrive. Try again shortly.")
+            self._bytes_in_flight += size
+        sent = self._senders.submit(self._send, payload)
+        sent.add_done_callback(lambda _: self._landed(size))
+        return sent
+
+    def take(self, partial: bool) -> Batch | None:
+        if self._consuming is None:
+            self._consuming = threading.Thread(target=self._consume_until_closed, name="kafka", daemon=True)
+            self._consuming.start()
+        with self._lock:
+            if not self._fetched and self._consumer_failures > _FAILURES_TOLERATED:
+                raise Unavailable("Kafka is unavailable: consuming keeps failing. The log has the cause.")
+            if not self._fetched or (self._fetched_bytes < BATCH_BYTES and not partial):
+                return None
+            bodies, offsets, size = [], {}, 0
+            while self._fetched and size < BATCH_BYTES:
+                record = self._fetched.popleft()
+                bodies.append(record.value or b"")
+                offsets[TopicPartition(record.topic, record.partition)] = record.offset + 1
+                size += len(bodies[-1])
+            self._fetched_bytes -= size
+        return _batch(bodies, size, offsets)
+
+    def release(self, batch: Batch) -> None:
+        with self._lock:
+            self._released.update(batch.position)
+
+    def set_aside(self, payload: Payload, reason: str) -> None:
+        try:
+            self._produce(self._settings.kafka_dead_letter_topic, [payload.body], [("reason", reason.encode())])
+        except (TooLarge, Unavailable) as error:
+            self._aside.add(payload, f"{reason} The dead-letter topic did not take it: {error}")
+        else:
+            self._aside.note(payload.digest(), f"{reason} The message is in {self._settings.kafka_dead_letter_topic}.")
+
+    def backlog(self) -> int:
+        topic = self._settings.kafka_topic
+        try:
+            with self._watcher_lock:
+                watcher = self._watcher = self._watcher or self._consumer()
+                partitions = [TopicPartition(topic, number) for number in watcher.partitions_for_topic(topic) or ()]
+                if not partitions:
+                    return 0
+                ends = watcher.end_offsets(partitions, _WAIT_MS)
+                starts = watcher.beginning_offsets(partitions, _WAIT_MS)
+                done = {one: max(watcher.committed(one, timeout_ms=_WAIT_MS) or 0, starts[one]) for one in partitions}
+        except KafkaError as error:
+            raise Unavailable(f"Kafka is unavailable: {error}") from None
+        return sum(max(ends[one] - done[one], 0) for one in partitions)
+
+    def close(self) -> None:
+        self._stopping.set()
+        if self._consuming:
+            self._consuming.join()
+        self._senders.shutdown()
+        for client in (self._producer, self._watcher):
+            if client:
+                client.close()
+
+    def _options(self, client: type[KafkaConsumer] | type[KafkaProducer], **own: object) -> dict[str, Any]:
+        given = {
+            name: tuple(value) if isinstance(value, list) else value
+            for name, value in self._settings.kafka_options.items()
+            if name in client.DEFAULT_CONFIG
+        }
+        return {"bootstrap_servers": self._settings.kafka_brokers, "bootstrap_timeout_ms": _WAIT_MS, **own, **given}
+
+    def _consumer(self) -> KafkaConsumer:
+        options = self._options(
+            KafkaConsumer, auto_offset_reset="earliest", fetch_max_wait_ms=100, max_partition_fetch_bytes=4 << 20
+        )
+        return KafkaConsumer(**options | {"group_id": self._settings.kafka_group, "enable_auto_commit": False})
+
+    def _landed(self, size: int) -> None:
+        with self._lock:
+            self._bytes_in_flight -= size
+
+    def _refuse_while_resting(self) -> None:
+        if time.monotonic() < self._resting_until:
+            raise Unavailable("Kafka is unavailable: it failed a moment ago. Try again shortly.")
+
+    def _connected_producer(self) -> KafkaProducer:
+        with self._producer_lock:
+            self._refuse_while_resting()
+            if self._producer is None:
+                options = self._options(KafkaProducer, max_block_ms=_WAIT_MS, max_request_size=64 << 20)
+                try:
+                    self._producer = KafkaProducer(**options | {"acks": "all"})
+                except KafkaError as error:
+                    # Before the lock is let go, or the next in line would wait as long again.
+                    raise self._rest(error) from None
+            return self._producer
+
+    def _rest(self, error: KafkaError) -> Unavailable:
+        self._resting_until = time.monotonic() + _REST_SECONDS
+        return Unavailable(f"Kafka is unavailable: {error}")
+
+    def _send(self, payload: Payload) -> None:
+        bodies = [payload.body]
+        if len(payload.body) > _MESSAGE_BYTES:
+            whole = encode(decode([payload])) if payload.encoding is Encoding.JSON else payload.body
+            bodies = list(from_protobuf.split(whole, _MESSAGE_BYTES))
+        self._produce(self._settings.kafka_topic, bodies, [])
+
+    def _produce(self, topic: str, bodies: list[bytes], headers: list[tuple[str, bytes]]) -> None:
+        producer = self._connected_producer()
+        try:
+            for sent in [producer.send(topic, body, headers=headers) for body in bodies]:
+                sent.get(timeout=_WAIT_MS / 1000)
+        except MessageSizeTooLargeError:
+            raise TooLarge(f"A span is larger than topic {topic} allows. Raise its max.message.bytes.") from None
+        except KafkaError as error:
+            # A missing dead-letter topic says nothing about the topic that spans go to.
+            is_spans = topic == self._settings.kafka_topic
+            raise (self._rest(error) if is_spans else Unavailable(f"Kafka is unavailable: {error}")) from None
+
+    def _consume_until_closed(self) -> None:
+        while not self._stopping.is_set():
+            try:
+                consumer = self._consumer()
+                try:
+                    consumer.subscribe([self._settings.kafka_topic])
+                    while not self._stopping.is_set():
+                        self._commit(consumer)
+                        self._fetch(consumer)
+                        self._consumer_failures = 0
+                    self._commit(consumer)
+                finally:
+                    consumer.close(autocommit=False, timeout_ms=_WAIT_MS)
+            except Exception as error:
+                self._consumer_failures += 1
+                log.error("Cannot consume from Kafka; trying again. %s: %s", type(error).__name__, error)
+                self._stopping.wait(2)
+
+    def _fetch(self, consumer: KafkaConsumer) -> None:
+        # Polling goes on while storage is slow, or the group would take our partitions away.
+        is_full = self._fetched_bytes >= _BATCHES_AHEAD * BATCH_BYTES
+        (consumer.pause if is_full else consumer.resume)(*consumer.assignment())
+        records = [record for fetched in consumer.poll(50).values() for record in fetched]
+        if records:
+            with self._lock:
+                self._fetched.extend(records)
+                self._fetched_bytes += sum(len(record.value or b"") for record in records)
+            self._wake()
+
+    def _commit(self, consumer: KafkaConsumer) -> None:
+        with self._lock:
+            released, self._released = self._released, {}
+        # A partition that has moved is read again by its new owner, which changes no count.
+        own = {one: OffsetAndMetadata(offset) for one, offset in released.items() if one in consumer.assignment()}
+        if own:
+            consumer.commit(own, _WAIT_MS)
+
+
+def _batch(bodies: list[bytes], size: int, offsets: dict[TopicPartition, int]) -> Batch:
+    return Batch(partial(_payloads, bodies), size, offsets, admitted=False)
+
+
+def _payloads(bodies: list[bytes]) -> list[Payload]:
+    return [Payload(Encoding.JSON if looks_like_json(body) else Encoding.PROTOBUF, body) for body in bodies]

@@ -1,0 +1,1 @@
+"""The worker: it drains accepted input, derives calls and verdicts, and recomputes dirty traces."""

@@ -1,0 +1,106 @@
+"""Processes for large batches. They start when there is such work and leave when there is none."""
+
+import gc
+import multiprocessing
+import os
+import signal
+import tempfile
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future, ProcessPoolExecutor
+from pathlib import Path
+from typing import TypeVar
+
+from rca.pipeline.imports import refuse_pandas
+from rca.pipeline.transfer import pack, unpack
+
+Result = TypeVar("Result")
+
+_WORTH_A_PROCESS = 256 << 10
+_WORTH_STARTING_ONE = 3 << 20
+_IDLE_SECONDS = 20
+_ENVIRONMENT = {
+    # Otherwise glibc gives each batch's memory back, and the next batch pays for every page again.
+    "MALLOC_TRIM_THRESHOLD_": 128 << 20,
+    "MALLOC_MMAP_THRESHOLD_": 32 << 20,
+    # NumPy would start threads that spin while they wait for matrix work.
+    "OPENBLAS_NUM_THREADS": 1,
+}
+HUNG_SECONDS = 300.0
+
+
+class Processes:
+    def __init__(self, count: int | None) -> None:
+        self.count = min(os.cpu_count() or 1, 8) if count is None else count
+        self._pool: ProcessPoolExecutor | None = None
+        self._last_used = 0.0
+
+    def submit(self, size: int, work: Callable[[], Result], isolated: bool = False) -> Future[Result]:
+        """Work on few bytes is done at once, in this thread, unless it must be `isolated` from the service."""
+        if self.count and (isolated or size >= (_WORTH_A_PROCESS if self._pool else _WORTH_STARTING_ONE)):
+            return self._send(work)
+        done: Future[Result] = Future()
+        _settle(done, work)
+        return done
+
+    def _send(self, work: Callable[[], Result]) -> Future[Result]:
+        if self._pool is None:
+            for name, value in _ENVIRONMENT.items():
+                os.environ.setdefault(name, str(value))
+            # Forking would copy the embedded engine's threads in whatever state they are.
+            spawn = multiprocessing.get_context("spawn")
+            self._pool = ProcessPoolExecutor(self.count, spawn, _begin, (tempfile.gettempdir(),))
+        self._last_used = time.monotonic()
+        parcel = pack(work)
+        try:
+            sent = self._pool.submit(_run, parcel)
+        except BaseException:
+            parcel.unlink(missing_ok=True)
+            raise
+        result: Future[Result] = Future()
+        # Work that never began may hold input that is not yet masked.
+        sent.add_done_callback(lambda _: parcel.unlink(missing_ok=True))
+        sent.add_done_callback(lambda done: _settle(result, lambda: unpack(done.result())))
+        return result
+
+    def rest_if_idle(self) -> None:
+        if time.monotonic() - self._last_used > _IDLE_SECONDS:
+            self.close()
+
+    def close(self) -> None:
+        if self._pool:
+            # They hold nothing that is not still in the inbox, and one that hangs would never finish by itself.
+            for process in multiprocessing.active_children():
+                process.kill()
+            self._pool.shutdown(cancel_futures=True)
+            self._pool = None
+
+
+def _settle(future: Future[Result], work: Callable[[], Result]) -> None:
+    try:
+        future.set_result(work())
+    except Exception as error:
+        future.set_exception(error)
+
+
+def _run(parcel: Path) -> Path:
+    return pack(unpack(parcel)())
+
+
+def _begin(scratch: str) -> None:
+    tempfile.tempdir = scratch
+    refuse_pandas()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    # Acknowledgements and queries come before catching up.
+    os.nice(10)
+    # A batch makes many objects and hardly any cycles.
+    gc.set_threshold(200_000)
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+
+
+def _exit_with_parent() -> None:
+    parent = multiprocessing.parent_process()
+    assert parent is not None
+    parent.join()
+    os._exit(1)

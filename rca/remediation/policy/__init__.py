@@ -1,0 +1,1 @@
+"""Routing weights, freezes, experiments and routing rules, as served to agents."""

@@ -1,0 +1,1 @@
+"""The durable steps that answer a finding."""

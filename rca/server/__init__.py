@@ -1,0 +1,1 @@
+"""The HTTP and gRPC server, and what its receivers, API and pages share."""

@@ -1,0 +1,103 @@
+"""The guard before every route: who may ask, from where, and with how large a body."""
+
+from urllib.parse import quote, urlsplit
+
+from starlette.requests import Request
+from starlette.responses import RedirectResponse, Response
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from rca.server.errors import BodyTooLarge, error_reply
+from rca.server.receivers.otlp_http import OTLP_PATHS
+from rca.server.tokens import SESSION_COOKIE, Grant, Tokens
+from rca.settings import MEGABYTE, Settings, is_loopback
+
+MAX_API_BODY_BYTES = 4 * MEGABYTE
+
+_READING = ("GET", "HEAD")
+_OPEN_PATHS = ("/healthz", "/sign-in", "/sign-out")
+
+
+class Access:
+    def __init__(self, app: ASGIApp, settings: Settings) -> None:
+        self._app, self._settings, self._tokens = app, settings, Tokens(settings)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if scope["type"] != "http":
+            await self._app(scope, receive, send)
+            return
+        request = Request(scope)
+        limit = self._settings.max_request_mb * MEGABYTE if scope["path"] in OTLP_PATHS else MAX_API_BODY_BYTES
+        refusal = self._other_site(request) or self._without_grant(request)
+        length = request.headers.get("content-length", "")
+        if refusal is None and length.isdecimal() and int(length) > limit:
+            refusal = error_reply(413, BodyTooLarge(limit).detail)
+        await (refusal or self._app)(scope, _capped(receive, limit), send)
+
+    def _other_site(self, request: Request) -> Response | None:
+        headers = request.headers
+        host, origin, site = headers.get("host", ""), headers.get("origin"), headers.get("sec-fetch-site")
+        name, port = _address(f"//{host}")
+        if not self._settings.has_tokens and not is_loopback(name):
+            return error_reply(
+                403, "Without tokens, only requests to a loopback Host are answered. See docs/access.md."
+            )
+        if origin is None or (origin == "null" and site == "same-origin"):
+            # Following a link from elsewhere is fine; loading a reply into another site's page is not.
+            own = site in (None, "none", "same-origin") or (
+                request.method in _READING and headers.get("sec-fetch-dest") == "document"
+            )
+        else:
+            origin_name, origin_port = _address(origin)
+            same_name = origin_name == name or (is_loopback(origin_name) and is_loopback(name))
+            own = (same_name and origin_port == port) or (origin_name, origin_port) == _address(
+                self._settings.public_url
+            )
+        return None if own else error_reply(403, "Requests from another web site are refused.")
+
+    def _without_grant(self, request: Request) -> Response | None:
+        path = request.scope["path"]
+        if not self._settings.has_tokens or path in _OPEN_PATHS or path.startswith("/static/"):
+            return None
+        grants = self._tokens.grants_of_header(request.headers.get("authorization", ""))
+        grants = grants or self._tokens.grants_of_session(request.cookies.get(SESSION_COOKIE, ""))
+        needed = _needed(request.method, path)
+        if grants.intersection(needed):
+            return None
+        if grants:
+            return error_reply(403, f"This needs a token with {' or '.join(needed)} access.")
+        if request.method == "GET" and not path.startswith(("/api/", "/metrics", "/openapi.json")):
+            wanted = f"{path}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
+            return RedirectResponse(f"/sign-in?next={quote(wanted, safe='')}", 303)
+        message = "Send a valid token as `Authorization: Bearer TOKEN`; commands take it from RCA_TOKEN."
+        return error_reply(401, message, {"WWW-Authenticate": "Bearer"})
+
+
+def _needed(method: str, path: str) -> tuple[Grant, ...]:
+    """An ingest token allows what an agent does: send spans, feedback and contracts, and read the policy."""
+    if method in _READING:
+        return ("read", "ingest") if path == "/api/v1/policy" else ("read",)
+    if path in OTLP_PATHS or path == "/api/v1/feedback" or (method == "PUT" and path.startswith("/api/v1/tools/")):
+        return ("ingest",)
+    return ("admin",)
+
+
+def _address(url: str) -> tuple[str, int | None]:
+    try:
+        parts = urlsplit(url)
+        return parts.hostname or "", parts.port
+    except ValueError:
+        return "", -1
+
+
+def _capped(receive: Receive, limit: int) -> Receive:
+    received = 0
+
+    async def receive_within_limit() -> Message:
+        nonlocal received
+        message = await receive()
+        received += len(message.get("body", b""))
+        if received > limit:
+            raise BodyTooLarge(limit)
+        return message
+
+    return receive_within_limit

@@ -1,0 +1,138 @@
+"""Training data out of the stored calls, and the queue in which people review it."""
+
+import itertools
+from collections.abc import Iterator
+from typing import Annotated, Any
+
+import msgspec
+from fastapi import APIRouter, Depends, Query, Response
+from fastapi.responses import StreamingResponse
+from pydantic import BaseModel, ConfigDict, Field, StrictBool
+
+from rca.model.errors import BadInput
+from rca.queries.periods import parse_time
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+from rca.training.privacy import mask_triplet
+from rca.training.production import exports
+from rca.training.production.exports import Period
+from rca.training.production.reviews import Review, ReviewQueue, State, apply_reviews
+from rca.training.production.rewards import Reward
+from rca.training.production.settings import TrainingSettings
+from rca.training.records import ArgumentPair, Triplet, new_triplet
+from rca.training.solvers import Examples
+
+router = APIRouter(prefix="/api/v1", tags=["training"])
+
+JSON_LINES = "application/x-ndjson"
+_LINES_A_CHUNK = 500
+
+
+class Submission(BaseModel):
+    triplets: list[dict[str, Any]] = Field(max_length=1000)
+
+
+class ReviewDecision(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    approved: StrictBool
+    score: int | None = Field(None, ge=1, le=5)
+    note: str = Field("", max_length=2000)
+
+
+class ReviewList(msgspec.Struct):
+    items: list[Review]
+    counts: dict[str, int]
+
+
+def _period(
+    start: Annotated[
+        str | None, Query(alias="from", description="RFC 3339, included. Default: the first call.")
+    ] = None,
+    to: Annotated[str | None, Query(description="RFC 3339, excluded. Default: after the last call.")] = None,
+) -> Period:
+    return Period.between(parse_time(start, "from") if start else None, parse_time(to, "to") if to else None)
+
+
+PeriodDep = Annotated[Period, Depends(_period)]
+
+
+def _lines_of(record_type: type) -> dict[str, Any]:
+    schema = documented(record_type)[200]["content"]["application/json"]
+    return {
+        "response_class": StreamingResponse,
+        "responses": {200: {"description": "One record a line", "content": {JSON_LINES: schema}}},
+    }
+
+
+def _stream(records: Iterator[object]) -> StreamingResponse:
+    encoder = msgspec.json.Encoder()
+    chunks = iter(lambda: encoder.encode_lines(list(itertools.islice(records, _LINES_A_CHUNK))), b"")
+    # The first chunk is made before the status is sent, so that a failing query is still an error reply.
+    return StreamingResponse(itertools.chain([next(chunks, b"")], chunks), media_type=JSON_LINES)
+
+
+@router.get("/exports/rewards", **_lines_of(Reward))
+def export_rewards(service: ServiceDep, period: PeriodDep) -> Response:
+    """One reward a call, oldest first."""
+    settings = TrainingSettings.parse(service.settings.training)
+    return _stream(exports.rewards(service.engine, period, settings.weights, settings.load_task_trees()))
+
+
+@router.get("/exports/triplets", **_lines_of(Triplet))
+def export_triplets(service: ServiceDep, period: PeriodDep) -> Response:
+    """Wrong choices of tool, without duplicates or those that a review rejected."""
+    mined = exports.triplets(service.engine, period, service.contracts.book())
+    return _stream(apply_reviews(mined, ReviewQueue(service.state).decided()))
+
+
+@router.get("/exports/pairs", **_lines_of(ArgumentPair))
+def export_pairs(service: ServiceDep, period: PeriodDep) -> Response:
+    """Bad arguments, each with the good ones that followed."""
+    return _stream(exports.pairs(service.engine, period, service.contracts.book()))
+
+
+@router.get("/exports/reviews", **_lines_of(Review))
+def export_reviews(service: ServiceDep) -> Response:
+    """Every decision made in review."""
+    return _stream(iter(ReviewQueue(service.state).decided()))
+
+
+@router.get("/examples", responses=documented(Examples))
+def examples(service: ServiceDep, period: PeriodDep, limit: Annotated[int, Query(ge=1, le=100_000)] = 50) -> Response:
+    """For each tool, up to `limit` masked queries that feedback confirms it for."""
+    return reply(exports.examples(service.engine, period, limit))
+
+
+@router.get("/reviews", responses=documented(ReviewList))
+def list_reviews(
+    service: ServiceDep,
+    period: PeriodDep,
+    state: State = "pending",
+    limit: Annotated[int, Query(ge=1, le=1000)] = 100,
+    offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
+) -> Response:
+    """The queue, disagreements first, after the sample of the range's production triplets has joined it."""
+    queue, settings = ReviewQueue(service.state), TrainingSettings.parse(service.settings.training)
+    exports.queue_for_review(service.engine, period, service.contracts.book(), queue, settings)
+    return reply(ReviewList(queue.find(state, limit=limit, offset=offset), queue.counts()))
+
+
+@router.post("/reviews", responses=documented(dict[str, int]))
+def submit_for_review(service: ServiceDep, submission: Submission) -> Response:
+    """Queue triplets from a file. They arrive unverified, whatever they say."""
+    try:
+        # Through JSON, which refuses the text that no database could store.
+        triplets = msgspec.json.decode(msgspec.json.encode(submission.triplets), type=list[Triplet])
+    except (msgspec.ValidationError, UnicodeError) as error:
+        raise BadInput(f"These are not triplets: {error}. Send what `rca dataset build` writes.") from error
+    masked = map(mask_triplet, triplets)
+    fresh = (new_triplet(one.task, one.correct_tool, one.rejected_tools, one.metadata) for one in masked)
+    return reply({"added": ReviewQueue(service.state).add(fresh)})
+
+
+@router.post("/reviews/{triplet_id}", responses=documented(Review))
+def decide(service: ServiceDep, triplet_id: str, decision: ReviewDecision) -> Response:
+    """Record a person's decision. An approval sets `human_verified`; a rejection keeps the triplet out of exports."""
+    queue = ReviewQueue(service.state)
+    return reply(queue.decide(triplet_id, approved=decision.approved, score=decision.score, note=decision.note))

@@ -1,0 +1,70 @@
+"""What people and agents know about a call that its spans do not show."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+from pydantic import BaseModel, ConfigDict, Field
+
+from rca.model.calls import Correction, Feedback
+from rca.model.errors import BadInput
+from rca.model.taxonomy import FaultType, Layer, Outcome
+from rca.queries.traces import trace_id_in
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+
+router = APIRouter(prefix="/api/v1", tags=["feedback"])
+
+Name = Annotated[str, Field(max_length=1000)]
+
+
+class FeedbackBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trace_id: Name
+    task_success: bool | None = None
+    expected_tool: Name | None = Field(None, description="The tool that should have been called.")
+    call_key: Name | None = Field(None, description="The call that `expected_tool` is about. Default: the first.")
+    score: float | None = Field(None, allow_inf_nan=False)
+    subtask: Name | None = Field(None, description="A part of the task that was finished.")
+
+
+class CorrectionBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    trace_id: Name
+    call_key: Name
+    outcome: Outcome
+    layer: Layer | None = None
+    fault_type: FaultType | None = None
+    expected_tool: Name | None = None
+    note: str = Field("", max_length=2000)
+
+
+class Recorded(Struct):
+    trace_id: str
+
+
+@router.post("/feedback", responses=documented(Recorded))
+def post_feedback(service: ServiceDep, body: FeedbackBody) -> Response:
+    """Say how a task went, or which tool was right. It may arrive before its trace."""
+    trace_id = trace_id_in(body.trace_id)
+    if trace_id is None:
+        raise BadInput(f"`trace_id` is {body.trace_id[:80]!r}. Give the trace's 32 hexadecimal digits.")
+    service.add_note(
+        Feedback(
+            trace_id,
+            body.task_success,
+            body.expected_tool or None,
+            body.call_key or None,
+            body.score,
+            body.subtask or None,
+        )
+    )
+    return reply(Recorded(trace_id))
+
+
+@router.post("/corrections", responses=documented(Recorded))
+def post_correction(service: ServiceDep, body: CorrectionBody) -> Response:
+    """Replace a call's verdict with a person's. It outranks every rule and counts in the heatmap."""
+    return reply(Recorded(service.correct(Correction(**body.model_dump()))))

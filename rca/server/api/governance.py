@@ -1,0 +1,50 @@
+"""The governance board of routing rules."""
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+
+from rca.remediation.records import RoutingRule
+from rca.server.api.findings import Moment, Note, Remark, StrictBody
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+
+router = APIRouter(prefix="/api/v1", tags=["governance"])
+
+
+class RuleRegistration(StrictBody):
+    owner: Note = ""
+    description: Note = ""
+    registered_at: Moment | None = None
+
+
+class Snooze(Remark):
+    until: Moment
+
+
+class Board(Struct):
+    items: list[RoutingRule]
+
+
+@router.get("/routing-rules", responses=documented(Board))
+def list_routing_rules(service: ServiceDep) -> Response:
+    return reply(Board(service.remediation.governance.board()))
+
+
+@router.put("/routing-rules/{name:path}", responses=documented(RoutingRule))
+def register_routing_rule(service: ServiceDep, name: str, rule: RuleRegistration | None = None) -> Response:
+    return reply(service.remediation.governance.register(name, **(rule or RuleRegistration()).model_dump()))
+
+
+@router.post("/routing-rules/{name:path}/keep", responses=documented(RoutingRule))
+def keep_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
+    return reply(service.remediation.governance.keep(name, remark.note if remark else ""))
+
+
+@router.post("/routing-rules/{name:path}/snooze", responses=documented(RoutingRule))
+def snooze_routing_rule(service: ServiceDep, name: str, snooze: Snooze) -> Response:
+    return reply(service.remediation.governance.snooze(name, snooze.until, snooze.note))
+
+
+@router.post("/routing-rules/{name:path}/retire", responses=documented(RoutingRule))
+def retire_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
+    return reply(service.remediation.governance.retire(name, remark.note if remark else ""))

@@ -1,0 +1,54 @@
+"""The policy that agents poll, its changes and its experiments."""
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+
+from rca.remediation.records import Experiment, Policy, PolicyChange
+from rca.server.api.findings import Limit
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+
+router = APIRouter(prefix="/api/v1", tags=["policy"])
+
+
+class PolicyChangeList(Struct):
+    items: list[PolicyChange]
+
+
+class ExperimentList(Struct):
+    items: list[Experiment]
+
+
+@router.get("/policy", responses=documented(Policy))
+def get_policy(service: ServiceDep) -> Response:
+    return reply(service.remediation.policy.current())
+
+
+@router.get("/policy/changes", responses=documented(PolicyChangeList))
+def list_policy_changes(service: ServiceDep, limit: Limit = 1000) -> Response:
+    return reply(PolicyChangeList(service.remediation.policy.changes(limit)))
+
+
+@router.post("/policy/changes/{change_id}/undo", responses=documented(PolicyChange))
+def undo_policy_change(service: ServiceDep, change_id: str) -> Response:
+    return reply(service.remediation.policy.undo(change_id))
+
+
+@router.get("/experiments", responses=documented(ExperimentList))
+def list_experiments(service: ServiceDep, limit: Limit = 1000) -> Response:
+    return reply(ExperimentList(service.remediation.experiments.items(limit)))
+
+
+@router.get("/experiments/{experiment_id}", responses=documented(Experiment))
+def get_experiment(service: ServiceDep, experiment_id: str) -> Response:
+    return reply(service.remediation.experiments.get(experiment_id))
+
+
+@router.post("/experiments/{experiment_id}/promote", responses=documented(Experiment))
+def promote_experiment(service: ServiceDep, experiment_id: str) -> Response:
+    return reply(service.remediation.experiments.promote(experiment_id))
+
+
+@router.post("/experiments/{experiment_id}/roll-back", responses=documented(Experiment))
+def roll_back_experiment(service: ServiceDep, experiment_id: str) -> Response:
+    return reply(service.remediation.experiments.roll_back(experiment_id))

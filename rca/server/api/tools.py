@@ -1,0 +1,85 @@
+"""The tools' contracts, and the attribution rules in force."""
+
+from datetime import datetime
+from typing import Any, Literal
+
+from fastapi import APIRouter, Response
+from msgspec import Struct
+from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+
+from rca.queries.contracts import ToolContract, ToolSummary, describe_tool, list_tools
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+from rca.verdicts.rules.files import RuleSummary, summary_of
+
+router = APIRouter(prefix="/api/v1", tags=["tools"])
+
+
+class CheckBody(BaseModel):
+    model_config = ConfigDict(extra="forbid")
+
+    name: str
+    result_schema: dict[str, Any] | bool = Field(alias="schema", description="A JSON Schema that the result must meet.")
+    severity: Literal["warn", "fail"] = "warn"
+
+
+class ContractBody(BaseModel):
+    """A field that is left out keeps its value, and null withdraws it."""
+
+    model_config = ConfigDict(extra="forbid")
+
+    description: str | None = None
+    input_schema: dict[str, Any] | bool | None = None
+    output_schema: dict[str, Any] | bool | None = None
+    timeout_ms: float | None = Field(None, gt=0, allow_inf_nan=False)
+    checks: list[CheckBody] | None = None
+    failure_pattern: str | None = Field(None, description="A result that matches this RE2 pattern is an error.")
+    success_pattern: str | None = Field(None, description="A result that matches this RE2 pattern is no error.")
+    detect_errors: bool | None = Field(None, description="False stops the search for errors in ordinary results.")
+    effective_from: AwareDatetime | None = Field(None, description="When changed fields began to apply. Default: now.")
+
+
+class Registered(Struct):
+    name: str
+    version: int
+    changed: bool
+    effective_from: datetime
+
+
+class ToolList(Struct):
+    items: list[ToolSummary]
+
+
+class RuleList(Struct):
+    items: list[RuleSummary]
+    problems: list[str]
+
+
+@router.put("/tools/{name:path}", responses=documented(Registered))
+def put_tool(name: str, body: ContractBody, service: ServiceDep, source: Literal["api", "code"] = "api") -> Response:
+    """Register a contract. The calls that it covers are judged again.
+
+    With `source=code`, as the SDK sends at every start, a value that has since been replaced from elsewhere is ignored.
+    """
+    given = body.model_dump(by_alias=True, include=body.model_fields_set - {"effective_from"})
+    registration = service.contracts.put(name, given, body.effective_from, source)
+    version = registration.version
+    return reply(Registered(name, version.version, registration.changed, version.effective_from))
+
+
+@router.get("/tools", responses=documented(ToolList))
+def get_tools(service: ServiceDep) -> Response:
+    """The tools that are registered or were defined in traces."""
+    return reply(ToolList(list_tools(service.engine, service.contracts)))
+
+
+@router.get("/tools/{name:path}", responses=documented(ToolContract))
+def get_tool(name: str, service: ServiceDep) -> Response:
+    """A tool's contract as it stands now, its versions, and the definitions seen in traces."""
+    return reply(describe_tool(service.engine, service.contracts, name))
+
+
+@router.get("/rules", responses=documented(RuleList))
+def get_rules(service: ServiceDep) -> Response:
+    """The attribution rules in the order in which they apply, and the files and rules that were refused."""
+    return reply(RuleList([summary_of(rule) for rule in service.judge.rules], service.judge.problems))

@@ -1,0 +1,40 @@
+"""Look-ups: a trace, a session, or whatever a text names."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Query, Response
+from msgspec import Struct
+
+from rca.queries.periods import parse_period
+from rca.queries.search import Hit, search
+from rca.queries.sessions import SESSION_LENGTH, Session, find_session
+from rca.queries.traces import JudgedTrace, find_trace
+from rca.server.dependencies import ServiceDep
+from rca.server.replies import documented, reply
+from rca.server.selection import From, Last, To
+
+router = APIRouter(prefix="/api/v1", tags=["traces"])
+
+
+class Hits(Struct):
+    items: list[Hit]
+
+
+@router.get("/traces/{trace_id}", responses=documented(JudgedTrace))
+def get_trace(service: ServiceDep, trace_id: str) -> Response:
+    """A trace's spans, and its calls in the order the model made them. The id may be a `traceparent`."""
+    return reply(find_trace(service.engine, trace_id))
+
+
+@router.get("/sessions/{session_id:path}", responses=documented(Session))
+def get_session(service: ServiceDep, session_id: str, start: From = None, to: To = None, last: Last = None) -> Response:
+    """A session's traces, oldest first. The default range is the last 7 days."""
+    return reply(find_session(service.engine, session_id, *parse_period(start, to, last or SESSION_LENGTH)))
+
+
+@router.get("/search", responses=documented(Hits))
+def get_search(
+    service: ServiceDep, q: Annotated[str, Query(max_length=2000)], start: From = None, to: To = None, last: Last = None
+) -> Response:
+    """The trace, session, user or tool that `q` names, else the calls that contain it."""
+    return reply(Hits(search(service.engine, q, *parse_period(start, to, last))))

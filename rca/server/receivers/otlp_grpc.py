@@ -1,0 +1,60 @@
+"""OTLP over gRPC."""
+
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+
+import grpc
+
+from rca.ingest.otlp.payload import Encoding, admit
+from rca.model.errors import BadInput, RcaError, Unavailable
+from rca.runtime.service import Service
+from rca.server.health import ACKNOWLEDGEMENT
+from rca.server.receivers.receiving import acknowledge, refuse
+from rca.server.tokens import Tokens
+from rca.settings import MEGABYTE
+
+_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_THREADS = 32
+_GRACE_SECONDS = 10
+
+
+@contextmanager
+def grpc_receiver(service: Service) -> Iterator[None]:
+    settings, tokens = service.settings, Tokens(service.settings)
+
+    def export(body: bytes, context: grpc.ServicerContext) -> bytes:
+        if settings.has_tokens:
+            grants = tokens.grants_of_header(dict(context.invocation_metadata()).get("authorization", ""))
+            if "ingest" not in grants:
+                code = grpc.StatusCode.PERMISSION_DENIED if grants else grpc.StatusCode.UNAUTHENTICATED
+                context.abort(code, "Send an ingest token as the header `authorization: Bearer TOKEN`.")
+        try:
+            receipt = admit(Encoding.PROTOBUF, body, settings.max_spans_per_trace)
+            if receipt.accepted:
+                with ACKNOWLEDGEMENT.time():
+                    service.accept(receipt.payload).result()
+        except BadInput as error:
+            context.abort(grpc.StatusCode.INVALID_ARGUMENT, refuse(error))
+        except Unavailable as error:
+            context.abort(grpc.StatusCode.UNAVAILABLE, refuse(error))
+        return acknowledge(receipt).SerializeToString()
+
+    server = grpc.server(
+        ThreadPoolExecutor(_THREADS, "grpc"),
+        # With no deserialiser the handler gets the bytes, which is what the inbox stores.
+        [grpc.method_handlers_generic_handler(_SERVICE, {"Export": grpc.unary_unary_rpc_method_handler(export)})],
+        options=[("grpc.max_receive_message_length", settings.max_request_mb * MEGABYTE), ("grpc.so_reuseport", 0)],
+    )
+    host = f"[{settings.host}]" if ":" in settings.host else settings.host
+    try:
+        server.add_insecure_port(f"{host}:{settings.grpc_port}")
+    except RuntimeError:
+        raise RcaError(
+            f"Cannot listen on {host}:{settings.grpc_port}. Give another --grpc-port, or 0 to turn gRPC off."
+        ) from None
+    server.start()
+    try:
+        yield
+    finally:
+        server.stop(_GRACE_SECONDS).wait()

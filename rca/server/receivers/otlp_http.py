@@ -1,0 +1,82 @@
+"""OTLP over HTTP."""
+
+import asyncio
+
+import msgspec
+from fastapi import APIRouter, Request, Response
+from google.protobuf.json_format import MessageToJson
+from google.rpc.status_pb2 import Status as RpcStatus
+from starlette.concurrency import run_in_threadpool
+
+from rca.ingest.otlp.payload import Acceptance, Encoding, admit, inflate
+from rca.model.errors import BadInput, RcaError
+from rca.runtime.service import Service
+from rca.server.errors import RETRY_AFTER, status_of
+from rca.server.health import ACKNOWLEDGEMENT
+from rca.server.receivers.receiving import acknowledge, refuse
+from rca.settings import MEGABYTE
+
+OTLP_PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
+
+_JSON, _PROTOBUF = "application/json", "application/x-protobuf"
+_ENCODINGS = {_JSON: Encoding.JSON, _PROTOBUF: Encoding.PROTOBUF, "application/protobuf": Encoding.PROTOBUF}
+_WORTH_A_THREAD = 1 << 20
+
+router = APIRouter(tags=["ingest"])
+
+
+async def export_traces(request: Request) -> Response:
+    """Takes an OTLP trace export as protobuf or JSON, gzipped or not. 200 means that the spans are on disk."""
+    service: Service = request.app.state.service
+    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    compression = request.headers.get("content-encoding", "identity").strip().lower()
+    encoding = _ENCODINGS.get(content_type)
+    if encoding is None:
+        return _refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}.", Encoding.JSON)
+    if compression not in ("identity", "", "gzip", "x-gzip", "deflate"):
+        return _refusal(415, "Content-Encoding must be gzip, deflate or none.", encoding)
+
+    def check(body: bytes) -> Acceptance:
+        if compressed:
+            body = inflate(body, service.settings.max_request_mb * MEGABYTE)
+        return admit(encoding, body, service.settings.max_spans_per_trace)
+
+    compressed = compression not in ("identity", "")
+    try:
+        body = await request.body()
+        is_small = not compressed and len(body) < _WORTH_A_THREAD
+        receipt = check(body) if is_small else await run_in_threadpool(check, body)
+        if receipt.accepted:
+            with ACKNOWLEDGEMENT.time():
+                await asyncio.wrap_future(service.accept(receipt.payload))
+    except RcaError as error:
+        return _refusal(status_of(error), refuse(error), encoding)
+    response = acknowledge(receipt)
+    if encoding is Encoding.PROTOBUF:
+        return Response(response.SerializeToString(), media_type=_PROTOBUF)
+    return Response(MessageToJson(response, indent=None), media_type=_JSON)
+
+
+def _refusal(status: int, message: str, encoding: Encoding) -> Response:
+    """OTLP asks for a google.rpc.Status in the request's own encoding."""
+    headers = RETRY_AFTER if status == 503 else None
+    if encoding is Encoding.PROTOBUF:
+        return Response(RpcStatus(message=message).SerializeToString(), status, headers, _PROTOBUF)
+    return Response(msgspec.json.encode({"message": message, "detail": message}), status, headers, _JSON)
+
+
+for _path in OTLP_PATHS:
+    router.add_api_route(
+        _path,
+        export_traces,
+        methods=["POST"],
+        openapi_extra={
+            "requestBody": {"required": True, "content": {_PROTOBUF: {}, _JSON: {"schema": {"type": "object"}}}}
+        },
+    )
+
+
+@router.post("/v1/logs", include_in_schema=False)
+@router.post("/v1/metrics", include_in_schema=False)
+def refuse_other_signals() -> None:
+    raise BadInput("Only traces are read. Set OTEL_LOGS_EXPORTER=none and OTEL_METRICS_EXPORTER=none.")

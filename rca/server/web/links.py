@@ -1,0 +1,77 @@
+"""Links that carry a page's time range and filters along."""
+
+from collections.abc import Mapping
+from datetime import datetime
+from typing import Any
+from urllib.parse import quote, urlencode
+
+from rca.model.time import rfc3339
+from rca.storage.filters import CallFilter
+
+
+def href(path: str, name: str = "", /, **params: Any) -> str:
+    """`name` is appended to the path as one segment. None leaves a parameter out, and `from_` means `from`."""
+    pairs = [
+        (key.removesuffix("_"), rfc3339(item) if isinstance(item, datetime) else item)
+        for key, value in params.items()
+        for item in (value if isinstance(value, list) else [value])
+        if item is not None
+    ]
+    return path + quote(name, safe="") + (f"?{urlencode(pairs, safe=':')}" if pairs else "")
+
+
+def terms(where: Mapping[str, str]) -> list[str]:
+    return [f"{name}={value}" for name, value in where.items()]
+
+
+class Links:
+    """`given` holds the parameters of the page at `path`, and `selected` the calls that it is about."""
+
+    def __init__(self, path: str, given: Mapping[str, Any], selected: CallFilter) -> None:
+        self.path = path
+        self.selected = selected
+        self.params = {**given, "where": terms(selected.where)}
+        if given.get("from") or given.get("to"):
+            # A form sends times in its reader's zone, which a colleague's browser may not share.
+            self.params |= {"from": rfc3339(selected.start), "to": rfc3339(selected.end), "last": None}
+
+    @property
+    def period(self) -> dict[str, str | None]:
+        return {key: self.params.get(key) for key in ("from", "to", "last")}
+
+    def here(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> str:
+        """This page with some parameters changed, from its first row."""
+        return href(self.path, **{**self.params, "offset": None, **(changes or {}), **more})
+
+    def over(self, start: datetime | None = None, end: datetime | None = None, last: str | None = None) -> str:
+        return self.here({"from": start, "to": end, "last": last})
+
+    def without(self, dimension: str) -> str:
+        return self.here(where=terms({k: v for k, v in self.selected.where.items() if k != dimension}))
+
+    def page(self, path: str, name: str = "", /, **params: Any) -> str:
+        """Another page, over the same range and attribute values."""
+        return href(path, name, **{**self.period, "where": self.params["where"], **params})
+
+    def calls(self, where: Mapping[str, str] | None = None, **params: Any) -> str:
+        """The calls behind a number. The range is fixed, so that the count is the same when the link is followed."""
+        return href(
+            "/calls",
+            **{
+                "from_": self.selected.start,
+                "to": self.selected.end,
+                "tool": self.selected.tool,
+                "where": terms({**self.selected.where, **(where or {})}),
+                **params,
+            },
+        )
+
+    def hidden(self, *shown: str) -> list[tuple[str, str]]:
+        """The parameters that a form must carry besides those it has fields for."""
+        return [
+            (key, item)
+            for key, value in self.params.items()
+            if key not in (*shown, "offset")
+            for item in (value if isinstance(value, list) else [value])
+            if item is not None
+        ]

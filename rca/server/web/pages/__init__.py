@@ -1,0 +1,1 @@
+"""The console's pages. Each module's `router` is served."""

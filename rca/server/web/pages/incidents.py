@@ -1,0 +1,94 @@
+"""Findings: the list, one in depth, and what a person can do about it."""
+
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Form, Request, Response
+
+from rca.model.taxonomy import Scope
+from rca.queries.incidents import INCIDENT_DETECTORS, incident, ranked
+from rca.server.dependencies import ServiceDep
+from rca.server.selection import BlankIsNone, Tool
+from rca.server.web.links import Links, href
+from rca.server.web.page import ACTOR, page, redirect
+from rca.storage.filters import CallFilter
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/incidents")
+def incidents_page(request: Request, service: ServiceDep) -> Response:
+    return page(request, "incidents.html", findings=ranked(service.remediation.findings.items()))
+
+
+@router.get("/incidents/{finding_id:path}")
+def incident_page(
+    request: Request,
+    service: ServiceDep,
+    finding_id: str,
+    tool: Tool = None,
+    scope: Annotated[Scope | None, BlankIsNone] = None,
+) -> Response:
+    remediation = service.remediation
+    finding = remediation.findings.get(finding_id)
+    response = {
+        "finding": finding,
+        "silenced": finding.silenced_until is not None,
+        "runs": remediation.runs.items(finding_id=finding.id),
+        "tickets": remediation.tickets.items(finding_id=finding.id),
+        "history": remediation.findings.history(finding.id),
+    }
+    if finding.detector not in INCIDENT_DETECTORS:
+        return page(request, "finding.html", 200, **response)
+    found = incident(service.engine, service.contracts, remediation, finding, tool)
+    context = CallFilter(found.lead_in, found.end, found.tool)
+    return page(
+        request,
+        "incident.html",
+        200,
+        incident=found,
+        scope=scope,
+        links=Links(href("/incidents/", finding.id), {"tool": tool}, CallFilter(found.start, found.end, found.tool)),
+        context_links=Links(href("/tools/", found.tool), {"from": context.start}, context),
+        **response,
+    )
+
+
+@router.post("/incidents/{finding_id:path}")
+def change_finding(
+    service: ServiceDep,
+    finding_id: str,
+    action: Annotated[Literal["acknowledge", "silence", "unsilence", "resolve", "reopen"], Form()],
+    hours: Annotated[int, Form(ge=1, le=24 * 365)] = 1,
+) -> Response:
+    findings = service.remediation.findings
+    match action:
+        case "acknowledge":
+            findings.acknowledge(finding_id, actor=ACTOR)
+        case "silence":
+            findings.silence(finding_id, datetime.now(UTC) + timedelta(hours=hours), actor=ACTOR)
+        case "unsilence":
+            findings.silence(finding_id, None, actor=ACTOR)
+        case "resolve":
+            findings.resolve(finding_id, actor=ACTOR)
+        case "reopen":
+            findings.reopen(finding_id, actor=ACTOR)
+    return redirect(href("/incidents/", finding_id))
+
+
+@router.post("/workflow-runs")
+def change_run(
+    service: ServiceDep,
+    run_id: Annotated[int, Form(ge=0, lt=2**31)],
+    finding_id: Annotated[str, Form()],
+    action: Annotated[Literal["approve", "reject", "retry"], Form()],
+) -> Response:
+    runs = service.remediation.runs
+    match action:
+        case "approve":
+            runs.approve(run_id, actor=ACTOR)
+        case "reject":
+            runs.reject(run_id, actor=ACTOR)
+        case "retry":
+            runs.retry(run_id, actor=ACTOR)
+    return redirect(href("/incidents/", finding_id) + "#response")

@@ -1,0 +1,40 @@
+"""The first page: is something wrong, and whose fault is it?"""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Request, Response
+
+from rca.model.taxonomy import Scope
+from rca.queries.facets import extent, facets
+from rca.queries.incidents import unresolved
+from rca.queries.overview import overview
+from rca.server.dependencies import ServiceDep
+from rca.server.selection import BlankIsNone
+from rca.server.web.page import LinksDep, page
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/")
+def overview_page(
+    request: Request, service: ServiceDep, links: LinksDep, scope: Annotated[Scope | None, BlankIsNone] = None
+) -> Response:
+    calls = links.selected
+    summary = overview(service.engine, calls, most_problems=6)
+    findings = [
+        item
+        for item in unresolved(service.remediation)
+        if calls.tool in (None, item.finding.subject, *item.finding.evidence.get("tools", ()))
+    ]
+    return page(
+        request,
+        "overview.html",
+        links=links,
+        scope=scope,
+        overview=summary,
+        findings=findings,
+        facets=facets(service.engine, calls),
+        extent=None if summary.heatmap.calls else extent(service.engine),
+        status=service.status(),
+        endpoint=str(request.base_url).rstrip("/"),
+    )

@@ -1,0 +1,47 @@
+"""The pages' sign-in: a token is exchanged for a cookie."""
+
+from typing import Annotated
+
+from fastapi import APIRouter, Form, Request, Response
+
+from rca.server.dependencies import ServiceDep
+from rca.server.tokens import SESSION_COOKIE, SESSION_SECONDS, Tokens
+from rca.server.web.page import page, redirect
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/sign-in")
+def sign_in_page(request: Request, service: ServiceDep, next: str = "/") -> Response:
+    if not service.settings.has_tokens:
+        return redirect("/")
+    return page(request, "sign_in.html", next=next, refused=False)
+
+
+@router.post("/sign-in")
+def sign_in(
+    request: Request, service: ServiceDep, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
+) -> Response:
+    tokens, secret = Tokens(service.settings), token.strip().encode()
+    if "read" not in tokens.grants_of(secret):
+        response = page(request, "sign_in.html", next=next, refused=True)
+        response.status_code = 401
+        return response
+    is_ours = next.startswith("/") and next[1:2] not in ("/", "\\") and next.isprintable()
+    response = redirect(next if is_ours else "/")
+    response.set_cookie(
+        SESSION_COOKIE,
+        tokens.session(secret),
+        max_age=SESSION_SECONDS,
+        httponly=True,
+        samesite="lax",
+        secure=service.settings.public_url.startswith("https:"),
+    )
+    return response
+
+
+@router.post("/sign-out")
+def sign_out() -> Response:
+    response = redirect("/sign-in")
+    response.delete_cookie(SESSION_COOKIE)
+    return response

@@ -1,0 +1,61 @@
+"""All tools, and one tool."""
+
+from typing import Annotated, Literal
+
+from fastapi import APIRouter, Request, Response
+from msgspec.structs import replace
+
+from rca.model.taxonomy import Scope
+from rca.queries.calls import Order
+from rca.queries.facets import facets
+from rca.queries.incidents import recorded_changes, unresolved
+from rca.queries.overview import overview
+from rca.queries.tools import selection, tool_health
+from rca.server.dependencies import ServiceDep
+from rca.server.selection import BlankIsNone
+from rca.server.web.links import Links
+from rca.server.web.page import LinksDep, page, redirect
+
+router = APIRouter(include_in_schema=False)
+
+
+@router.get("/tools")
+def tools_page(
+    request: Request,
+    service: ServiceDep,
+    links: LinksDep,
+    sort: Literal["tool", "calls", "failures", "rate", "users", "p95_ms"] = "failures",
+    order: Order = "desc",
+) -> Response:
+    tools = tool_health(service.engine, links.selected)
+    tools.sort(key=lambda tool: tool.tool if sort == "tool" else getattr(tool, sort) or 0, reverse=order == "desc")
+    options = facets(service.engine, links.selected)
+    return page(request, "tools.html", links=links, tools=tools, sorting=(sort, order), facets=options)
+
+
+@router.get("/tools/{name:path}")
+def tool_page(
+    request: Request,
+    service: ServiceDep,
+    links: LinksDep,
+    name: str,
+    scope: Annotated[Scope | None, BlankIsNone] = None,
+) -> Response:
+    if not name:
+        return redirect(links.page("/tools"))
+    calls = replace(links.selected, tool=name)
+    findings = unresolved(service.remediation)
+    return page(
+        request,
+        "tool.html",
+        name=name,
+        links=Links(links.path, {**links.params, "tool": None}, calls),
+        scope=scope,
+        overview=overview(service.engine, calls, latency=True),
+        choices=selection(service.engine, calls, name),
+        versions=service.contracts.history(name),
+        changes=recorded_changes(service.contracts, service.remediation, calls),
+        findings=[item for item in findings if name in (item.finding.subject, *item.finding.evidence.get("tools", ()))],
+        policy=service.remediation.policy.current().tools.get(name),
+        facets=facets(service.engine, calls),
+    )

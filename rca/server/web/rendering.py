@@ -1,0 +1,61 @@
+"""The template environment, for the pages and the report."""
+
+from datetime import timedelta, tzinfo
+from functools import lru_cache, partial
+
+from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+from rca.analysis.sentence import describe_change, describe_cohort
+from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
+from rca.queries.heatmap import grid_of
+from rca.server.web.assets import asset_url, plotly_style_ids
+from rca.server.web.charts import chart_json, spark_path
+from rca.server.web.json_text import differences, marked, pretty
+from rca.server.web.links import href
+from rca.server.web.wording import Wording, duration, number, percent
+from rca.shipped import DASHBOARDS
+from rca.verdicts.gaps import GAPS
+
+
+@lru_cache(maxsize=16)
+def templates(language: str, zone: tzinfo) -> Environment:
+    wording = Wording(language, zone)
+    environment = Environment(
+        loader=FileSystemLoader(DASHBOARDS / "templates"),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.filters |= {
+        "change": partial(describe_change, language=language),
+        "cohort": partial(describe_cohort, language=language),
+        "duration": duration,
+        "label": wording.label,
+        "marked": marked,
+        "minute": wording.minute,
+        "moment": wording.moment,
+        "number": number,
+        "percent": percent,
+        "pretty": pretty,
+        "spark_path": spark_path,
+    }
+    environment.globals |= {
+        "t": wording.translate,
+        "n": wording.counted,
+        "language": language,
+        "zone": str(zone),
+        "href": href,
+        "asset": asset_url,
+        "plotly_style_ids": plotly_style_ids,
+        "chart_json": partial(chart_json, wording),
+        "differences": differences,
+        "grid_of": grid_of,
+        "DAY": timedelta(days=1),
+        "FIXES": {name: gap.chinese if language == "zh" else gap.english for name, gap in GAPS.items()},
+        "OUTCOMES": OUTCOMES,
+        "LAYERS": LAYERS,
+        "FAULT_TYPES": FAULT_TYPES,
+        "SCOPES": SCOPES,
+    }
+    return environment

@@ -1,0 +1,36 @@
+"""The report of `rca analyze`: one HTML file with no script, which asks nothing of any host."""
+
+import base64
+import hashlib
+from datetime import UTC
+
+from markupsafe import Markup
+
+from rca.queries.calls import CallSearch, first_calls
+from rca.queries.facets import extent
+from rca.queries.overview import overview
+from rca.queries.privacy import masked_call, masked_overview
+from rca.server.web.rendering import templates
+from rca.shipped import DASHBOARDS
+from rca.storage.engine import Engine
+from rca.storage.filters import CallFilter
+
+_MOST_PROBLEMS = 15
+_MOST_FAILURES = 200
+
+
+def render(engine: Engine, calls: CallFilter, language: str = "en") -> str:
+    """A report gets passed around, so personal data in it is masked."""
+    calls = extent(engine, calls) or calls
+    style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
+    return (
+        templates(language, UTC)
+        .get_template("report.html")
+        .render(
+            overview=masked_overview(overview(engine, calls, _MOST_PROBLEMS)),
+            failures=[masked_call(call) for call in first_calls(engine, calls, CallSearch("failed"), _MOST_FAILURES)],
+            calls=calls,
+            style=Markup(style),
+            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
+        )
+    )

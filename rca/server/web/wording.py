@@ -1,0 +1,102 @@
+"""How the pages write words, numbers and times, in one language and time zone."""
+
+from datetime import datetime, tzinfo
+from functools import cache
+from typing import Any
+
+import yaml
+from markupsafe import Markup, escape
+
+from rca.analysis.sentence import percentage
+from rca.model.time import time_of
+from rca.shipped import DASHBOARDS
+
+LANGUAGES = ("en", "zh")
+
+LABELS = {
+    "llm": "Model",
+    "tool": "Tool",
+    "ok": "OK",
+    "single_user": "One user",
+    "segment": "A segment",
+    "global": "Everyone",
+    "wont_fix": "Won't fix",
+    "schema_update_suggestion": "Schema update",
+    "service.name": "Service",
+    "deployment.environment.name": "Environment",
+    "gen_ai.request.model": "Model name",
+    "user.segment": "User segment",
+    "cloud.region": "Region",
+    "service.version": "Service version",
+    "rca.intent": "Intent",
+    "user.id": "User",
+    "q": "Text",
+    "slower_than_ms": "Slower than (ms)",
+    "http": "HTTP",
+    "p50": "p50",
+    "p95": "p95",
+    "p99": "p99",
+}
+"""The names that do not read well with their underscores made spaces."""
+
+
+@cache
+def catalogue(language: str) -> dict[str, str]:
+    """English text to its translation."""
+    texts: dict[str, str] = {}
+    for path in sorted((DASHBOARDS / "locales" / language).glob("*.yaml")):
+        texts |= yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
+    return texts
+
+
+def english_label(name: str) -> str:
+    return LABELS.get(name) or (name if "." in name else name.replace("_", " ").capitalize())
+
+
+class Wording:
+    def __init__(self, language: str, zone: tzinfo) -> None:
+        self.language = language
+        self.zone = zone
+        self._texts = catalogue(language)
+
+    def translate(self, english: str, /, **values: Any) -> Markup:
+        """Values are escaped unless they are markup already."""
+        return escape(self._texts.get(english, english)).format(**values)
+
+    def counted(self, count: int, noun: str) -> str:
+        plural = f"{{count}} {noun}s"
+        return self._texts.get(plural, f"{{count}} {noun}" if count == 1 else plural).format(count=number(count))
+
+    def label(self, name: str | None) -> str:
+        english = english_label(name or "unattributed")
+        return self._texts.get(english, english)
+
+    def moment(self, time: datetime | int | str | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
+        if time is None:
+            return "–"
+        if isinstance(time, int):
+            time = time_of(time)
+        elif isinstance(time, str):
+            time = datetime.fromisoformat(time)
+        return time.astimezone(self.zone).strftime(pattern)
+
+    def minute(self, time: datetime | int | str | None) -> str:
+        return self.moment(time, "%Y-%m-%d %H:%M")
+
+
+def number(value: float | None) -> str:
+    return "–" if value is None else f"{value:,.0f}"
+
+
+def percent(share: float | None) -> str:
+    return "–" if share is None else percentage(share)
+
+
+def duration(milliseconds: float | None) -> str:
+    if milliseconds is None:
+        return "–"
+    if milliseconds < 999.5:
+        return f"{milliseconds:.1f} ms" if 0 < milliseconds < 9.95 else f"{milliseconds:.0f} ms"
+    if milliseconds < 120_000:
+        return f"{milliseconds / 1000:.1f} s"
+    return f"{milliseconds / 60_000:.0f} min" if milliseconds < 7_200_000 else f"{milliseconds / 3_600_000:,.1f} h"

@@ -1,0 +1,1 @@
+"""Synthetic triplets from public corpora of tasks and tools."""

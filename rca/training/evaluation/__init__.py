@@ -1,0 +1,1 @@
+"""The choice test, and the scoring of answers to it."""

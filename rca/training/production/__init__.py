@@ -1,0 +1,1 @@
+"""Rewards, triplets and argument pairs from stored calls, and their review."""

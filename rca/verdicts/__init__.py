@@ -1,0 +1,1 @@
+"""From a call to its verdict: Python extracts facts, and rules judge them."""

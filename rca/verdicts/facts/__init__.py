@@ -1,0 +1,1 @@
+"""What is observed about a call, as the rules may name it."""

@@ -1,0 +1,190 @@
+"""The facts about a call's error and its upstream requests."""
+
+import re
+from collections.abc import Iterator
+from functools import lru_cache
+from itertools import islice
+from typing import Any
+
+from rca.model.calls import Call, Error, UpstreamRequest
+from rca.model.spans import CUT
+from rca.verdicts.facts.record import Facts
+from rca.verdicts.facts.templates import VALUE, template_of
+from rca.verdicts.results.text import ResultError, without_colours
+from rca.verdicts.results.wording import HTTP_REASONS
+
+MAX_MESSAGE = 1000
+_MAX_READ = 20_000
+_MAX_VALUES = 40
+_LONG_VALUE = 120
+
+# Frameworks raise these around whatever really happened.
+_WRAPPER_TYPE = re.compile(
+    r"(?i)(?:tool_?(?:retry|execution|call)?_?(?:error|exception)|exception|error|error_result|_other|-?\d+)$"
+)
+_EXCEPTION_LINE = re.compile(
+    r"^[ |]*(?:Caused by: |Error: )?((?:\w+\.)*[A-Z]\w*(?:Error|Exception|Timeout|Interrupt|Expired))(?:[:(] ?(.*)|$)",
+    re.MULTILINE,
+)
+_PYTHON_FRAMES = re.compile(r"Traceback \(most recent call last\):?\n+(?:[ \t].*\n|\n)*")
+_NOISE = re.compile(
+    r"^[ \t]+at \S.*$|^[ \t]+File \".*(?:\n {4}.*)*|^[ \t]*For (?:more|further) information.*$"
+    r"|^(?:During handling of the above|The above exception was).*$|, input_value=.*$"
+    # A tag around the message hides where it starts and ends.
+    r"|\A<\w*error>|</\w*error>\s*\Z"
+    # Advice that frameworks add to every error, and the tool's description, whose words would mislead the rules.
+    r"|^ ?Please fix your mistakes\.$|^You provided an incorrect input to the tool\.$"
+    r"|^ ?(?:As a reminder, this tool's description|Tool .{1,80} accepts these inputs)(?s:.*)",
+    re.MULTILINE,
+)
+# The tool's name would mislead the rules too, as in `get_quota`.
+_WRAPPER_OPENING = re.compile(r"^(?:Error: )?(?:Error (?:executing|calling) tool '?[\w./-]+'?: )+(?=\S)", re.MULTILINE)
+_CODE_WORD = re.compile(r"\b(?![A-Z]+_ERROR\b)[A-Z]+(?:_[A-Z]+)+\b|^(?![a-z]+_error$)[a-z]+(?:_[a-z]+)+$")
+_DEMANDS = "must|should|cannot|needs|requires|expects|has to|parameter|argument"
+_URL = re.compile(r"\bhttps?://[^\s'\"<>]*[^\s'\"<>:,.)]")
+# So would a file's name, as in `src/timeout.py`. Its extension stays.
+_PATH = re.compile(r"(?<![\w.~@/\\-])[\w.~@/\\-]*[/\\][\w.-]+(?=\.[a-z]{1,5}\b)", re.ASCII)
+_STATUS = re.compile(
+    rf"\b([45]\d\d)[ :,(-]+(?:{HTTP_REASONS})"
+    r"|(?:\bhttp(?:/[\d.]+)?(?: ?(?:status ?)?error)?|\bstatus(?:[ _]?code)?|\b(?:error|response)[ _]code|\bapi ?error"
+    r"|\b(?:server|client)[ _]error"
+    r"|\b(?:returned|responded|answered|replied|failed)(?: with)?(?: an?| code)?"
+    r"|(?:请求|调用|数据)失败|\(code|\berror: (?=\()|^code|^error|状态码|返回)"
+    r"[ :=：'\"(]*([45]\d\d)(?![\w.-]*\w)(?! (?:rows|items|results|records|bytes))"
+    r"|(?:\b(?:failed to|error) [a-z ]+: (?=\d+(?:$| - ))|\b(?:got|received) (?=\d+ from)"
+    r"|https?://\S+: |<response \[|[a-z:] [(\[](?=(?:40[1-4]|429|50[234])[)\]])"
+    r"|\b(?:api|http) ?(?:error|exception):? [(<]\w* ?)([45]\d\d)\b",
+    re.IGNORECASE | re.ASCII | re.MULTILINE,
+)
+
+
+def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments: Any) -> None:
+    """Fill the error facts of a call that has a flagged error, an error in its result, or both."""
+    errors = list(reversed(call.errors))
+    if returned is not None:
+        errors.append(Error(message=returned.message))
+        facts.exit_code = returned.exit_code
+    elif not any(error.message for error in errors) and call.result:
+        errors.append(Error(message=call.result))
+    if call.feedback and returned is None:
+        errors.append(Error(message=call.feedback))
+
+    values = sorted(set(_values(arguments)), key=len, reverse=True)[:_MAX_VALUES]
+    # An error that repeats the model's whole program says nothing until that is taken out.
+    long_values, values = [v for v in values if len(v) > _LONG_VALUE], [v for v in values if len(v) <= _LONG_VALUE]
+    read = [
+        _read(error.type, _shortened(error.message, long_values), error.stacktrace[-_MAX_READ:]) for error in errors
+    ]
+    types = list(dict.fromkeys(name for _, names, _ in read for name in names))
+    message = next((message for message, _, _ in read if message), "")
+    text = "\n".join(dict.fromkeys(line for _, _, lines in read for line in lines))[: 3 * MAX_MESSAGE]
+    unquoted = _without(values, text)
+
+    facts.errored = True
+    facts.error_sign = "flag" if call.errors or returned is None else returned.sign
+    facts.error_type = next((name for name in types if not _WRAPPER_TYPE.match(name.rpartition(".")[2])), "") or (
+        types[0] if types else ""
+    )
+    facts.error_types = " ".join(types)
+    facts.error_message = message if len(message) <= MAX_MESSAGE else message[:MAX_MESSAGE] + CUT
+    facts.error_quotes_argument = VALUE in unquoted
+    facts.error_text = _with_codes_spelled(_without_addresses(_WRAPPER_OPENING.sub("Error: ", unquoted)))
+    facts.error_names_parameter = _names_parameter(arguments, facts.error_text[:MAX_MESSAGE])
+    facts.error_status = (returned.status if returned else 0) or _status_in(text, types)
+    facts.error_template = template_of(facts.error_type, _without(values, facts.error_message, plain_words=True))
+
+
+def _names_parameter(arguments: Any, text: str) -> bool:
+    """A name such as `query` is also a word, and counts only in quotes or as the subject of a demand."""
+    for name in islice(arguments, _MAX_VALUES) if isinstance(arguments, dict) else ():
+        if not isinstance(name, str) or len(name) < 2 or name.lower() not in text.lower():
+            continue
+        word = re.escape(name)
+        if name.isalpha() and name.islower():
+            word = rf"(?<=['\"`]){word}(?=['\"`])|(?:parameter|argument|field) {word}|{word}(?: (?:{_DEMANDS})|=)"
+        if re.search(rf"(?i)(?<![\w/.])(?:{word})(?!\w)", text):
+            return True
+    return False
+
+
+def _without_addresses(text: str) -> str:
+    return _PATH.sub("<path>", _URL.sub("<url>", text)) if "/" in text or "\\" in text else text
+
+
+def _with_codes_spelled(text: str) -> str:
+    """Add `OUT_OF_STOCK` as "out of stock", so that the rules for sentences read codes too."""
+    codes = dict.fromkeys(_CODE_WORD.findall(text)[:5]) if "_" in text else ()
+    return "\n".join((text, *(code.replace("_", " ").lower() for code in codes)))
+
+
+def _shortened(text: str, long_values: list[str]) -> str:
+    if len(text) > _MAX_READ:
+        text = f"{text[: _MAX_READ // 2]}\n{text[-_MAX_READ // 2 :]}"
+    text = without_colours(text)
+    for value in long_values:
+        text = text.replace(value, VALUE)
+    return text
+
+
+@lru_cache(maxsize=512)
+def _read(error_type: str, message: str, stacktrace: str) -> tuple[str, tuple[str, ...], tuple[str, ...]]:
+    """An error's message without stack frames, the exception types that it names, and the lines for rules to read."""
+    said = _NOISE.sub("", _PYTHON_FRAMES.sub("\n", message))
+    said = "\n".join(line.rstrip() for line in said.splitlines() if line.strip()).strip()
+    raised = [*_EXCEPTION_LINE.finditer(said), *_EXCEPTION_LINE.finditer(stacktrace)]
+    types = tuple(filter(None, (error_type[:200], *(found[1] for found in raised[:10]))))
+    body = said if len(said) <= 2 * MAX_MESSAGE else f"{said[:MAX_MESSAGE]}\n{said[-MAX_MESSAGE:]}"
+    lines = (body, *(found[0].strip()[:MAX_MESSAGE] for found in raised[:10] if found[0] not in body), error_type[:200])
+    return said, types, tuple(filter(None, lines))
+
+
+def _status_in(text: str, types: list[str]) -> int:
+    if found := _STATUS.search(text):
+        return int(found[1] or found[2] or found[3])
+    # The conventions let `error.type` be the status code.
+    return next((int(name) for name in types if re.fullmatch(r"[45][0-9][0-9]", name)), 0)
+
+
+def _values(arguments: Any, depth: int = 0) -> Iterator[str]:
+    if isinstance(arguments, dict | list):
+        items = list(arguments.values()) if isinstance(arguments, dict) else arguments
+        for item in items[:_MAX_VALUES] if depth < 4 else ():
+            yield from _values(item, depth + 1)
+    elif isinstance(arguments, str | int) and not isinstance(arguments, bool):
+        text = str(arguments).strip()
+        if 2 <= len(text) <= _MAX_READ:
+            yield text
+
+
+def _without(values: list[str], text: str, *, plain_words: bool = False) -> str:
+    """Replace the model's own values, so that a search for "timeout" does not read as a timeout."""
+    for value in values:
+        if value not in text:
+            continue
+        if re.fullmatch(r"[a-z]{2,3}|[45]\d\d" if plain_words else r"[a-z]+|[45]\d\d", value):
+            # A plain word or a status code may be there by chance, unless it is quoted or ends the sentence.
+            pattern = rf"(?<=['\"`]){value}(?=['\"`])|(?<=[a-z]: ){value}$" if value.isalpha() else rf"'{value}'"
+        else:
+            pattern = rf"(?<![A-Za-z0-9<]){re.escape(value)}(?![A-Za-z0-9>])"
+        text = re.sub(pattern, VALUE, text)
+    return text
+
+
+def note_upstream(facts: Facts, requests: tuple[UpstreamRequest, ...]) -> None:
+    """Describe the request that best explains the call: the latest failure that no retry made good, else the last."""
+    chosen, state = requests[-1], "answered"
+    answered: set[tuple[str, str]] = set()
+    for request in reversed(requests):
+        if request.status_code < 400 and request.error is None:
+            answered.add((request.host, request.target))
+        elif (request.host, request.target) not in answered:
+            moved_on = any(later.start_ns >= request.end_ns for later in requests[-1:] if later is not request)
+            # A 404 that the tool went on from was a probe, such as a cache miss.
+            if not (moved_on and request.status_code == 404):
+                chosen, state = request, "bypassed" if moved_on else "failed"
+                break
+    facts.upstream_state = state
+    facts.upstream_host = chosen.host
+    facts.upstream_status = chosen.status_code
+    if chosen.error is not None:
+        facts.upstream_error = ": ".join(filter(None, (chosen.error.type, chosen.error.message)))[:MAX_MESSAGE]

@@ -1,0 +1,1 @@
+"""Reads what a tool returned, to find the failures that nothing flagged."""

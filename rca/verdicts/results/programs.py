@@ -1,0 +1,155 @@
+"""Reads the output of a shell, an interpreter or a program: exit codes, tracebacks and complaints."""
+
+import re
+
+from rca.verdicts.results.wording import EXCEPTION, anywhere
+
+LOG_LINE = re.compile(
+    r"\W*(?:(?:ERROR|FATAL|WARN\w*)\b(?!: )|(?:INFO|DEBUG)\b)|.{0,30}\d\d:\d\d:\d\d"
+    r'|\d.{0,80}"[A-Z]{3,7} /\S* HTTP/[\d.]+" \d{3}'
+)
+# By convention, a line on standard error starts with the name of the program.
+PROGRAM = re.compile(r"(?:/[\w./-]*/)?(-?[a-z][\w.+-]{0,30}): (?![Ww]arning|WARNING|note|info)\S")
+TRACEBACK = re.compile(
+    r"Traceback \(most recent call last\)|^goroutine \d+ \[|^thread '[^'\n]*' panicked|^[ \t]+at \S[^\n]*:\d+\)?$"
+    r'|^[ \t]*File "[^"\n]+", line \d+',
+    re.MULTILINE,
+)
+NUMBERED_LINE = re.compile(r"\S+:\d+:(?!\d+: (?:fatal )?error| error| syntax error)|\s*\d+[:\t→]")
+
+_PYTHON_TRACEBACK = "Traceback (most recent call last)"
+_EXIT = re.compile(
+    r"(?:\bexit(?:ed)?[ _]?(?:with )?(?:non-zero )?(?:exit |return |error )?(?:code|status)|\breturn[ _]?code|退出码)"
+    r"[\s:=：>\"']*(-?\d{1,3})\b",
+    re.IGNORECASE,
+)
+_OWN_FIRST = re.compile(r"\W?(?:command|process|exit|return)", re.IGNORECASE)
+_OWN_LAST = re.compile(r"\[(?:the )?command", re.IGNORECASE)
+_FIELD = re.compile(r"[A-Z][a-z]+(?: \w+)?: ")
+_EXIT_FIELD = re.compile(r"(?:exit code:|process exited with code) (-?\d{1,3})", re.IGNORECASE)
+_NOT_RUN = re.compile(
+    r"\W?(?:the |this |your )?(?:bash )?(?:command|code|execution)(?: \".{0,200}\"| execution)? "
+    r"(?:(?:is|was|has been) )?"
+    r"(?:not (?:executed|run|allowed|permitted)|blocked|denied|rejected|requires (?:\w+ )?(?:approval|confirmation)"
+    r"|contains multiple operations|has no new output after|did not (?:complete|finish) (?:with)?in)\b",
+    re.IGNORECASE,
+)
+_RAISED = re.compile(rf"^(?:Std(?:out|err): )?{EXCEPTION}(?::|$|\(['\"])", re.MULTILINE)
+_FRAME_THEN_EXCEPTION = re.compile(r'^ +File ".*\n(?: .*\n){0,4}(?:\w+\.)*[A-Z]\w+(?::|$)', re.MULTILINE)
+_DIAGNOSIS = anywhere(
+    r": (?:command )?not found$|: no such file or directory|: permission denied|: (?:is|not) a directory",
+    r": (?:syntax error|unexpected eof|no module named|operation not permitted)|: (?:fatal )?error(?: \w+)?:"
+    r"|^\w+: (?:\w+ )?parse error",
+    r"^(?:error|fatal)(?:\[\w+\])?: [^(]|^(?-i:FAIL)(?:$|\s)",
+    r"^(?-i:E): |^[\w./-]+: .*: not (?:in \w+ format|a \w+ (?:file|archive))",
+    r"^[\w./-]+: (?:cannot|can't|unable to|failed to|invalid|illegal|unrecognized|unknown \w+|missing \w+) ",
+    r"is not recognized as (?:an internal or external|the name of a) c|^try '.+ --help'|^curl: \(\d+\)|^make.*: \*\*\*",
+    r"^=* ?\d+ (?:failed\b|errors? in \d)|^(?-i:FAILED) (?:\S+::|\(\w+=)|^BUILD FAIL"
+    r"|^error from server|^npm (?:ERR!|error)",
+    r"the following (?:error|exception)|^\W*(?:the )?(?:command|execution|process) timed out|^(?:killed|aborted)$",
+    r"^node\.js v\d+\.| at \S+ line \d+\.$|^[\w ',]+: line \d+ column \d+ \(char"
+    r"|^[\w./-]+: [^:]+: (?:cannot|unknown|invalid) ",
+    r"\(core dumped\)$|未找到命令|没有那个文件或目录",
+)
+_PROGRESS = re.compile(r"\S+ (?:removing leading|creat(?:ed|ing) |removed |/\S*$|/\S* /)", re.IGNORECASE)
+_SHELL_LINE = re.compile(r"(?:sh|-c): line \d+: (?!.*warning)")
+_COMPILER_LINE = re.compile(r"\S+\.go:\d+:\d+: ")
+_START = r"(?:^|[|;&(`\[\n]|\\n|\": ?\"|xargs (?:-\S+ )*|-exec |sudo )\s*"
+_SHOWS_TEXT = re.compile(
+    rf"{_START}(?:(?:z?cat|tail|head|less|nl|strings|z?grep|rg|diff|journalctl|dmesg|sed -n) "
+    r"|git (?:log|show|diff)|\w+ (?:logs|describe) )"
+)
+_RUNS_PROGRAM = re.compile(rf"{_START}(?:python|pytest|node|npm|make|gcc|g\+\+|java|go |cargo|pip|\./)")
+_ENDS_IN_SEARCH = re.compile(rf"{_START}(?:[zefp]?grep|rg|which|git grep) (?:\\\||[^;&|\n])*$")
+_ONLY_EXIT = re.compile(r"\W*+(?:exit[ _]?code\W++1\W*+)?", re.IGNORECASE)
+_ALL_WELL = re.compile(r"\W*all (?:\w+ ){1,2}passed", re.IGNORECASE)
+_ASKS_FOR_HELP = re.compile(r"help|\s-h\b|\bman ")
+# Lines that a runner puts around what a program wrote.
+_FRAMING = re.compile(
+    r"^(?:exit ?code: -?\d+(?: \([\w ]+\))?|command `.*` failed with return code -?\d+|<returncode>.*|</?output>)$\n?"
+    r"|^(?:(?:code )?output|std(?:out|err)):[ \n]?",
+    re.IGNORECASE | re.MULTILINE,
+)
+
+
+def only_shows_text(command: str) -> bool:
+    """Whatever such a command prints was written by someone else, unless the command's own name leads it."""
+    return bool(_SHOWS_TEXT.search(command)) and not _RUNS_PROGRAM.search(command)
+
+
+def exit_code(lines: list[str], reports_on_others: bool) -> int | None:
+    if reports_on_others:
+        own = [line for line, opening in ((lines[0], _OWN_FIRST), (lines[-1], _OWN_LAST)) if opening.match(line)]
+    else:
+        own = [line for line in (*lines[:2], *lines[-2:]) if not line.startswith((" ", "\t"))]
+    for line in own:
+        lower = line.lower()
+        mentioned = "exit" in lower or "return" in lower or "退出" in lower
+        if not mentioned or NUMBERED_LINE.match(line) or (LOG_LINE.match(line) and not lower.startswith("command")):
+            continue
+        if found := _EXIT.search(line):
+            return int(found[1])
+    return None
+
+
+def exit_code_in_form(lines: list[str]) -> int | None:
+    """Some runners fill in a form, in which the exit code is one field among others."""
+    if len(lines) < 3 or not _FIELD.match(lines[0]):
+        return None
+    return next((int(found[1]) for line in (*lines[:6], *lines[-6:]) if (found := _EXIT_FIELD.fullmatch(line))), None)
+
+
+def found_nothing(command: str, code: int, said: str) -> bool:
+    """A program that searches exits with 1, and says nothing, when it has no match. That is an empty result."""
+    return code == 1 and bool(_ONLY_EXIT.fullmatch(said)) and bool(_ENDS_IN_SEARCH.search(command[-400:]))
+
+
+def note_of_runner(lines: list[str]) -> str:
+    """A line in which the runner says that the command did not run, or not to its end."""
+    return next((line for line in (lines[0], lines[-1]) if _NOT_RUN.match(line)), "")
+
+
+def ends_in_exception(text: str, lines: list[str], runs_code: bool) -> bool:
+    if runs_code and _RAISED.match(lines[-1]):
+        return True
+    tail = "\n".join(lines[-12:])
+    if "Error" not in tail and "Exception" not in tail and 'File "' not in tail:
+        return False
+    if runs_code and f"b'{_PYTHON_TRACEBACK}" in text:
+        return True
+    return bool(_FRAME_THEN_EXCEPTION.search(tail) or (_RAISED.search(tail) and TRACEBACK.search(text[-12_000:])))
+
+
+def is_diagnostic(line: str) -> bool:
+    return bool(PROGRAM.match(line) and _DIAGNOSIS.search(line))
+
+
+def has_diagnostic(lines: list[str], command: str, shows_text: bool) -> bool:
+    """Whether a program that the command ran complained."""
+    if lines[0].lower().startswith("usage: "):
+        return not shows_text and not _ASKS_FOR_HELP.search(command)
+    if _ALL_WELL.match(lines[-1]):
+        return False
+    for number, line in enumerate(lines):
+        program = PROGRAM.match(line)
+        if program and was_run(program[1], command):
+            if is_diagnostic(line) or (number in (0, len(lines) - 1) and not _PROGRESS.match(line)):
+                return True
+        elif number < 3 or number >= len(lines) - 2:
+            if _SHELL_LINE.search(line) or (not shows_text and _COMPILER_LINE.match(line)):
+                return True
+            quoted = (shows_text and not program) or LOG_LINE.match(line) or NUMBERED_LINE.match(line)
+            if not quoted and _DIAGNOSIS.search(line):
+                return True
+    return False
+
+
+def was_run(program: str, command: str) -> bool:
+    return program in command and bool(re.search(rf"{_START}{re.escape(program)}(?![\w.-])", command))
+
+
+def complaint_in(output: str) -> str:
+    """The part of a failed program's output that says why: not the runner's framing, nor what was printed before."""
+    if (start := output.find(f"{_PYTHON_TRACEBACK}:\n")) > 0 and _RAISED.search(output, start):
+        return output[start:]
+    return _FRAMING.sub("", output).strip() or output

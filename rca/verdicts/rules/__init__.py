@@ -1,0 +1,1 @@
+"""Attribution rule files: their format, their conditions and their examples."""

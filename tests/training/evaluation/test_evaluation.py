@@ -1,0 +1,104 @@
+import json
+import re
+from collections import Counter
+
+import pytest
+
+from rca.model.errors import BadInput
+from rca.training.evaluation.choice_test import Rejection, split
+from rca.training.evaluation.scoring import Prediction, evaluate
+from rca.training.prompts import read_choice
+from rca.training.records import Tool
+from tests.training.samples import read, rejected, scripted_endpoint, triplet, write
+
+
+def lessons():
+    categories = ["semantic"] * 5 + ["parameter"] * 2 + ["resource"]
+    found = [triplet(f"topic{topic}", number, kind) for topic in range(20) for number, kind in enumerate(categories)]
+    for topic in range(0, 20, 2):
+        found[8 * topic].rejected_tools.append(rejected(f"topic{topic + 1}_0"))
+    return found
+
+
+@pytest.mark.parametrize("seed", range(5))
+def test_the_test_shares_no_tool_with_training_and_is_balanced(seed):
+    parts = split(lessons(), 0.4, seed)
+    assert (parts.groups, len(parts.train), len(parts.held_out)) == (10, 96, 64)
+    trained = {tool.name for one in parts.train for tool in one.tools}
+    assert trained.isdisjoint(tool.name for one in parts.questions for tool in one.options)
+    assert {len({tool.name for tool in one.options}) for one in parts.questions} == {4}
+    assert Counter(one.category for one in parts.questions) == {"semantic": 8, "parameter": 8, "resource": 8}
+    places = Counter([tool.name for tool in one.options].index(one.answer) for one in parts.questions)
+    assert places == {0: 6, 1: 6, 2: 6, 3: 6}
+    assert parts == split(lessons(), 0.4, seed)
+
+
+def test_one_group_cannot_be_split():
+    with pytest.raises(BadInput, match="1 group"):
+        split([triplet("order", number) for number in range(5)])
+
+
+def test_scores_and_paired_comparisons_match_worked_values():
+    questions = split(lessons(), 0.4).questions[:20]
+    runs = {
+        name: [Prediction(one.id, one.answer) for one in questions[:right]]
+        for name, right in (("positives", 10), ("negatives", 12), ("reasons", 18))
+    }
+    result = evaluate(questions, runs)
+    overall = result.runs["positives"].overall
+    assert (overall.accuracy, round(overall.low, 3), round(overall.high, 3)) == (0.5, 0.299, 0.701)
+    assert result.runs["positives"].unanswered == 10
+    assert sum(one.correct for one in result.runs["reasons"].by_category.values()) == 18
+    # 2, 8 and 6 questions gained and none lost: 2 / 2**n, times 1, 3 and 2 by Holm's rule.
+    assert [one.p_value for one in result.comparisons] == pytest.approx([0.5, 3 / 128, 2 / 32])
+    assert 0 < result.comparisons[1].low < result.comparisons[1].difference == 0.4 < result.comparisons[1].high
+
+
+def test_reasons_agree_by_wording_and_category():
+    question = split(lessons(), 0.4).questions[0]
+    (first, reference), (second, _), *_ = question.reasons.items()
+    said = {first: reference, second: Rejection(f"{second} sounds odd", "version")}
+    agreement = evaluate([question], {"run": [Prediction(question.id, "A", said)]}).runs["run"].reasons
+    assert (agreement.given, agreement.word_overlap, agreement.agreeing, agreement.same_category) == (2, 0.5, 0.5, 0.5)
+
+
+@pytest.mark.parametrize(("ids", "message"), [(["other"], "not in this test"), ([None, None], "twice")])
+def test_predictions_for_another_test_are_refused(ids, message):
+    question = split(lessons(), 0.4).questions[0]
+    with pytest.raises(BadInput, match=message):
+        evaluate([question], {"run": [Prediction(key or question.id, "A") for key in ids]})
+
+
+@pytest.mark.parametrize(
+    ("reply", "name"),
+    [
+        ("b", "get_all"),
+        ('<think>{"answer": "A"}</think>{"answer": "C"}', "put"),
+        ('{"answer": "B", "reasons": {"A": {"reason": "x"}, "C": {"rea', "get_all"),
+        ("The answer is B.", "get_all"),
+        ("A good choice is get_all.", "get_all"),
+        ("Not `put`.\nUse `get`.", "get"),
+        ("A. get\nB. get_all", None),
+        ('Task: Read it\n\nTools:\nA. {"name": "get", "descr', None),
+        ("D", None),
+        ("", None),
+    ],
+)
+def test_an_answer_is_read_only_if_it_settles_on_one_option(reply, name):
+    choice = read_choice(reply, [Tool("get"), Tool("get_all"), Tool("put")])
+    assert (choice and choice.name) == name
+
+
+def test_the_command_scores_an_endpoint_beside_a_file(build, dataset, tmp_path):
+    def knowing(_, prompt):
+        topic = re.search(r"Which (\w+) offers", prompt)[1]
+        return json.dumps({"answer": f"find_{topic}"})
+
+    build()
+    count = dataset("split", "triplets.jsonl", "-o", ".", "--test-share", 0.67)["questions"]
+    write(tmp_path / "first.jsonl", [{"id": one["id"], "answer": "A"} for one in read(tmp_path / "test.jsonl")])
+    with scripted_endpoint(knowing) as (url, _):
+        options = ["--predictions", "first.jsonl", "--endpoint", url, "--model", "org/m", "--save", "runs"]
+        runs = dataset("eval", "test.jsonl", *options)["runs"]
+    assert (count, runs["first.jsonl"]["overall"]["accuracy"], runs["org/m"]["overall"]["accuracy"]) == (12, 0.25, 1)
+    assert "100.0% (12 of 12" in dataset("eval", "test.jsonl", "--predictions", "runs/org--m.jsonl", as_json=False)

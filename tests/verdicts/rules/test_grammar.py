@@ -1,0 +1,97 @@
+"""Errors in words that no rule lists, known by how they are built, and results that are built much like them."""
+
+import pytest
+
+from rca.verdicts.judge import Judge
+from tests.verdicts.judging import call, label, verdicts
+
+MODEL, TOOL, DOWN = "llm/parameter_error", "tool/business_logic", "external/unavailable"
+ARGUMENTS = {"shelf": "S-17", "max_weight": 40, "title": "Lamp does not glow"}
+
+COMPLAINTS = [
+    ("move_crate", "The hoist is not anchored", TOOL),
+    ("move_crate", "Only foremen may lift crates", TOOL),
+    ("move_crate", "The shelf was edited elsewhere. Read it again before retrying.", TOOL),
+    ("get_crate", "max_weight has to stay under the hoist's rating", MODEL),
+    ("get_crate", "No shelf given.", MODEL),
+    ("get_crate", "That path is not shared. Use the public one instead.", MODEL),
+    ("get_crate", "查不出该货架，请确认编号", MODEL),
+    ("get_crate", "Error: S-17 holds no crates of that sort", MODEL),
+    ("get_crate", "Error: shelf and max_weight cannot be combined", MODEL),
+    ("get_crate", "Error: the depot's server is having a bad day", DOWN),
+    ("get_crate", "Error: the depot sent no manifest", "external/schema_mismatch"),
+    ("get_crate", "Error: no such file: /srv/rate_limit/timeout.txt", MODEL),
+    ("get_crate", "Error: the depot wants more rights (403)", DOWN),
+    ("get_crate", "Error: function 'get_crate' is unknown", "llm/semantic_mismatch"),
+    ("get_crate", f"Shelf 'S-17' not found. Available shelves: {'A-1, ' * 200}", MODEL),
+    ("get_crate", "Error: could not weigh S-17", "failed"),
+    ("get_crate", "socket hang up", DOWN),
+    ("get_crate", "Command get_crate returned: Error: no shelf matched", MODEL),
+    ("get_crate", "spawn /opt/depot/scale EACCES", TOOL),
+    ("get_crate", "Error: Unknown action 'tip'. Use: lift, lower", MODEL),
+    ("get_crate", "This connector requires authentication.", DOWN),
+    ("get_crate", '{"response": "\\"<html><title>Forbidden</title></html>\\""}', DOWN),
+    ("weigh_crate", "weigh_crate timed out after 9s, perhaps during a navigation", "tool/timeout"),
+    ("evaluate_script", "Error: Cannot read properties of null (reading 'weigh')", MODEL),
+    ("bash", "Exit code 1\nrate_limit.py\ncat: crates.csv: No such file or directory", MODEL),
+]
+ANSWERS = [
+    ("move_crate", "Crate moved, and you must sign for it by noon"),
+    ("move_crate", "The crate will not be weighed again"),
+    ("create_ticket", "Ticket 4 Lamp does not glow"),
+    ("get_rules", "Crates must weigh under 50 kg"),
+    ("get_rules", "Crates are not insured. Please check the terms."),
+    ("can_move_crate", "This hoist cannot move crates."),
+    ("stop_hoist", "Server disconnected."),
+    ("get_complaint", "The driver reports a network error at the gate."),
+    ("concierge", "Please provide your name, and I will look."),
+    ("ask_user", "I don't know the id, use my name instead."),
+]
+WRAPPED = [
+    ("get_crate", '{"error": "no such shelf"}\n\n[This tool has failed twice in this turn]', MODEL),
+    ("get_crate", '<tool_result name="get_crate">\n{"error": "no such shelf"}\n</tool_result>', MODEL),
+    ("get_crate", '```json\n{"ok": false, "message": "rate limit"}\n```', DOWN),
+    ("get_crate", 'Tool result: {"ok": false, "message": "rate limit"}', DOWN),
+    ("get_crate", "[depot] Failed to connect", DOWN),
+    ("get_crate", {"shelf": "S-17", "message": "shelf not found"}, MODEL),
+    ("get_crate", {"error": "Bad news", "response": "You are over your quota"}, DOWN),
+    ("get_crate", '{"error": "one line of a log"}\n{"error": "and the next"}', "ok"),
+    ("shell", {"output": "odd", "metadata": {"exit_code": 1}}, MODEL),
+    ("shell", {"output": "Error: handled", "metadata": {"exit_code": 0}}, "ok"),
+    ("shell", "Command: make\nFolder: .\nOut: odd\nExit Code: 2\nSignal: none\nGroup: 4", MODEL),
+    ("shell", "Command: make\nFolder: .\nExit Code: 0\nSignal: none\nerror: retried", "ok"),
+    ("shell", "building\n[The command has no new output after 9 seconds.]", "tool/timeout"),
+    ("shell", "This command is not allowed here", TOOL),
+    ("shell", "Error: the sandbox is not awake", TOOL),
+]
+
+
+@pytest.fixture(scope="module")
+def judge(shared_engine):
+    return Judge(shared_engine)
+
+
+@pytest.mark.parametrize(
+    "cases", [COMPLAINTS, [(*case, "ok") for case in ANSWERS], WRAPPED], ids=["complaints", "answers", "wrapped"]
+)
+def test_results(judge, cases):
+    got = verdicts(judge, *(call(tool, ARGUMENTS, result) for tool, result, _ in cases))
+    assert [(case, label(v), v["rule"]) for case, v in zip(cases, got, strict=True) if label(v) != case[2]] == []
+
+
+@pytest.mark.parametrize(
+    ("command", "result", "verdict"),
+    [
+        ("ls | grep crate", "Exit code 1", "ok"),
+        ("rg crate .", {"output": "", "exit_code": 1}, "ok"),
+        ("grep crate stock.csv", "Exit code 2", MODEL),
+        ("grep crate stock.csv && ./weigh", "Exit code 1", MODEL),
+        ("./weigh | grep crate", "Exit code 1\nweigh: cannot open the scale", MODEL),
+        ("curl -s depot/crates", "Exit code 7", DOWN),
+        ("curl -s -m 2 depot/crates", "Exit code 28", "external/timeout"),
+        ("./weigh", "Exit code 7", MODEL),
+        ("./weigh", "Exit code 137", TOOL),
+    ],
+)
+def test_an_exit_code_means_what_its_program_means_by_it(judge, command, result, verdict):
+    assert [label(got) for got in verdicts(judge, call("bash", {"command": command}, result))] == [verdict]
