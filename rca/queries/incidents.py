@@ -18,7 +18,8 @@ from rca.queries.calls import CallSearch, JudgedCall, first_calls
 from rca.queries.periods import parse_time
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
-from rca.remediation.facade import Remediation
+from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.policy.changes import Policies
 from rca.remediation.records import Finding
 from rca.storage.engine import Engine
 from rca.storage.filters import CallFilter
@@ -65,24 +66,24 @@ def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
     return sorted(items, key=_rank)
 
 
-def unresolved(remediation: Remediation) -> list[RankedFinding]:
-    return ranked(finding for finding in remediation.findings.items() if finding.state != "resolved")
+def unresolved(findings: Findings) -> list[RankedFinding]:
+    return ranked(finding for finding in findings.items() if finding.state != "resolved")
 
 
-def recorded_changes(contracts: ContractRegistry, remediation: Remediation, calls: CallFilter) -> list[Change]:
+def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: CallFilter) -> list[Change]:
     """The changes that the calls themselves cannot show."""
     return [
         Change("contract", str(change.version), change.time, tool=change.tool)
         for change in contracts.changes(calls.start, calls.end, calls.tool)
     ] + [
         Change("policy", change.kind, change.made_at, tool=change.tool)
-        for change in remediation.policy.changes()
+        for change in policy.changes()
         if calls.start <= change.made_at < calls.end and calls.tool in (None, change.tool)
     ]
 
 
 def incident(
-    engine: Engine, contracts: ContractRegistry, remediation: Remediation, finding: Finding, tool: str | None = None
+    engine: Engine, contracts: ContractRegistry, policy: Policies, finding: Finding, tool: str | None = None
 ) -> Incident:
     """`tool` picks one of the tools that an upstream outage affects; the default is the worst."""
     tool = tool or finding.evidence["tools"][0]
@@ -92,7 +93,7 @@ def incident(
     # A detector's window includes its last instant.
     window = CallFilter(start, end + timedelta(microseconds=1), tool)
     context = replace(window, start=start - max(end - start, _LEAST_LEAD_IN))
-    recorded = recorded_changes(contracts, remediation, context)
+    recorded = recorded_changes(contracts, policy, context)
     slow = finding.detector == "latency_regression"
     slow_ms = finding.evidence["by_tool"][tool]["baseline"]["slow_ms"] if slow else None
     explanation = explain(engine, window, recorded, baseline=replace(context, end=start), slow_ms=slow_ms)

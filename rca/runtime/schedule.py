@@ -7,7 +7,7 @@ from typing import Any
 
 from rca.model.errors import RcaError
 from rca.model.findings import DETECTORS, FAST_DETECTORS
-from rca.remediation.facade import Remediation
+from rca.remediation.findings.detection import DetectorRunner
 
 FAST_SECONDS = 10
 SLOW_SECONDS = 60
@@ -19,8 +19,8 @@ log = logging.getLogger(__name__)
 class Schedule:
     """`should_run` is asked before each job, so that of several processes only the lease holder runs it."""
 
-    def __init__(self, remediation: Remediation, should_run: Callable[[], bool] = lambda: True) -> None:
-        self._remediation = remediation
+    def __init__(self, detection: DetectorRunner, should_run: Callable[[], bool] = lambda: True) -> None:
+        self._detection = detection
         self._should_run = should_run
         self._scheduler: Any = None
         self._logged: dict[Collection[str], list[str]] = {}
@@ -48,7 +48,7 @@ class Schedule:
         try:
             if not self._should_run():
                 return
-            problems = self._remediation.run_detectors(only=detectors).problems
+            problems = self._detection.run(only=detectors).problems
         except RcaError as error:
             problems = [str(error)]
         for problem in problems:

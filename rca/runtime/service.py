@@ -8,10 +8,12 @@ from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import ExitStack
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from typing import Self
 
 import rca
 from rca.contracts.registry import ContractRegistry
+from rca.detectors.run import Detectors
 from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.calls import Correction, Feedback
@@ -23,7 +25,20 @@ from rca.pipeline.processes import Processes
 from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.worker import Worker
 from rca.queries.traces import find_trace
-from rca.remediation.facade import Remediation
+from rca.remediation import erasure
+from rca.remediation.destinations.configured import read_destinations
+from rca.remediation.findings.detection import DetectorRunner
+from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.findings.tickets import Tickets
+from rca.remediation.policy.changes import Policies
+from rca.remediation.policy.experiments import Experiments
+from rca.remediation.policy.governance import Governance
+from rca.remediation.records import Clock
+from rca.remediation.workflows.definitions import watch_workflows
+from rca.remediation.workflows.delivery import Courier
+from rca.remediation.workflows.dispatcher import Dispatcher
+from rca.remediation.workflows.runs import Runs
+from rca.remediation.workflows.stepper import Stepper
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
 from rca.runtime.status import Status, StoredCounts
@@ -63,7 +78,7 @@ class Service:
             self.aside = SetAside(settings.data / "set-aside")
             self.contracts = ContractRegistry(self.state)
             self.judge = Judge(self.engine, settings.rules)
-            self.remediation = Remediation(self.engine, self.state, self.contracts, settings, self.recompute)
+            self._wire_remediation(partial(datetime.now, UTC))
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()
             self.leases = Leases(self.state, identity)
@@ -83,6 +98,23 @@ class Service:
             self._counts = StoredCounts(self.engine)
             self._closing = closing.pop_all()
 
+    def _wire_remediation(self, clock: Clock) -> None:
+        engine, state, settings = self.engine, self.state, self.settings
+        destinations = read_destinations(settings.destinations)
+        self.workflows = watch_workflows(settings.rules, destinations)
+        self.runs = Runs(state, clock, self.workflows)
+        self.findings = Findings(state, clock, self.runs)
+        self.tickets = Tickets(state, clock, self.findings, self.contracts, self.recompute)
+        self.policy = Policies(state, clock)
+        self.experiments = Experiments(engine, state, clock, self.findings)
+        self.governance = Governance(engine, state, clock, self.findings)
+        stepper = Stepper(state, clock, Courier(state, clock, destinations, settings.public_url))
+        self._dispatcher = Dispatcher(state, clock, self.runs, stepper)
+        detectors = Detectors(engine, self.contracts, settings.rules)
+        self.detection = DetectorRunner(
+            detectors, clock, self.findings, self.experiments, self.governance, self.workflows, self._dispatcher.wake
+        )
+
     def __enter__(self) -> Self:
         return self
 
@@ -93,11 +125,11 @@ class Service:
         if "worker" in self.settings.roles:
             self._sweep_if_rules_changed()
             self._run(self.leases.start, self.leases.stop)
-            self._run(self.remediation.start, self.remediation.stop)
+            self._run(self._dispatcher.start, self._dispatcher.stop)
             if self.settings.schedule:
                 from rca.runtime.schedule import Schedule
 
-                schedule = Schedule(self.remediation, self.leases.leading)
+                schedule = Schedule(self.detection, self.leases.leading)
                 self._run(schedule.start, schedule.stop)
         self._reload()
         self._run(self.worker.start, self.worker.stop)
@@ -139,14 +171,14 @@ class Service:
 
     def backlog(self) -> int:
         # In the order that work flows, so that none slips from an unread stage into one already read.
-        return self.intake.backlog() + dirty.count_dirty(self.state) + self.remediation.due_steps()
+        return self.intake.backlog() + dirty.count_dirty(self.state) + len(self.runs.due())
 
     def status(self) -> Status:
         backlog = self.backlog()
         spans, calls = self._counts.read(
             settled=not backlog, writes=self.worker.writes if self.engine.embedded else None
         )
-        problems = [*self.judge.problems, *self.contracts.problems, *self.remediation.problems]
+        problems = [*self.judge.problems, *self.contracts.problems, *self.workflows.problems]
         return Status(
             spans,
             calls,
@@ -167,7 +199,8 @@ class Service:
             deletion.delete_traces(self._stores.nodes, trace_ids)
             self.worker.writes += 1
         # Last, or a detector could quote the user's responses again.
-        self.remediation.erase_user(user_id)
+        with self.detection.paused():
+            erasure.erase_user(self.state, user_id, datetime.now(UTC))
         return len(trace_ids)
 
     def expire(self, cutoff: datetime) -> None:

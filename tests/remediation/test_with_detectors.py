@@ -140,14 +140,14 @@ def test_each_detectors_evidence_reaches_its_ticket_and_notice(begin, store_rows
 
 
 def test_a_preview_stores_nothing(drifted):
-    assert [finding.subject for finding in drifted.run_detectors(START, apply=False).items] == ["weather"]
-    assert (drifted.findings.items(), drifted.due_steps()) == ([], 0)
+    assert [finding.subject for finding in drifted.detection.run(START, apply=False).items] == ["weather"]
+    assert (drifted.findings.items(), len(drifted.runs.due())) == ([], 0)
 
 
 def test_only_the_lease_holder_runs_the_schedule(drifted):
-    Schedule(drifted.remediation, lambda: False).run(("schema_drift",))
+    Schedule(drifted.detection, lambda: False).run(("schema_drift",))
     assert drifted.findings.items() == []
-    Schedule(drifted.remediation, lambda: True).run(("schema_drift",))
+    Schedule(drifted.detection, lambda: True).run(("schema_drift",))
     assert len(drifted.findings.items()) == 1
 
 

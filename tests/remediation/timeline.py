@@ -4,7 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from rca.contracts.registry import ContractRegistry
 from rca.model.findings import Report
-from rca.remediation.facade import Remediation
+from rca.remediation import erasure
+from rca.runtime.service import Service
 from rca.settings import Settings
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -28,20 +29,30 @@ def report(now, subject="search", detector="failure_spike", summary="It fails.",
     )
 
 
-class Timeline:
+class Timeline(Service):
+    """The service's own wiring of remediation, on stores that the test owns."""
+
     def __init__(self, engine, state, folder, destinations=None, workflows=None, now=START):
         self.now = now
         self.recomputed = []
         self.contracts = ContractRegistry(state)
         if workflows is not None:
             (folder / "workflows.yaml").write_text(workflows)
-        settings = Settings(data=folder, rules=folder, destinations=destinations or {})
-        self.remediation = Remediation(
-            engine, state, self.contracts, settings, lambda *call: self.recomputed.append(call), lambda: self.now
-        )
+        self.engine, self.state = engine, state
+        self.settings = Settings(rules=folder, destinations=destinations or {})
+        self._wire_remediation(lambda: self.now)
 
-    def __getattr__(self, name):
-        return getattr(self.remediation, name)
+    def recompute(self, *call):
+        self.recomputed.append(call)
+
+    def erase_user(self, user_id):
+        erasure.erase_user(self.state, user_id, self.now)
+
+    def run_due_steps(self):
+        while due := self.runs.due():
+            for run in due:
+                while self._dispatcher._stepper.advance(run.id, run.leg):
+                    pass
 
     def wait(self, **duration):
         self.now += timedelta(**duration)
@@ -57,7 +68,7 @@ class Timeline:
         self.run_due_steps()
 
     def detect(self):
-        run = self.run_detectors(self.now)
+        run = self.detection.run(self.now)
         assert run.problems == []
         self.run_due_steps()
         return run.items

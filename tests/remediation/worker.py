@@ -13,10 +13,8 @@ from itertools import count
 
 import sqlalchemy as sa
 
-from rca.contracts.registry import ContractRegistry
-from rca.remediation.facade import Remediation
-from rca.settings import Settings
 from rca.storage.state import open_state
+from tests.remediation.timeline import Timeline
 
 
 def main(url, destinations, die_at="0"):
@@ -29,12 +27,12 @@ def main(url, destinations, die_at="0"):
             os.kill(os.getpid(), signal.SIGKILL)
 
     ahead = timedelta(seconds=float(os.environ.get("CLOCK_AHEAD_SECONDS", "0")))
-    settings = Settings(destinations=json.loads(destinations))
-    remediation = Remediation(None, state, ContractRegistry(state), settings, None, lambda: datetime.now(UTC) + ahead)
-    remediation.start()
-    while remediation.runs.items(state="due"):
+    t = Timeline(None, state, None, json.loads(destinations))
+    t._wire_remediation(lambda: datetime.now(UTC) + ahead)
+    t._dispatcher.start()
+    while t.runs.items(state="due"):
         time.sleep(0.05)
-    remediation.stop()
+    t._dispatcher.stop()
 
 
 if __name__ == "__main__":

@@ -9,6 +9,7 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from rca.model.findings import DetectorName
 from rca.model.time import END_OF_TIME, EPOCH
+from rca.remediation import audit
 from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingState, RunState, WorkflowRun
 from rca.remediation.workflows.definitions import Workflow
 from rca.server.dependencies import ServiceDep
@@ -70,7 +71,7 @@ class WorkflowRunList(Struct):
 def run_detectors(service: ServiceDep, request: DetectorRequest | None = None) -> Response:
     """Run every detector as of `now`. With `apply` false, nothing is stored."""
     request = request or DetectorRequest()
-    return reply(service.remediation.run_detectors(request.now, request.apply))
+    return reply(service.detection.run(request.now, request.apply))
 
 
 @router.get("/findings", responses=documented(FindingList))
@@ -83,73 +84,73 @@ def list_findings(
     offset: Offset = 0,
 ) -> Response:
     """Unresolved first, then newest first."""
-    return reply(FindingList(service.remediation.findings.items(state, detector, subject, limit, offset)))
+    return reply(FindingList(service.findings.items(state, detector, subject, limit, offset)))
 
 
 @router.get("/findings/{finding_id}", responses=documented(Finding))
 def get_finding(service: ServiceDep, finding_id: str) -> Response:
-    return reply(service.remediation.findings.get(finding_id))
+    return reply(service.findings.get(finding_id))
 
 
 @router.get("/findings/{finding_id}/history", responses=documented(AuditTrail))
 def get_finding_history(service: ServiceDep, finding_id: str) -> Response:
-    return reply(AuditTrail(service.remediation.findings.history(finding_id)))
+    return reply(AuditTrail(service.findings.history(finding_id)))
 
 
 @router.post("/findings/{finding_id}/acknowledge", responses=documented(Finding))
 def acknowledge_finding(service: ServiceDep, finding_id: str) -> Response:
-    return reply(service.remediation.findings.acknowledge(finding_id))
+    return reply(service.findings.acknowledge(finding_id))
 
 
 @router.post("/findings/{finding_id}/silence", responses=documented(Finding))
 def silence_finding(service: ServiceDep, finding_id: str, silence: Silence) -> Response:
     """Mute deliveries until then. A null `until` lifts the silence."""
-    return reply(service.remediation.findings.silence(finding_id, silence.until))
+    return reply(service.findings.silence(finding_id, silence.until))
 
 
 @router.post("/findings/{finding_id}/resolve", responses=documented(Finding))
 def resolve_finding(service: ServiceDep, finding_id: str, remark: Remark | None = None) -> Response:
-    return reply(service.remediation.findings.resolve(finding_id, remark.note if remark else ""))
+    return reply(service.findings.resolve(finding_id, remark.note if remark else ""))
 
 
 @router.post("/findings/{finding_id}/reopen", responses=documented(Finding))
 def reopen_finding(service: ServiceDep, finding_id: str) -> Response:
-    return reply(service.remediation.findings.reopen(finding_id))
+    return reply(service.findings.reopen(finding_id))
 
 
 @router.post("/findings/{finding_id}/dry-run", responses=documented(WorkflowRunList))
 def dry_run_workflows(service: ServiceDep, finding_id: str) -> Response:
     """What the workflows in force would do if this finding opened now."""
-    return reply(WorkflowRunList(service.remediation.runs.dry_run(finding_id)))
+    return reply(WorkflowRunList(service.runs.dry_run(finding_id)))
 
 
 @router.get("/audit", responses=documented(AuditTrail))
 def get_audit_trail(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(AuditTrail(service.remediation.audit_trail(limit)))
+    return reply(AuditTrail(audit.trail(service.state, limit=limit)))
 
 
 @router.get("/workflows", responses=documented(WorkflowsInForce))
 def list_workflows(service: ServiceDep) -> Response:
-    return reply(WorkflowsInForce(service.remediation.workflows.current(), service.remediation.problems))
+    return reply(WorkflowsInForce(service.workflows.current(), service.workflows.problems))
 
 
 @router.get("/workflow-runs", responses=documented(WorkflowRunList))
 def list_workflow_runs(
     service: ServiceDep, finding_id: str | None = None, state: RunState | None = None, limit: Limit = 1000
 ) -> Response:
-    return reply(WorkflowRunList(service.remediation.runs.items(finding_id, state, limit)))
+    return reply(WorkflowRunList(service.runs.items(finding_id, state, limit)))
 
 
 @router.post("/workflow-runs/{run_id}/approve", responses=documented(WorkflowRun))
 def approve_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.remediation.runs.approve(run_id))
+    return reply(service.runs.approve(run_id))
 
 
 @router.post("/workflow-runs/{run_id}/reject", responses=documented(WorkflowRun))
 def reject_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.remediation.runs.reject(run_id))
+    return reply(service.runs.reject(run_id))
 
 
 @router.post("/workflow-runs/{run_id}/retry", responses=documented(WorkflowRun))
 def retry_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.remediation.runs.retry(run_id))
+    return reply(service.runs.retry(run_id))

@@ -27,24 +27,24 @@ class Board(Struct):
 
 @router.get("/routing-rules", responses=documented(Board))
 def list_routing_rules(service: ServiceDep) -> Response:
-    return reply(Board(service.remediation.governance.board()))
+    return reply(Board(service.governance.board()))
 
 
 @router.put("/routing-rules/{name:path}", responses=documented(RoutingRule))
 def register_routing_rule(service: ServiceDep, name: str, rule: RuleRegistration | None = None) -> Response:
-    return reply(service.remediation.governance.register(name, **(rule or RuleRegistration()).model_dump()))
+    return reply(service.governance.register(name, **(rule or RuleRegistration()).model_dump()))
 
 
 @router.post("/routing-rules/{name:path}/keep", responses=documented(RoutingRule))
 def keep_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
-    return reply(service.remediation.governance.keep(name, remark.note if remark else ""))
+    return reply(service.governance.keep(name, remark.note if remark else ""))
 
 
 @router.post("/routing-rules/{name:path}/snooze", responses=documented(RoutingRule))
 def snooze_routing_rule(service: ServiceDep, name: str, snooze: Snooze) -> Response:
-    return reply(service.remediation.governance.snooze(name, snooze.until, snooze.note))
+    return reply(service.governance.snooze(name, snooze.until, snooze.note))
 
 
 @router.post("/routing-rules/{name:path}/retire", responses=documented(RoutingRule))
 def retire_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
-    return reply(service.remediation.governance.retire(name, remark.note if remark else ""))
+    return reply(service.governance.retire(name, remark.note if remark else ""))

@@ -41,7 +41,7 @@ def get_heatmap(service: ServiceDep, calls: CallsDep) -> Response:
 @router.get("/explanation", responses=documented(Answer))
 def get_explanation(service: ServiceDep, calls: CallsDep, language: Literal["en", "zh"] = "en") -> Response:
     """The most notable problem: since when, whose fault, who is affected and what changed."""
-    explanation = explain(service.engine, calls, recorded_changes(service.contracts, service.remediation, calls))
+    explanation = explain(service.engine, calls, recorded_changes(service.contracts, service.policy, calls))
     return reply(Answer(sentence(explanation, language), explanation))
 
 

@@ -19,13 +19,13 @@ class RankedFindings(Struct):
 @router.get("/incidents", responses=documented(RankedFindings))
 def get_incidents(service: ServiceDep) -> Response:
     """The unresolved findings: incidents first, by users affected."""
-    return reply(RankedFindings(unresolved(service.remediation)))
+    return reply(RankedFindings(unresolved(service.findings)))
 
 
 @router.get("/incidents/{finding_id:path}", responses=documented(Incident))
 def get_incident(service: ServiceDep, finding_id: str, tool: Tool = None) -> Response:
     """An incident's heatmap, onset, changes and errors, and a failing call beside a similar good one."""
-    finding = service.remediation.findings.get(finding_id)
+    finding = service.findings.get(finding_id)
     if finding.detector not in INCIDENT_DETECTORS:
         raise NotFound(f"This {finding.detector} finding is not an incident. Read it at /api/v1/findings/{{id}}.")
-    return reply(incident(service.engine, service.contracts, service.remediation, finding, tool))
+    return reply(incident(service.engine, service.contracts, service.policy, finding, tool))

@@ -21,34 +21,34 @@ class ExperimentList(Struct):
 
 @router.get("/policy", responses=documented(Policy))
 def get_policy(service: ServiceDep) -> Response:
-    return reply(service.remediation.policy.current())
+    return reply(service.policy.current())
 
 
 @router.get("/policy/changes", responses=documented(PolicyChangeList))
 def list_policy_changes(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(PolicyChangeList(service.remediation.policy.changes(limit)))
+    return reply(PolicyChangeList(service.policy.changes(limit)))
 
 
 @router.post("/policy/changes/{change_id}/undo", responses=documented(PolicyChange))
 def undo_policy_change(service: ServiceDep, change_id: str) -> Response:
-    return reply(service.remediation.policy.undo(change_id))
+    return reply(service.policy.undo(change_id))
 
 
 @router.get("/experiments", responses=documented(ExperimentList))
 def list_experiments(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(ExperimentList(service.remediation.experiments.items(limit)))
+    return reply(ExperimentList(service.experiments.items(limit)))
 
 
 @router.get("/experiments/{experiment_id}", responses=documented(Experiment))
 def get_experiment(service: ServiceDep, experiment_id: str) -> Response:
-    return reply(service.remediation.experiments.get(experiment_id))
+    return reply(service.experiments.get(experiment_id))
 
 
 @router.post("/experiments/{experiment_id}/promote", responses=documented(Experiment))
 def promote_experiment(service: ServiceDep, experiment_id: str) -> Response:
-    return reply(service.remediation.experiments.promote(experiment_id))
+    return reply(service.experiments.promote(experiment_id))
 
 
 @router.post("/experiments/{experiment_id}/roll-back", responses=documented(Experiment))
 def roll_back_experiment(service: ServiceDep, experiment_id: str) -> Response:
-    return reply(service.remediation.experiments.roll_back(experiment_id))
+    return reply(service.experiments.roll_back(experiment_id))

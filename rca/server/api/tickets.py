@@ -29,25 +29,25 @@ def list_tickets(
     offset: Offset = 0,
 ) -> Response:
     """Open first, then newest first."""
-    return reply(TicketList(service.remediation.tickets.items(state, kind, finding_id, limit, offset)))
+    return reply(TicketList(service.tickets.items(state, kind, finding_id, limit, offset)))
 
 
 @router.get("/tickets/{ticket_id}", responses=documented(Ticket))
 def get_ticket(service: ServiceDep, ticket_id: str) -> Response:
-    return reply(service.remediation.tickets.get(ticket_id))
+    return reply(service.tickets.get(ticket_id))
 
 
 @router.post("/tickets/{ticket_id}/accept", responses=documented(Ticket))
 def accept_ticket(service: ServiceDep, ticket_id: str) -> Response:
     """Make the proposed schema the tool's contract, and resolve the finding."""
-    return reply(service.remediation.tickets.accept(ticket_id))
+    return reply(service.tickets.accept(ticket_id))
 
 
 @router.post("/tickets/{ticket_id}/close", responses=documented(Ticket))
 def close_ticket(service: ServiceDep, ticket_id: str, closing: Closing | None = None) -> Response:
-    return reply(service.remediation.tickets.close(ticket_id, closing is not None and closing.wont_fix))
+    return reply(service.tickets.close(ticket_id, closing is not None and closing.wont_fix))
 
 
 @router.post("/tickets/{ticket_id}/reopen", responses=documented(Ticket))
 def reopen_ticket(service: ServiceDep, ticket_id: str) -> Response:
-    return reply(service.remediation.tickets.reopen(ticket_id))
+    return reply(service.tickets.reopen(ticket_id))

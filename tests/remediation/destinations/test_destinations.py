@@ -203,7 +203,7 @@ def test_one_kubeflow_run_is_started_and_followed(begin, serve, ending, expected
     (run,) = kubeflow.runs
     given = {"days": 3, "finding_id": finding.id, "detector": "preference_skew", "subject": "search"}
     assert run["runtime_config"]["parameters"] == given
-    assert (t.run_of("retrain").state, t.due_steps()) == ("due", 0)
+    assert (t.run_of("retrain").state, len(t.runs.due())) == ("due", 0)
     run["state"] = ending
     t.wait(minutes=1)
     assert t.run_of("retrain").state == expected

@@ -79,7 +79,7 @@ def test_a_silence_mutes_delivery_only_and_expires(begin, hook, recovers, told):
     (finding,) = t.findings.observe(t.now, [report(t.now)], [])
     t.findings.silence(finding.id, t.now + timedelta(hours=1))
     t.wait(minutes=59)
-    assert (hook.events(), len(t.tickets.items()), t.due_steps()) == ([], 1, 0)
+    assert (hook.events(), len(t.tickets.items()), len(t.runs.due())) == ([], 1, 0)
     if recovers:
         t.recover()
     t.wait(minutes=1)

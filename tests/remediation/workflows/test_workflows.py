@@ -4,6 +4,7 @@ import re
 import pytest
 
 from rca.model.errors import BadInput, Conflict
+from rca.remediation import audit
 from rca.remediation.destinations.configured import KINDS
 from rca.remediation.destinations.webhook import Webhook
 from rca.remediation.workflows.definitions import Step, Workflow
@@ -16,7 +17,7 @@ def test_a_failed_delivery_backs_off_keeps_its_id_and_is_not_backlog(begin, hook
     hook.faults = [(500, {}), (302, {}, {"location": hook.url}), (429, {}, {"retry-after": "600"})]
     t = begin(hook.settings)
     t.fire()
-    assert (t.due_steps(), len(t.tickets.items())) == (0, 1)
+    assert (len(t.runs.due()), len(t.tickets.items())) == (0, 1)
     for seconds, tries in [(4, 1), (1, 2), (14, 2), (1, 3), (599, 3), (1, 4), (9999, 4)]:
         t.wait(seconds=seconds)
         assert len(hook.requests) == tries
@@ -51,13 +52,13 @@ def test_approval_gates_the_beginning_only(begin, hook):
     t.wait(days=1)
     t.fire(tools=["more"])
     (waiting,) = t.runs.items(state="awaiting_approval")
-    assert (hook.events(), t.due_steps()) == ([], 0)
+    assert (hook.events(), len(t.runs.due())) == ([], 0)
     t.runs.approve(waiting.id, actor="console")
-    assert t.due_steps() == 1
+    assert len(t.runs.due()) == 1
     t.run_due_steps()
     t.recover()
     assert hook.events() == ["opened", "resolved"]
-    assert ("console", "step approved") in [(event.actor, event.action) for event in t.audit_trail()]
+    assert ("console", "step approved") in [(event.actor, event.action) for event in audit.trail(t.state)]
 
 
 @pytest.mark.parametrize("rejected", [True, False])
@@ -124,7 +125,7 @@ def test_an_edit_applies_at_once_and_a_bad_one_changes_nothing(begin, tmp_path):
     (tmp_path / "workflows.yaml").write_text("workflows: 3")
     t.fire(subject="other")
     assert t.tickets.items() == []
-    assert "workflows.yaml" in t.problems[0]
+    assert "workflows.yaml" in t.workflows.problems[0]
 
 
 def test_an_unforeseen_error_is_retried_and_its_text_is_kept_out(begin, hook, monkeypatch, caplog):
@@ -139,7 +140,7 @@ def test_an_unforeseen_error_is_retried_and_its_text_is_kept_out(begin, hook, mo
     t.wait(seconds=5)
     assert hook.events() == ["opened"]
     assert "RuntimeError" in caplog.text
-    assert "private-path" not in caplog.text + repr(t.audit_trail())
+    assert "private-path" not in caplog.text + repr(audit.trail(t.state))
 
 
 def test_the_manual_names_every_key():

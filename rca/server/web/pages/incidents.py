@@ -18,7 +18,7 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/incidents")
 def incidents_page(request: Request, service: ServiceDep) -> Response:
-    return page(request, "incidents.html", findings=ranked(service.remediation.findings.items()))
+    return page(request, "incidents.html", findings=ranked(service.findings.items()))
 
 
 @router.get("/incidents/{finding_id:path}")
@@ -29,18 +29,17 @@ def incident_page(
     tool: Tool = None,
     scope: Annotated[Scope | None, BlankIsNone] = None,
 ) -> Response:
-    remediation = service.remediation
-    finding = remediation.findings.get(finding_id)
+    finding = service.findings.get(finding_id)
     response = {
         "finding": finding,
         "silenced": finding.silenced_until is not None,
-        "runs": remediation.runs.items(finding_id=finding.id),
-        "tickets": remediation.tickets.items(finding_id=finding.id),
-        "history": remediation.findings.history(finding.id),
+        "runs": service.runs.items(finding_id=finding.id),
+        "tickets": service.tickets.items(finding_id=finding.id),
+        "history": service.findings.history(finding.id),
     }
     if finding.detector not in INCIDENT_DETECTORS:
         return page(request, "finding.html", 200, **response)
-    found = incident(service.engine, service.contracts, remediation, finding, tool)
+    found = incident(service.engine, service.contracts, service.policy, finding, tool)
     context = CallFilter(found.lead_in, found.end, found.tool)
     return page(
         request,
@@ -61,7 +60,7 @@ def change_finding(
     action: Annotated[Literal["acknowledge", "silence", "unsilence", "resolve", "reopen"], Form()],
     hours: Annotated[int, Form(ge=1, le=24 * 365)] = 1,
 ) -> Response:
-    findings = service.remediation.findings
+    findings = service.findings
     match action:
         case "acknowledge":
             findings.acknowledge(finding_id, actor=ACTOR)
@@ -83,7 +82,7 @@ def change_run(
     finding_id: Annotated[str, Form()],
     action: Annotated[Literal["approve", "reject", "retry"], Form()],
 ) -> Response:
-    runs = service.remediation.runs
+    runs = service.runs
     match action:
         case "approve":
             runs.approve(run_id, actor=ACTOR)

@@ -23,7 +23,7 @@ def overview_page(
     summary = overview(service.engine, calls, most_problems=6)
     findings = [
         item
-        for item in unresolved(service.remediation)
+        for item in unresolved(service.findings)
         if calls.tool in (None, item.finding.subject, *item.finding.evidence.get("tools", ()))
     ]
     return page(

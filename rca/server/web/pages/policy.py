@@ -15,7 +15,7 @@ _SNOOZE = timedelta(days=30)
 
 @router.get("/rules")
 def rules_page(request: Request, service: ServiceDep) -> Response:
-    board = service.remediation.governance.board(datetime.now(UTC))
+    board = service.governance.board(datetime.now(UTC))
     rules = sorted(board, key=lambda rule: (rule.status != "suspected_dormant", rule.status == "retired"))
     return page(request, "rules.html", rules=rules, snooze_days=_SNOOZE.days)
 
@@ -24,7 +24,7 @@ def rules_page(request: Request, service: ServiceDep) -> Response:
 def change_rule(
     service: ServiceDep, name: Annotated[str, Form()], action: Annotated[Literal["keep", "snooze", "retire"], Form()]
 ) -> Response:
-    governance = service.remediation.governance
+    governance = service.governance
     match action:
         case "keep":
             governance.keep(name, actor=ACTOR)
@@ -37,13 +37,12 @@ def change_rule(
 
 @router.get("/experiments")
 def experiments_page(request: Request, service: ServiceDep) -> Response:
-    remediation = service.remediation
     return page(
         request,
         "experiments.html",
-        experiments=remediation.experiments.items(),
-        changes=remediation.policy.changes(),
-        policy=remediation.policy.current(),
+        experiments=service.experiments.items(),
+        changes=service.policy.changes(),
+        policy=service.policy.current(),
     )
 
 
@@ -55,9 +54,9 @@ def change_policy(
 ) -> Response:
     match action:
         case "promote":
-            service.remediation.experiments.promote(target, actor=ACTOR)
+            service.experiments.promote(target, actor=ACTOR)
         case "roll_back":
-            service.remediation.experiments.roll_back(target, actor=ACTOR)
+            service.experiments.roll_back(target, actor=ACTOR)
         case "undo":
-            service.remediation.policy.undo(target, actor=ACTOR)
+            service.policy.undo(target, actor=ACTOR)
     return redirect("/experiments")

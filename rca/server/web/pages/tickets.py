@@ -14,13 +14,13 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/tickets")
 def tickets_page(request: Request, service: ServiceDep) -> Response:
-    return page(request, "tickets.html", tickets=service.remediation.tickets.items())
+    return page(request, "tickets.html", tickets=service.tickets.items())
 
 
 @router.get("/tickets/{ticket_id}")
 def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Response:
-    ticket = service.remediation.tickets.get(ticket_id)
-    finding = service.remediation.findings.get(ticket.finding_id)
+    ticket = service.tickets.get(ticket_id)
+    finding = service.findings.get(ticket.finding_id)
     before = schema_before(service.contracts, ticket)
     return page(request, "ticket.html", ticket=ticket, finding=finding, before=before)
 
@@ -29,7 +29,7 @@ def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Respon
 def change_ticket(
     service: ServiceDep, ticket_id: str, action: Annotated[Literal["accept", "reject", "close", "reopen"], Form()]
 ) -> Response:
-    tickets = service.remediation.tickets
+    tickets = service.tickets
     match action:
         case "accept":
             tickets.accept(ticket_id, actor=ACTOR)

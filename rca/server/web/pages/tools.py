@@ -44,7 +44,7 @@ def tool_page(
     if not name:
         return redirect(links.page("/tools"))
     calls = replace(links.selected, tool=name)
-    findings = unresolved(service.remediation)
+    findings = unresolved(service.findings)
     return page(
         request,
         "tool.html",
@@ -54,8 +54,8 @@ def tool_page(
         overview=overview(service.engine, calls, latency=True),
         choices=selection(service.engine, calls, name),
         versions=service.contracts.history(name),
-        changes=recorded_changes(service.contracts, service.remediation, calls),
+        changes=recorded_changes(service.contracts, service.policy, calls),
         findings=[item for item in findings if name in (item.finding.subject, *item.finding.evidence.get("tools", ()))],
-        policy=service.remediation.policy.current().tools.get(name),
+        policy=service.policy.current().tools.get(name),
         facets=facets(service.engine, calls),
     )
