@@ -8,13 +8,14 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.analysis.changes import Change, coinciding
-from rca.analysis.heatmap.cells import Heatmap, ScopedCohort, answer, is_raised, rated_calls
-from rca.analysis.heatmap.question import Question
+from rca.analysis.heatmap.cells import Heatmap, ScopedCohort, heatmap, is_raised
 from rca.analysis.onset import Onset
 from rca.analysis.onset_series import lasting, onset_of, value_changes
 from rca.model.taxonomy import FaultType, Layer
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import sql
 
 MOST_TEMPLATES = 5
 # Fewer calls than this do not show what is usual.
@@ -35,7 +36,7 @@ class ErrorTemplate(Struct, frozen=True):
 class Explanation(Struct, frozen=True, kw_only=True):
     """Counts are of `tool`'s calls (all calls, if None) while the problem lasted, within the range.
 
-    Interrupted calls are left out.
+    Only the calls that count in a rate, those ok or failed, are counted.
     """
 
     heatmap: Heatmap
@@ -70,41 +71,32 @@ class Explanation(Struct, frozen=True, kw_only=True):
     slow_ms: float | None = None
 
 
-def explain(
-    engine: Engine,
-    calls: CallFilter,
-    changes: Sequence[Change] = (),
-    *,
-    baseline: CallFilter | None = None,
-    tools: Sequence[str] = (),
-    slow_ms: float | None = None,
-) -> Explanation:
-    """`changes` are the contract and policy events to consider. The other options are those of `heatmap`."""
-    question = Question.of(calls, baseline, tuple(tools), slow_ms)
-    whole = answer(engine, question)
+def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()) -> Explanation:
+    """`changes` are the contract and policy events to consider."""
+    whole = heatmap(engine, selection)
     tool, where = _subject(whole)
     # Several tools asked about together are one problem, such as an upstream that they share.
-    subject = question.narrowed(tool if len(question.tools) < 2 else None, {})
+    subject = selection.narrowed(tool if len(selection.tools) < 2 else None)
     onset = onset_of(engine, subject, where) if whole.failures else None
     episode = _during(subject, onset)
     # The calls from before the onset blur the cohort, and make whatever was deployed since look like part of it.
-    focused = whole if episode == question else answer(engine, episode)
+    focused = whole if episode == selection else heatmap(engine, episode)
     cohort = _main_cohort(focused)
     if cohort and lasting(cohort.where) != lasting(where):
         sharper = onset_of(engine, subject, cohort.where)
         if sharper and (onset is None or sharper.time != onset.time):
             onset, episode = sharper, _during(subject, sharper)
-            focused = answer(engine, episode)
+            focused = heatmap(engine, episode)
             cohort = _main_cohort(focused)
     if onset and cohort is None and not focused.above_baseline:
         # The rise was in a cohort that does not stand out once the rise is looked at by itself.
-        onset, episode, focused = None, subject, answer(engine, subject)
+        onset, episode, focused = None, subject, heatmap(engine, subject)
         cohort = _main_cohort(focused)
 
     explanation = Explanation(
         heatmap=whole,
-        tool=subject.calls.tool,
-        calls=rated_calls(focused),
+        tool=subject.tool,
+        calls=focused.rated_calls,
         failures=focused.failures,
         rate=focused.rate,
         baseline=focused.baseline if focused.baseline_calls >= FEWEST_BASELINE_CALLS else None,
@@ -114,8 +106,8 @@ def explain(
         where=cohort.where if cohort else {},
         exclusive=cohort is not None and _is_exclusive(focused, cohort),
         users=focused.users,
-        tools=question.tools,
-        slow_ms=slow_ms,
+        tools=selection.tools,
+        slow_ms=selection.slow_ms,
     )
     if not focused.failures:
         return explanation
@@ -132,7 +124,7 @@ def explain(
 
 
 def _excess(cohort: ScopedCohort) -> float:
-    return cohort.failures - cohort.expected * rated_calls(cohort)
+    return cohort.failures - cohort.expected * cohort.rated_calls
 
 
 def _subject(heatmap: Heatmap) -> tuple[str | None, dict[str, str]]:
@@ -141,15 +133,15 @@ def _subject(heatmap: Heatmap) -> tuple[str | None, dict[str, str]]:
     options = [(_excess(cohort), cohort.tool or only, cohort.where) for cohort in heatmap.cohorts]
     raised = {}
     for each in heatmap.tools:
-        others = heatmap.failures - each.failures, rated_calls(heatmap) - rated_calls(each)
+        others = heatmap.failures - each.failures, heatmap.rated_calls - each.rated_calls
         if each.above_baseline:
-            raised[each.tool] = each.failures - (each.baseline or 0) * rated_calls(each)
-        elif each.baseline is None and is_raised(each.failures / OUTLYING_TOOL_LIFT, rated_calls(each), *others):
-            raised[each.tool] = each.failures - others[0] / others[1] * rated_calls(each)
+            raised[each.tool] = each.failures - (each.baseline or 0) * each.rated_calls
+        elif each.baseline is None and is_raised(each.failures / OUTLYING_TOOL_LIFT, each.rated_calls, *others):
+            raised[each.tool] = each.failures - others[0] / others[1] * each.rated_calls
     for tool, excess in raised.items():
         options.append((excess - sum(_excess(each) for each in heatmap.cohorts if each.tool in (None, tool)), tool, {}))
     if heatmap.above_baseline:
-        excess = heatmap.failures - (heatmap.baseline or 0) * rated_calls(heatmap)
+        excess = heatmap.failures - (heatmap.baseline or 0) * heatmap.rated_calls
         if 2 * max(raised.values(), default=0) < excess:
             options.append((excess - sum(map(_excess, heatmap.cohorts)), only, {}))
     if not options:
@@ -160,66 +152,49 @@ def _subject(heatmap: Heatmap) -> tuple[str | None, dict[str, str]]:
 def _main_cohort(heatmap: Heatmap) -> ScopedCohort | None:
     """The largest cohort, unless it is a small part of what is wrong."""
     cohort = max(heatmap.cohorts, key=_excess, default=None)
-    wrong = heatmap.failures - (heatmap.baseline or 0) * rated_calls(heatmap) if heatmap.above_baseline else 0
+    wrong = heatmap.failures - (heatmap.baseline or 0) * heatmap.rated_calls if heatmap.above_baseline else 0
     return cohort if cohort and _excess(cohort) >= STRAY_SHARE * wrong else None
 
 
 def _is_exclusive(heatmap: Heatmap, cohort: ScopedCohort) -> bool:
-    usual = (heatmap.baseline or 0) * (rated_calls(heatmap) - rated_calls(cohort))
+    usual = (heatmap.baseline or 0) * (heatmap.rated_calls - cohort.rated_calls)
     return len(heatmap.cohorts) == 1 and heatmap.failures - cohort.failures - usual <= STRAY_SHARE * _excess(cohort)
 
 
-def _during(question: Question, onset: Onset | None) -> Question:
+def _during(selection: Selection, onset: Onset | None) -> Selection:
+    """The calls made while the problem lasted, with the time before its onset as their baseline."""
     if onset is None:
-        return question
-    calls = question.calls
-    return replace(
-        question,
-        calls=replace(calls, start=max(calls.start, onset.time), end=min(calls.end, onset.ended or calls.end)),
-        baseline=replace(question.baseline, end=onset.time),
-    )
+        return selection
+    during = selection.between(max(selection.start, onset.time), min(selection.end, onset.ended or selection.end))
+    return replace(during, baseline_range=(selection.baseline().start, onset.time))
 
 
-def _templates(engine: Engine, question: Question) -> list[ErrorTemplate]:
-    source, params = question.source()
+def _templates(engine: Engine, selection: Selection) -> list[ErrorTemplate]:
     latest = "(time, trace_id, call_key)"
-    rows = engine.rows(
-        f"""
-        SELECT error_template, count(), argMax(leftUTF8(error_message, 500), {latest}), argMax(trace_id, {latest})
-        {source} AND {question.bad} AND error_template != ''
-        GROUP BY error_template ORDER BY count() DESC, error_template LIMIT {MOST_TEMPLATES}
-        """,
-        params,
+    query = selection.only("$bad AND error_template != ''", bad=selection.bad).select(
+        Measure.CALLS,
+        f"argMax(leftUTF8(error_message, 500), {latest}), argMax(trace_id, {latest})",
+        by=["error_template"],
+        then=f"ORDER BY calls DESC, error_template LIMIT {MOST_TEMPLATES}",
     )
-    return [ErrorTemplate(*row) for row in rows]
+    return [ErrorTemplate(*row) for row in engine.rows(*query)]
 
 
-def _recoveries(engine: Engine, question: Question) -> dict[str, int]:
-    source, params = question.source()
-    ((recovered, users),) = engine.rows(
-        f"""
-        SELECT sum(recovered), countIf(user_id != '' AND recovered = failures)
-        FROM (
-            SELECT user_id, count() AS failures, countIf(recovered_by != '') AS recovered
-            {source} AND {question.bad} GROUP BY user_id
-        )
-        """,
-        params,
-    )
+def _recoveries(engine: Engine, selection: Selection) -> dict[str, int]:
+    by_user = selection.only(selection.bad).select(Measure.CALLS, Measure.RECOVERIES, by=["user_id"])
+    query = sql("SELECT sum(recoveries), countIf(user_id != '' AND recoveries = calls) FROM ($users)", users=by_user)
+    ((recovered, users),) = engine.rows(*query)
     return {"recovered": recovered, "users_recovered": users}
 
 
-def _main_fault(engine: Engine, question: Question, heatmap: Heatmap) -> dict[str, Any]:
+def _main_fault(engine: Engine, selection: Selection, heatmap: Heatmap) -> dict[str, Any]:
     verdicts: Counter[tuple[Layer, FaultType]] = Counter()
     for cell in heatmap.cells:
         verdicts[cell.layer, cell.fault_type] += cell.count
     if 2 * max(verdicts.values(), default=0) <= heatmap.failures:
         return {}
     (layer, fault_type), count = verdicts.most_common(1)[0]
-    source, params = question.source(question.baseline)
-    ((earlier,),) = engine.rows(
-        f"SELECT count() {source} AND {question.bad} AND layer = {{layer:String}} AND fault_type = {{fault:String}}",
-        params | {"layer": layer, "fault": fault_type},
-    )
+    alike = replace(selection.baseline(), layer=layer, fault_type=fault_type).only(selection.bad)
+    ((earlier,),) = engine.rows(*alike.select(Measure.CALLS))
     usual = earlier / heatmap.baseline_calls if heatmap.baseline_calls >= FEWEST_BASELINE_CALLS else None
     return {"layer": layer, "fault_type": fault_type, "fault_failures": count, "fault_baseline": usual}

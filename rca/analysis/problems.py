@@ -3,7 +3,8 @@
 from msgspec import Struct
 
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
 from rca.verdicts.gaps import GAPS
 
 
@@ -28,29 +29,21 @@ class InstrumentationGap(Struct):
     fix: str
 
 
-def problems(engine: Engine, calls: CallFilter, limit: int = 8) -> list[Problem]:
-    condition, params = calls.condition()
-    rows = engine.rows(
-        f"""SELECT tool, layer, fault_type, rule, error_template, count() AS failures,
-                   uniqExactIf(user_id, user_id != ''),
-                   argMax([leftUTF8(if(error_message != '', error_message, evidence), 300),
-                           toString(trace_id), toString(call_key)], time)
-            FROM calls WHERE {condition} AND failed
-            GROUP BY tool, layer, fault_type, rule, error_template
-            ORDER BY failures DESC, tool, error_template LIMIT {{most:UInt32}}""",
-        {**params, "most": limit},
+def problems(engine: Engine, calls: Selection, limit: int = 8) -> list[Problem]:
+    query = calls.only("failed").select(
+        Measure.CALLS,
+        Measure.USERS,
+        "argMax([leftUTF8(if(error_message != '', error_message, evidence), 300), trace_id, call_key], time)",
+        by=["tool", "layer", "fault_type", "rule", "error_template"],
+        then="ORDER BY calls DESC, tool, error_template LIMIT $limit",
+        limit=limit,
     )
     return [
         Problem(tool, layer or None, fault_type or None, rule, template, failures, users, *latest)
-        for tool, layer, fault_type, rule, template, failures, users, latest in rows
+        for tool, layer, fault_type, rule, template, failures, users, latest in engine.rows(*query)
     ]
 
 
-def instrumentation_gaps(engine: Engine, calls: CallFilter) -> list[InstrumentationGap]:
-    condition, params = calls.condition()
-    rows = engine.rows(
-        f"SELECT gap, count() AS failures FROM calls WHERE {condition} AND failed AND gap != ''"
-        " GROUP BY gap ORDER BY failures DESC, gap",
-        params,
-    )
-    return [InstrumentationGap(gap, failures, GAPS[gap].english) for gap, failures in rows if gap in GAPS]
+def instrumentation_gaps(engine: Engine, calls: Selection) -> list[InstrumentationGap]:
+    query = calls.only("failed AND gap != ''").select(Measure.CALLS, by=["gap"], then="ORDER BY calls DESC, gap")
+    return [InstrumentationGap(gap, count, GAPS[gap].english) for gap, count in engine.rows(*query) if gap in GAPS]

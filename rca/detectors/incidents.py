@@ -177,21 +177,21 @@ def _explain(window: Window, episodes: list[Episode]) -> tuple[Explanation, Heat
     """The explanation of the incident's tools together, and their heatmap from the onset that it names."""
     rise = time_of(min(episode.onset.time_ns for episode in episodes))
     tools = [episode.tool for episode in episodes]
-    tool, several = (tools[0], []) if len(tools) == 1 else (None, tools)
-    options: dict[str, Any] = {"tools": several, "slow_ms": episodes[0].onset.baseline.get("slow_ms")}
+    tool, several = (tools[0], ()) if len(tools) == 1 else (None, tuple(tools))
+    slow_ms = episodes[0].onset.baseline.get("slow_ms")
 
-    def periods(start: datetime) -> dict[str, Any]:
-        before = CallFilter(start - max(window.end - start, MIN_BASELINE), start, tool)
-        return {"calls": CallFilter(start, window.end, tool), "baseline": before}
+    def calls_from(start: datetime) -> CallFilter:
+        before = start - max(window.end - start, MIN_BASELINE), start
+        return CallFilter(start, window.end, tool, tools=several, baseline_range=before, slow_ms=slow_ms)
 
     # The calls before the rise let the explanation place it by cohort, and see which version came with it.
-    explanation = explain(window.engine, **periods(rise - max(window.end - rise, MIN_LEAD_IN)), **options)
+    explanation = explain(window.engine, calls_from(rise - max(window.end - rise, MIN_LEAD_IN)))
     onset = explanation.onset
     if onset is None or onset.time < rise - MIN_LEAD_IN / 2 or (onset.ended and onset.ended <= rise):
         # It found no onset, or that of an earlier incident.
-        explanation = explain(window.engine, **periods(rise), **options)
+        explanation = explain(window.engine, calls_from(rise))
     start = explanation.onset.time if explanation.onset else rise
-    return explanation, heatmap(window.engine, **periods(start), **options)
+    return explanation, heatmap(window.engine, calls_from(start))
 
 
 def _plain(record: object) -> Any:

@@ -168,7 +168,7 @@ def _order(search: CallSearch) -> str:
 
 
 def _condition(engine: Engine, calls: CallFilter, search: CallSearch) -> tuple[str, dict[str, Any]]:
-    parts = [calls.condition()]
+    parts: list[tuple[str, dict[str, Any]]] = [calls.condition()]
     equal = {
         "outcome": search.outcome,
         "layer": None if search.layer == "unattributed" else search.layer,
@@ -193,8 +193,5 @@ def _condition(engine: Engine, calls: CallFilter, search: CallSearch) -> tuple[s
     if search.text:
         parts.append(text_condition(search.text))
     if search.scope:
-        parts += [
-            ("failed AND layer != '' AND fault_type != ''", {}),
-            scope_condition(heatmap(engine, calls), search.scope),
-        ]
+        parts.append(scope_condition(heatmap(engine, calls), search.scope))
     return " AND ".join(f"({sql})" for sql, _ in parts), {k: v for _, params in parts for k, v in params.items()}

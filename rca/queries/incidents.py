@@ -96,7 +96,7 @@ def incident(
     recorded = recorded_changes(contracts, policy, context)
     slow = finding.detector == "latency_regression"
     slow_ms = finding.evidence["by_tool"][tool]["baseline"]["slow_ms"] if slow else None
-    explanation = explain(engine, window, recorded, baseline=replace(context, end=start), slow_ms=slow_ms)
+    explanation = explain(engine, replace(window, baseline_range=(context.start, start), slow_ms=slow_ms), recorded)
     # A detector sees only the tool's totals; the affected cohort shows the onset more sharply.
     if explanation.onset and window.start < explanation.onset.time < window.end:
         window = replace(window, start=explanation.onset.time)

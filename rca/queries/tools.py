@@ -1,12 +1,13 @@
 """How each tool is doing, and how often the model takes it over its rivals."""
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rca.analysis.heatmap.cells import is_raised, rate_of
-from rca.analysis.heatmap.question import RATED
 from rca.queries.timeline import Buckets, milliseconds
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
 
 _TREND_BUCKETS = 24
 _MOST_RIVALS = 8
@@ -36,18 +37,23 @@ class Choice(Struct):
     share: float
 
 
-def tool_health(engine: Engine, calls: CallFilter) -> list[ToolHealth]:
+def tool_health(engine: Engine, calls: Selection) -> list[ToolHealth]:
     """Every tool called in the range, those with most failures first."""
     buckets = Buckets.covering(calls, _TREND_BUCKETS)
-    condition, params = calls.condition()
-    rows = engine.rows(
-        f"""SELECT tool, count() AS total, countIf({RATED}), countIf(failed) AS failures,
-                   uniqExactIf(user_id, failed AND user_id != ''), quantilesTDigest(0.5, 0.95, 0.99)(duration_ms),
-                   countResample(0, {buckets.count}, 1)(if(failed, {buckets.index_sql}, -1))
-            FROM calls WHERE {condition} GROUP BY tool ORDER BY failures DESC, total DESC, tool""",
-        params,
+    query = calls.select(
+        Measure.CALLS,
+        Measure.RATED_CALLS,
+        Measure.FAILURES,
+        Measure.FAILING_USERS,
+        Measure.PERCENTILES_MS,
+        f"countResample(0, {buckets.count}, 1)(if(failed, {buckets.index_sql}, -1))",
+        by=["tool"],
+        then="ORDER BY failures DESC, calls DESC, tool",
     )
-    earlier = _failures_and_calls(engine, calls.preceding()) if rows else {}
+    if not (rows := engine.rows(*query)):
+        return []
+    before = calls.baseline().select(Measure.FAILURES, Measure.RATED_CALLS, by=["tool"])
+    earlier = {tool: (failures, rated) for tool, failures, rated in engine.rows(*before)}
     failing = sum(row[3] > 0 for row in rows)
     return [
         ToolHealth(
@@ -67,26 +73,13 @@ def tool_health(engine: Engine, calls: CallFilter) -> list[ToolHealth]:
     ]
 
 
-def selection(engine: Engine, calls: CallFilter, tool: str) -> list[Choice]:
+def selection(engine: Engine, calls: Selection, tool: str) -> list[Choice]:
     """What the model chose when `tool` was one of several candidates: the tool itself, and its chief rivals."""
-    condition, params = CallFilter(calls.start, calls.end, where=calls.where).condition()
-    rows = engine.rows(
-        f"SELECT tool, count() AS total, countIf(failed) FROM calls WHERE {condition}"
-        " AND length(candidates) > 1 AND has(candidates, {candidate:String}) GROUP BY tool ORDER BY total DESC, tool",
-        {**params, "candidate": tool},
-    )
+    offered = replace(calls, tool=None, candidate=tool)
+    rows = engine.rows(*offered.select(Measure.CALLS, Measure.FAILURES, by=["tool"], then="ORDER BY calls DESC, tool"))
     contested = sum(row[1] for row in rows)
     return [
         Choice(name, total, failures, total / contested)
         for rank, (name, total, failures) in enumerate(rows)
         if rank < _MOST_RIVALS or name == tool
     ]
-
-
-def _failures_and_calls(engine: Engine, calls: CallFilter) -> dict[str, tuple[int, int]]:
-    condition, params = calls.condition()
-    rows = engine.rows(
-        f"SELECT tool, countIf(failed), count() FROM calls WHERE {condition} AND {RATED} GROUP BY tool",
-        params,
-    )
-    return {tool: (failures, total) for tool, failures, total in rows}

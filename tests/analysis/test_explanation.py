@@ -116,12 +116,12 @@ def test_others_who_suffer_too_turn_only_into_mostly(engine, store_rows):
 def test_an_outage_of_many_tools_is_not_pinned_on_one(engine, store_rows):
     store_rows(two_hours(outage, tools="abcde"))
     assert " of tool calls " in sentence(explain(engine, RANGE))
-    assert " of a and b calls " in sentence(explain(engine, RANGE, tools=["a", "b"]))
+    assert " of a and b calls " in sentence(explain(engine, replace(RANGE, tools=("a", "b"))))
 
 
 def test_slow_calls_can_be_explained_like_failures(engine, store_rows):
     store_rows(two_hours(lambda c: 0))
-    text = sentence(explain(engine, RANGE, slow_ms=1000))
+    text = sentence(explain(engine, replace(RANGE, slow_ms=1000)))
     assert "take over 1,000 ms (usually 0%); only users in ap-south (100% of their calls), 200 people." in text
 
 

@@ -5,9 +5,8 @@ import pytest
 
 from rca.analysis.heatmap import counts as heatmap_counts
 from rca.analysis.heatmap.cells import Cell, heatmap, scope_condition
-from rca.model.errors import BadInput
 from rca.model.taxonomy import SCOPES
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 from tests.analysis.traffic import HOUR, RANGE, START, call, traffic
 
 
@@ -16,12 +15,8 @@ def scopes(result):
 
 
 def linked(engine, result):
-    counts = {}
-    for scope in SCOPES:
-        (inside, params), (scoped, more) = RANGE.condition(), scope_condition(result, scope)
-        sql = f"SELECT count() FROM calls WHERE {inside} AND failed AND {scoped}"
-        counts[scope] = engine.rows(sql, params | more)[0][0]
-    return counts
+    queries = {scope: RANGE.only(scope_condition(result, scope)).select("count()") for scope in SCOPES}
+    return {scope: engine.rows(*query)[0][0] for scope, query in queries.items()}
 
 
 def found(result):
@@ -40,7 +35,7 @@ def test_cells_and_unattributed_add_up_and_calls_count_every_outcome(engine, sto
     store_rows([*others, call(3), call(4, layer=""), call(5, fault_type="")])
     result = heatmap(engine, RANGE)
     assert (result.calls, result.failures, result.unattributed) == (6, 3, 2)
-    assert result.rate == result.tools[0].rate == 3 / 5
+    assert result.rate == result.tools[0].rate == 3 / 4
     assert result.cells == [Cell("tool", "timeout", "global", 1)]
 
 
@@ -143,25 +138,20 @@ def test_a_dimension_that_is_an_id_does_not_hide_the_cohort(engine, store_rows, 
 
 def test_filters_and_ranges_of_any_length(engine, store_rows):
     store_rows([call(0, "a"), call(1, "b"), call(2, "c")])
-    everything = CallFilter(datetime.fromtimestamp(0, UTC), datetime(2200, 1, 1, tzinfo=UTC))
+    everything = Selection(datetime.fromtimestamp(0, UTC), datetime(2200, 1, 1, tzinfo=UTC))
     assert heatmap(engine, everything).failures == 3
-    assert heatmap(engine, CallFilter(START, START + HOUR, tool="a")).failures == 1
-    assert heatmap(engine, RANGE, tools=["a", "b"]).failures == 2
-    assert heatmap(engine, CallFilter(START - HOUR, START)).calls == 0
-
-
-def test_an_unknown_scope_is_refused(engine):
-    with pytest.raises(BadInput, match="single_user"):
-        scope_condition(heatmap(engine, RANGE), "everyone")
+    assert heatmap(engine, Selection(START, START + HOUR, tool="a")).failures == 1
+    assert heatmap(engine, Selection(START, START + HOUR, tools=("a", "b"))).failures == 2
+    assert heatmap(engine, Selection(START - HOUR, START)).calls == 0
 
 
 def test_the_first_calls_may_arrive_while_the_heatmap_is_being_counted(engine, store_rows, monkeypatch):
     count = heatmap_counts._count
 
-    def store_first(engine, question, period, *rest):
-        if period == question.calls:
+    def store_first(engine, period, *rest):
+        if period == RANGE:
             store_rows([call(0), call(1), call(2, outcome="ok")])
-        return count(engine, question, period, *rest)
+        return count(engine, period, *rest)
 
     monkeypatch.setattr(heatmap_counts, "_count", store_first)
     result = heatmap(engine, RANGE)

@@ -12,11 +12,11 @@ from msgspec import Struct, field
 from rca.analysis.cohorts.model import contrast, totals
 from rca.analysis.heatmap.cohorts import Found, find_cohorts
 from rca.analysis.heatmap.counts import Rollup, roll_up
-from rca.analysis.heatmap.question import Condition, Question
-from rca.model.errors import BadInput
-from rca.model.taxonomy import SCOPES, USER, FaultType, Layer, Scope
+from rca.model.taxonomy import USER, FaultType, Layer, Scope
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter, matching
+from rca.storage.measures import ATTRIBUTED, Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, joined, sql
 
 # A rate is above its baseline when it is this many times as high, with this log likelihood ratio.
 LEAST_RISE = 1.3
@@ -31,15 +31,25 @@ class Cell(Struct, frozen=True):
     count: int
 
 
-class ScopedCohort(Struct, frozen=True):
+class CallCounts(Struct, frozen=True, kw_only=True):
+    calls: int
+    """Calls of every outcome."""
+    interrupted: int
+    unknown: int = 0
+
+    @property
+    def rated_calls(self) -> int:
+        """The calls that count in a rate, which are those that were ok or failed."""
+        return self.calls - self.interrupted - self.unknown
+
+
+class ScopedCohort(CallCounts, frozen=True):
     """Its counts leave out the calls that an earlier cohort matches."""
 
     scope: Scope
     where: dict[str, str]
     tool: str | None
     """Set when the cohort fails more in this tool only."""
-    calls: int
-    interrupted: int
     failures: int
     rate: float
     baseline: float | None
@@ -49,10 +59,8 @@ class ScopedCohort(Struct, frozen=True):
     confidence: float
 
 
-class ToolFailures(Struct, frozen=True):
+class ToolFailures(CallCounts, frozen=True):
     tool: str
-    calls: int
-    interrupted: int
     failures: int
     rate: float
     baseline: float | None
@@ -62,19 +70,16 @@ class ToolFailures(Struct, frozen=True):
     remaining_scope: Scope
 
 
-class Heatmap(Struct, frozen=True):
-    """Here and in its parts, `calls` counts every outcome; rates and `baseline_calls` leave out the interrupted."""
-
+class Heatmap(CallCounts, frozen=True):
     start: datetime = field(name="from")
     end: datetime = field(name="to")
     tool: str | None
-    calls: int
-    interrupted: int
     failures: int
     unattributed: int
     rate: float
     baseline: float | None
     baseline_calls: int
+    """The rated calls of the baseline period."""
     baseline_failures: int
     above_baseline: bool
     users: int
@@ -101,23 +106,11 @@ class _Group(Struct):
 _BY_VERDICT, _BY_COHORT, _IN_ALL = 0, 1, 3
 
 
-def heatmap(
-    engine: Engine,
-    calls: CallFilter,
-    *,
-    baseline: CallFilter | None = None,
-    tools: Sequence[str] = (),
-    slow_ms: float | None = None,
-) -> Heatmap:
-    """`baseline` replaces the preceding period, `tools` keeps several tools, and `slow_ms` counts slow calls."""
-    return answer(engine, Question.of(calls, baseline, tuple(tools), slow_ms))
-
-
-def answer(engine: Engine, question: Question) -> Heatmap:
-    rollup = roll_up(engine, question)
+def heatmap(engine: Engine, selection: Selection) -> Heatmap:
+    rollup = roll_up(engine, selection)
     found = find_cohorts(rollup)
     # Every count of failures comes from this one query, so they add up even while calls are arriving.
-    groups = _failure_groups(engine, question, found) if rollup.failures.any() else []
+    groups = _failure_groups(engine, selection, found) if rollup.failures.any() else []
     by_cohort = {group.cohort: group for group in groups if group.level == _BY_COHORT}
     cohorts = {number: _scoped(each, by_cohort[number]) for number, each in enumerate(found, 1) if number in by_cohort}
     verdicts = [group for group in groups if group.level == _BY_VERDICT]
@@ -130,14 +123,16 @@ def answer(engine: Engine, question: Question) -> Heatmap:
             cells[group.layer, group.fault_type, scope] += group.failures
 
     failures = sum(group.failures for group in verdicts)
-    calls, interrupted = max(int(rollup.calls.sum()), failures), int(rollup.interrupted.sum())
+    calls = max(int(rollup.calls.sum()), failures)
+    interrupted, unknown = int(rollup.interrupted.sum()), int(rollup.unknown.sum())
     baseline_calls, baseline_failures = int(rollup.baseline_calls.sum()), int(rollup.baseline_failures.sum())
     return Heatmap(
-        start=question.calls.start,
-        end=question.calls.end,
-        tool=question.calls.tool,
-        calls=calls + interrupted,
+        start=selection.start,
+        end=selection.end,
+        tool=selection.tool,
+        calls=calls + interrupted + unknown,
         interrupted=interrupted,
+        unknown=unknown,
         failures=failures,
         unattributed=failures - cells.total(),
         rate=rate_of(failures, calls) or 0.0,
@@ -156,10 +151,6 @@ def rate_of(failures: float, calls: float) -> float | None:
     return float(failures / calls) if calls else None
 
 
-def rated_calls(counts: Heatmap | ScopedCohort | ToolFailures) -> int:
-    return counts.calls - counts.interrupted
-
-
 def is_raised(failures: float, calls: float, usual_failures: float, usual_calls: float, tested: int = 1) -> bool:
     """`tested` is the number of rates that are put to this test together."""
     if not failures or not usual_calls or failures * usual_calls < LEAST_RISE * usual_failures * calls:
@@ -167,42 +158,37 @@ def is_raised(failures: float, calls: float, usual_failures: float, usual_calls:
     return bool(contrast(failures, calls, usual_failures, usual_calls) >= LEAST_RISE_EVIDENCE + math.log(tested))
 
 
-def scope_condition(heatmap: Heatmap, scope: str) -> Condition:
-    """SQL that is true of the heatmap's failures with this scope."""
-    if scope not in SCOPES:
-        raise BadInput(f"{scope!r} is not a scope; use one of {', '.join(SCOPES)}.")
-    number, params = _cohort_number(heatmap.cohorts)
-    lonely = [each.tool for each in heatmap.tools if each.remaining_scope == "single_user"]
-    params |= {"scope_lonely": lonely, "scope_of": [each.scope for each in heatmap.cohorts], "scope_wanted": scope}
-    remaining = "if(has({scope_lonely:Array(String)}, tool), 'single_user', 'global')"
-    of_call = f"if({number} = {NO_COHORT}, {remaining}, {{scope_of:Array(String)}}[greatest({number}, 1)])"
-    return f"({of_call} = {{scope_wanted:String}})", params
-
-
-def _cohort_number(cohorts: Sequence[ScopedCohort | Found]) -> Condition:
-    """SQL for the first cohort that a call matches, counted from 1."""
-    branches = []
-    params: dict[str, Any] = {}
-    for number, cohort in enumerate(cohorts, 1):
-        terms, own = matching(cohort.tool, cohort.where, f"scope_{number}")
-        branches.append(f"({' AND '.join(terms)}), {number}")
-        params |= own
-    return f"multiIf({', '.join(branches)}, {NO_COHORT})" if branches else f"toUInt8({NO_COHORT})", params
-
-
-def _failure_groups(engine: Engine, question: Question, found: list[Found]) -> list[_Group]:
-    source, params = question.source()
-    number, cohort_params = _cohort_number(found)
-    table = engine.arrow(
-        f"""
-        SELECT grouping(cohort, tool) AS level, cohort, tool, layer, fault_type, count() AS failures,
-            uniqExactIf(user_id, user_id != '') AS users, min(user_id) AS first_user, max(user_id) AS last_user
-        FROM (SELECT materialize({number}) AS cohort, tool, layer, fault_type, user_id {source} AND {question.bad})
-        GROUP BY GROUPING SETS ((cohort, tool, layer, fault_type), (cohort), ())
-        """,
-        params | cohort_params,
+def scope_condition(heatmap: Heatmap, scope: Scope) -> Sql:
+    """The condition for the failures that the heatmap's cells count under this scope."""
+    return sql(
+        f"{ATTRIBUTED} AND $scope = if($cohort = {NO_COHORT}, "
+        "if(has($tools_of_one_user, tool), 'single_user', 'global'), $scopes[greatest($cohort, 1)])",
+        scope=scope,
+        cohort=_cohort_number(heatmap.cohorts),
+        tools_of_one_user=[each.tool for each in heatmap.tools if each.remaining_scope == "single_user"],
+        scopes=[each.scope for each in heatmap.cohorts],
     )
-    return [_Group(*row) for row in zip(*(column.to_pylist() for column in table.columns), strict=True)]
+
+
+def _cohort_number(cohorts: Sequence[ScopedCohort | Found]) -> Sql:
+    """SQL for the first cohort that a call matches, counted from 1."""
+    branches = [
+        sql(f"$matches, {number}", matches=Selection(tool=cohort.tool, where=cohort.where).condition())
+        for number, cohort in enumerate(cohorts, 1)
+    ]
+    return sql(f"multiIf($all, {NO_COHORT})" if branches else f"toUInt8({NO_COHORT})", all=joined(", ", branches))
+
+
+def _failure_groups(engine: Engine, selection: Selection, found: list[Found]) -> list[_Group]:
+    query = sql(
+        f"""SELECT grouping(cohort, tool), cohort, tool, layer, fault_type, count(), {Measure.USERS},
+            min(user_id), max(user_id)
+        FROM ($failures) GROUP BY GROUPING SETS ((cohort, tool, layer, fault_type), (cohort), ())""",
+        failures=selection.only(selection.bad).select(
+            "materialize($number) AS cohort, tool, layer, fault_type, user_id", number=_cohort_number(found)
+        ),
+    )
+    return [_Group(*row) for row in zip(*(column.to_pylist() for column in engine.arrow(*query).columns), strict=True)]
 
 
 def _scoped(found: Found, group: _Group) -> ScopedCohort:
@@ -211,7 +197,8 @@ def _scoped(found: Found, group: _Group) -> ScopedCohort:
         scope="single_user" if USER in found.where else "segment",
         where=found.where,
         tool=found.tool,
-        calls=calls + found.interrupted,
+        calls=calls + found.interrupted + found.unknown,
+        unknown=found.unknown,
         interrupted=found.interrupted,
         failures=group.failures,
         rate=group.failures / calls,
@@ -226,11 +213,12 @@ def _tool_failures(rollup: Rollup, verdicts: list[_Group]) -> list[ToolFailures]
     by_tool: defaultdict[str, list[_Group]] = defaultdict(list)
     for group in verdicts:
         by_tool[group.tool].append(group)
-    columns = (*rollup.by_tool, totals(rollup.tool, rollup.interrupted, len(rollup.tool_names) + 1))
+    size = len(rollup.tool_names) + 1
+    columns = (*rollup.by_tool, *(totals(rollup.tool, each, size) for each in (rollup.unknown, rollup.interrupted)))
     counts = dict(zip(rollup.tool_names, np.transpose(columns)[1:].astype(int).tolist(), strict=True))
     tools = []
     for tool, groups in by_tool.items():
-        counted, _, baseline_calls, baseline_failures, interrupted = counts.get(tool, (0, 0, 0, 0, 0))
+        counted, _, baseline_calls, baseline_failures, unknown, interrupted = counts.get(tool, [0] * len(columns))
         failures = sum(group.failures for group in groups)
         calls = max(counted, failures)
         remaining = [group for group in groups if group.cohort == NO_COHORT]
@@ -238,7 +226,8 @@ def _tool_failures(rollup: Rollup, verdicts: list[_Group]) -> list[ToolFailures]
         tools.append(
             ToolFailures(
                 tool=tool,
-                calls=calls + interrupted,
+                calls=calls + interrupted + unknown,
+                unknown=unknown,
                 interrupted=interrupted,
                 failures=failures,
                 rate=failures / calls,

@@ -29,6 +29,7 @@ class Found:
     tool: str | None
     where: dict[str, str]
     calls: int
+    unknown: int
     interrupted: int
     baseline_calls: int
     baseline_failures: int
@@ -136,6 +137,7 @@ def _claim(rollup: Rollup, cause: Cause, unclaimed: NDArray[np.bool_]) -> Found 
         tool=rollup.tool_names[wanted[TOOL_ROW] - 1] if TOOL_ROW in wanted else None,
         where={names[row]: values[row][code - 1] for row, code in wanted.items() if row != TOOL_ROW},
         calls=int(rollup.calls[rows].sum()),
+        unknown=int(rollup.unknown[rows].sum()),
         interrupted=int(rollup.interrupted[rows].sum()),
         baseline_calls=int(rollup.baseline_calls[rows].sum()),
         baseline_failures=int(rollup.baseline_failures[rows].sum()),

@@ -12,9 +12,10 @@ import pyarrow.compute as pc
 
 from rca.analysis.cohorts.model import Floats, Indices, totals
 from rca.analysis.cohorts.scan import ABSENT, FEWEST_FAILURES
-from rca.analysis.heatmap.question import RATED, Condition, Question
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, sql
 
 # Twice this many suspects must fit in one byte.
 MOST_SUSPECTS = 100
@@ -39,9 +40,10 @@ class Rollup:
     tool: Indices
     user: Indices
     combination: Indices
+    unknown: Floats
     interrupted: Floats
     calls: Floats
-    """Those that were not interrupted, as in every rate."""
+    """The calls that count in a rate."""
     failures: Floats
     baseline_calls: Floats
     baseline_failures: Floats
@@ -58,21 +60,21 @@ class Rollup:
         )
 
 
-def roll_up(engine: Engine, question: Question) -> Rollup:
+def roll_up(engine: Engine, selection: Selection) -> Rollup:
     """Counts are grouped by hashes and named apart: grouping by two texts at once is ten times slower."""
-    dimensions: Condition = ("dimensions", {})
+    dimensions = sql("dimensions")
     # The engine gives a short range one thread, so two queries at a time finish sooner.
     with ThreadPoolExecutor(1) as beside:
-        suspects = beside.submit(_suspect_users, engine, question)
-        texts = _distinct(engine, question, dimensions, f"LIMIT {MOST_COMBINATIONS + 1}")
+        suspects = beside.submit(_suspect_users, engine, selection)
+        texts = _distinct(engine, selection, dimensions, f"LIMIT {MOST_COMBINATIONS + 1}")
         if texts.num_rows > MOST_COMBINATIONS:
-            dimensions = _thinned_dimensions(engine, question)
-            texts = _distinct(engine, question, dimensions)
+            dimensions = _thinned_dimensions(engine, selection)
+            texts = _distinct(engine, selection, dimensions)
         users, failing_users = suspects.result()
-        earlier = beside.submit(_count, engine, question, question.baseline, users, dimensions)
-        periods = [_count(engine, question, question.calls, users, dimensions), earlier.result()]
+        earlier = beside.submit(_count, engine, selection.baseline(), users, dimensions)
+        periods = [_count(engine, selection, users, dimensions), earlier.result()]
     # After the counts, so that a tool whose first calls arrive meanwhile has a name.
-    tools = _distinct(engine, question, ("tool", {}))
+    tools = _distinct(engine, selection, sql("tool"))
 
     table = pa.concat_tables(periods)
     tools = tools.filter(pc.is_in(tools["hash"], table["tool_hash"].combine_chunks()))
@@ -94,6 +96,7 @@ def roll_up(engine: Engine, question: Question) -> Rollup:
         tool=_codes(table["tool_hash"], tools["hash"]),
         user=table["suspect"].to_numpy().astype(np.intp),
         combination=_codes(table["combination_hash"], texts["hash"]),
+        unknown=table["unknown"].to_numpy() * current,
         interrupted=table["interrupted"].to_numpy() * current,
         calls=calls * current,
         failures=failures * current,
@@ -108,37 +111,31 @@ def _codes(column: Any, known: Any) -> Indices:
 
 
 def _hash(text: str) -> str:
-    """Its lowest byte is left free."""
+    """SQL for a hash of the text whose lowest byte is zero, which leaves room to add a suspect's number."""
     return f"CAST(bitShiftLeft(cityHash64({text}), 8) AS UInt64)"
 
 
-def _distinct(engine: Engine, question: Question, text: Condition, limit: str = "") -> Any:
+def _distinct(engine: Engine, selection: Selection, text: Sql, limit: str = "") -> Any:
     """The values in both periods, sorted so that the order in which the engine answers cannot break a tie.
 
     Those of replaced rows are among them, since leaving them out would make this forty times slower.
     """
-    source, params = question.source(question.both_periods, "call_rows")
-    source += " AND deleted = 0"
-    return engine.arrow(
-        f"SELECT name, {_hash('name')} AS hash FROM (SELECT DISTINCT {text[0]} AS name {source} {limit}) ORDER BY name",
-        params | text[1],
-    )
+    baseline = selection.baseline()
+    both = selection.between(min(selection.start, baseline.start), max(selection.end, baseline.end)).only("deleted = 0")
+    names = both.select("DISTINCT $text AS name", then=limit, view="call_rows", text=text)
+    return engine.arrow(*sql(f"SELECT name, {_hash('name')} AS hash FROM ($names) ORDER BY name", names=names))
 
 
-def _suspect_users(engine: Engine, question: Question) -> tuple[list[str], int]:
+def _suspect_users(engine: Engine, selection: Selection) -> tuple[list[str], int]:
     """The users with the most failures or the largest share of one tool's, and how many users had any."""
-    source, params = question.source()
-    table = engine.arrow(
-        f"""
-        SELECT user_id, toFloat64(sum(own)) AS failures, max(own * own / all_users) AS prominence
-        FROM (
-            SELECT user_id, count() AS own, sum(count()) OVER (PARTITION BY tool) AS all_users
-            {source} AND {question.bad} GROUP BY tool, user_id
-        )
-        WHERE user_id != '' GROUP BY user_id
-        """,
-        params,
+    query = sql(
+        """SELECT user_id, toFloat64(sum(own)) AS failures, max(own * own / all_users) AS prominence
+        FROM ($by_tool) WHERE user_id != '' GROUP BY user_id""",
+        by_tool=selection.only(selection.bad).select(
+            "count() AS own, sum(count()) OVER (PARTITION BY tool) AS all_users", by=["tool", "user_id"]
+        ),
     )
+    table = engine.arrow(*query)
     repeated = table.filter(pc.field("failures") >= FEWEST_FAILURES)
     suspects: set[str] = set()
     for measure in ("failures", "prominence") if repeated.num_rows else ():
@@ -147,35 +144,32 @@ def _suspect_users(engine: Engine, question: Question) -> tuple[list[str], int]:
     return sorted(suspects), table.num_rows
 
 
-def _count(engine: Engine, question: Question, period: CallFilter, users: list[str], dimensions: Condition) -> Any:
-    source, params = question.source(period)
-    user = "transform(user_id, {users:Array(String)}, {codes:Array(UInt8)}, toUInt8(0))" if users else "0"
-    return engine.arrow(
-        f"""
-        SELECT combination_hash, toUInt64(caller - suspect) AS tool_hash, toUInt8(caller % 256) AS suspect,
-            toFloat64(stopped) AS interrupted, toFloat64(tried - stopped) AS calls, toFloat64(bad) AS failures
-        FROM (
-            SELECT {_hash(dimensions[0])} AS combination_hash, {_hash("tool")} + {user} AS caller,
-                count() AS tried, countIf(NOT {RATED}) AS stopped, countIf({question.bad}) AS bad
-            {source} GROUP BY combination_hash, caller
-        )
-        """,
-        {**params, **dimensions[1], "users": users, "codes": list(range(1, len(users) + 1))},
+def _count(engine: Engine, selection: Selection, users: list[str], dimensions: Sql) -> Any:
+    user = f"transform(user_id, $users, {list(range(1, len(users) + 1))}, toUInt8(0))" if users else "0"
+    counts = selection.select(
+        Measure.RATED_CALLS,
+        "count() AS tried, countIf(outcome = 'interrupted') AS stopped, countIf($bad) AS bad",
+        by=[f"{_hash('$dimensions')} AS combination_hash", f"{_hash('tool')} + {user} AS caller"],
+        bad=selection.bad,
+        dimensions=dimensions,
+        users=users,
     )
+    query = """SELECT combination_hash, toUInt64(caller - suspect) AS tool_hash, toUInt8(caller % 256) AS suspect,
+        toFloat64(tried - rated_calls - stopped) AS unknown, toFloat64(stopped) AS interrupted,
+        toFloat64(rated_calls) AS calls, toFloat64(bad) AS failures FROM ($counts)"""
+    return engine.arrow(*sql(query, counts=counts))
 
 
-def _thinned_dimensions(engine: Engine, question: Question) -> Condition:
+def _thinned_dimensions(engine: Engine, selection: Selection) -> Sql:
     """SQL for `dimensions` without the values that hardly fail, for when one of them is something like an id."""
-    source, params = question.source()
-    kept = engine.rows(
-        f"""
-        SELECT pair.1 AS name, pair.2 AS value
-        FROM (SELECT arrayJoin({_PAIRS}) AS pair {source} AND {question.bad})
-        GROUP BY name, value HAVING count() >= {FEWEST_FAILURES}
-        ORDER BY count() DESC, name, value LIMIT {MOST_VALUES} BY name
-        """,
-        params,
+    commonest = selection.only(selection.bad).select(
+        by=[f"arrayJoin({_PAIRS}) AS pair"],
+        then=f"HAVING count() >= {FEWEST_FAILURES} ORDER BY count() DESC, pair LIMIT {MOST_VALUES} BY pair.1",
     )
-    wanted = "arrayZip({kept_names:Array(String)}, {kept_values:Array(String)})"
-    sql = f"toJSONString(CAST(arrayFilter(pair -> has({wanted}, pair), {_PAIRS}) AS Map(String, String)))"
-    return sql, {"kept_names": [name for name, _ in kept], "kept_values": [value for _, value in kept]}
+    kept = [pair for (pair,) in engine.rows(*commonest)]
+    pairs = f"arrayFilter(pair -> has(arrayZip($names, $values), pair), {_PAIRS})"
+    return sql(
+        f"toJSONString(CAST({pairs} AS Map(String, String)))",
+        names=[name for name, _ in kept],
+        values=[value for _, value in kept],
+    )

@@ -1,0 +1,140 @@
+"""Which calls are meant. Every query over the derived views is built here, so a filter is added in one place."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from rca.model.taxonomy import USER, FaultType, Layer, Outcome
+from rca.model.time import END_OF_TIME, EPOCH
+from rca.storage.measures import ATTRIBUTED, CONTESTED, RATED, RECOVERED, Measure
+from rca.storage.sql import Sql, joined, sql
+
+View = Literal["calls", "traces", "decisions", "definitions"]
+Table = Literal["call_rows", "trace_rows", "decision_rows", "definition_rows"]
+"""The table under a view. It is far quicker to read, but it still holds replaced rows and tombstones."""
+
+_SEARCHED = ("tool", "error_type", "error_message", "query", "ifNull(arguments, '')")
+# For each field that is a plain filter, the condition that it adds when it is not None.
+_FILTERS = {
+    "tool": "tool = $value",
+    "outcome": "outcome = $value",
+    "fault_type": "fault_type = $value",
+    "rule": "rule = $value",
+    "template": "error_template = $value",
+    "gap": "gap = $value",
+    "session": "session_id = $value",
+    "experiment": "experiment = $value",
+    "candidate": f"{CONTESTED} AND has(candidates, $value)",
+    "slower_than_ms": "duration_ms >= $value",
+    "text": " OR ".join(f"positionCaseInsensitiveUTF8({column}, $value) > 0" for column in _SEARCHED),
+}
+
+
+class Selection(Struct, frozen=True):
+    """The calls in `[start, end)` that pass every filter that is set. `Selection()` is all calls."""
+
+    start: datetime = EPOCH
+    end: datetime = END_OF_TIME
+    tool: str | None = None
+    where: dict[str, str] = {}
+    """The values that attributes of the user or the deployment must have."""
+    tools: tuple[str, ...] = ()
+    """If any are given, only their calls are selected."""
+    outcome: Outcome | None = None
+    layer: Layer | Literal["unattributed"] | None = None
+    fault_type: FaultType | None = None
+    recovered: bool = False
+    rule: str | None = None
+    template: str | None = None
+    gap: str | None = None
+    session: str | None = None
+    experiment: str | None = None
+    candidate: str | None = None
+    """A tool that was one of several candidates."""
+    slower_than_ms: float | None = None
+    text: str | None = None
+    """Text in the tool's name, the error, the query or the arguments, in any case."""
+    conditions: tuple[Sql, ...] = ()
+    """Conditions that only one reader needs, added by `only`."""
+
+    # These two filter nothing. They say how a heatmap or an explanation measures the selected calls.
+    baseline_range: tuple[datetime, datetime] | None = None
+    slow_ms: float | None = None
+    """If set, the bad calls are those slower than this, in place of those that failed."""
+
+    def between(self, start: datetime, end: datetime) -> "Selection":
+        return replace(self, start=start, end=end)
+
+    def narrowed(self, tool: str | None = None, where: Mapping[str, str] | None = None) -> "Selection":
+        return replace(self, tool=tool or self.tool, where={**self.where, **(where or {})})
+
+    def only(self, condition: str | Sql, /, **values: Any) -> "Selection":
+        """The calls among these that meet a condition, whose `$name`s are filled from `values`."""
+        return replace(self, conditions=(*self.conditions, sql(condition, **values)))
+
+    def baseline(self) -> "Selection":
+        """The same kind of calls in `baseline_range`, which by default is the equal period just before."""
+        length = min(self.end - self.start, max(self.start, EPOCH) - EPOCH)
+        return self.between(*self.baseline_range or (self.start - length, self.start))
+
+    @property
+    def bad(self) -> Sql:
+        """The condition for a call that counts against a rate: it failed or, with `slow_ms`, it was slow."""
+        if self.slow_ms is None:
+            return sql("failed")
+        return sql(f"({RATED} AND ifNull(duration_ms > $slow_ms, 0))", slow_ms=self.slow_ms)
+
+    def condition(self) -> Sql:
+        terms = [sql("($term)", term=term) for term in self._terms()]
+        return joined(" AND ", terms) if terms else sql("1")
+
+    def select(
+        self,
+        *columns: str | Sql,
+        by: Sequence[str | Sql] = (),
+        then: str = "",
+        view: View | Table = "calls",
+        **values: Any,
+    ) -> Sql:
+        """A query for `columns`, usually measures. With `by` it has a row for each group, whose keys come first.
+
+        `then` holds any HAVING, ORDER BY and LIMIT clauses, and `values` fill the `$name`s of all the texts.
+        A view other than `calls` takes only the filters whose columns it has.
+        """
+        keys = [sql(key, **values) for key in by]
+        named = (f"{each} AS {each.name.lower()}" if isinstance(each, Measure) else each for each in columns)
+        return sql(
+            f"SELECT $columns FROM {view} WHERE $condition {'GROUP BY $keys' if by else ''} $then",
+            columns=joined(", ", [*keys, *(sql(column, **values) for column in named)]),
+            condition=self.condition(),
+            keys=joined(", ", keys),
+            then=sql(then, **values),
+        )
+
+    def _terms(self) -> Iterator[Sql]:
+        if self.start > EPOCH:
+            yield sql("time >= $start", start=self.start)
+        if self.end < END_OF_TIME:
+            yield sql("time < $end", end=self.end)
+        for name, condition in _FILTERS.items():
+            if (value := getattr(self, name)) is not None:
+                yield sql(condition, value=value)
+        for name, value in self.where.items():
+            yield sql("$attribute = $value", attribute=attribute(name), value=value)
+        if self.tools:
+            yield sql("tool IN $tools", tools=self.tools)
+        if self.layer == "unattributed":
+            yield sql(f"failed AND NOT {ATTRIBUTED}")
+        elif self.layer:
+            yield sql("layer = $layer", layer=self.layer)
+        if self.recovered:
+            yield sql(RECOVERED)
+        yield from self.conditions
+
+
+def attribute(name: str) -> Sql:
+    """A call's value of one attribute of the user or the deployment, or '' if it has none."""
+    return sql("user_id" if name == USER else "JSONExtractString(dimensions, $name)", name=name)
