@@ -1,5 +1,5 @@
 # What answers a finding. A workflows.yaml in your rules folder adds workflows, or replaces keys of these by name.
-# docs/workflows.md describes every key.
+# docs/reference/workflows.md describes every key.
 workflows:
   ticket:
     description: Keep one built-in ticket for each finding.

@@ -45,5 +45,5 @@ def test_a_throw_away_service_never_uses_the_real_storage(tmp_path, monkeypatch)
 
 
 def test_the_reference_page_lists_exactly_the_settings():
-    page = (Path(__file__).parents[1] / "docs" / "settings.md").read_text()
+    page = (Path(__file__).parents[1] / "docs/reference/settings.md").read_text()
     assert set(re.findall(r"^\| `(\w+)` \|", page, re.MULTILINE)) == set(Settings.model_fields)

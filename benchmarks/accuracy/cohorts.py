@@ -1,4 +1,4 @@
-"""Cohort and onset accuracy on seeded simulated incidents. docs/cohorts.md describes the simulation."""
+"""Cohort and onset accuracy on seeded simulated incidents. docs/accuracy.md describes the simulation."""
 
 import sys
 from collections.abc import Iterable

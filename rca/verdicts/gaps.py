@@ -37,7 +37,7 @@ GAPS = {
         "或路由决策（rca.routing.candidates）。",
     ),
     "rule": Gap(
-        "No rule knows this error. Add one for its message to your rule folder (docs/rules.md).",
-        "没有规则能识别这个错误。请在规则目录中为这条消息添加一条规则（见 docs/rules.md）。",
+        "No rule knows this error. Add one for its message to your rule folder (docs/reference/rules.md).",
+        "没有规则能识别这个错误。请在规则目录中为这条消息添加一条规则（见 docs/reference/rules.md）。",
     ),
 }

@@ -76,6 +76,6 @@ def test_the_old_thresholds_outlast_a_bad_edit(timeline):
 
 
 def test_every_threshold_is_documented():
-    documented = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs" / "detectors.md").read_text()))
+    documented = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs/reference/detectors.md").read_text()))
     sections = msgspec.to_builtins(load_thresholds(None).default)
     assert {name for section in sections.values() for name in section} <= documented

@@ -38,7 +38,7 @@ def read_destinations(section: Mapping[str, Mapping[str, Any]]) -> dict[str, Des
         except KeyError as missing:
             raise BadInput(f"destinations.{name} uses the environment variable {missing}. Set it.") from None
         except (msgspec.ValidationError, ValueError) as error:
-            raise BadInput(f"destinations.{name}: {error}. See docs/workflows.md.") from None
+            raise BadInput(f"destinations.{name}: {error}. See docs/reference/workflows.md.") from None
         if has_password:
             raise BadInput(f"destinations.{name} has credentials in its url. Give them as `token`.")
     return destinations

@@ -29,7 +29,9 @@ class Messages(Destination, tag="apprise", kw_only=True):
 
         service: Any = apprise.Apprise.instantiate(self.url)
         if service is None:
-            raise Refused("Apprise does not understand the destination's url; see docs/workflows.md for its forms")
+            raise Refused(
+                "Apprise does not understand the destination's url; see docs/reference/workflows.md for its forms"
+            )
         service.socket_connect_timeout = service.socket_read_timeout = self.timeout_seconds
         sender = apprise.Apprise(service)
         sent = sender.notify(

@@ -37,7 +37,7 @@ class TrainingSettings(Struct, frozen=True, forbid_unknown_fields=True):
         try:
             return msgspec.convert(section, cls, strict=False)
         except msgspec.ValidationError as error:
-            raise BadInput(f"The training settings are wrong: {error}. See docs/training-data.md.") from error
+            raise BadInput(f"The training settings are wrong: {error}. See docs/reference/training-data.md.") from error
 
     def load_task_trees(self) -> list[TaskTree]:
         return [load_task_tree(Path(name).expanduser()) for name in self.task_trees]

@@ -64,4 +64,6 @@ def load_task_tree(path: Path) -> TaskTree:
     except OSError as error:
         raise BadInput(f"The task tree {path} cannot be read ({error}). Check training.task_trees.") from error
     except (yaml.YAMLError, msgspec.ValidationError) as error:
-        raise BadInput(f"{path} is not a task tree: {error}. See docs/training-data.md for the form.") from error
+        raise BadInput(
+            f"{path} is not a task tree: {error}. See docs/reference/training-data.md for the form."
+        ) from error

@@ -1,4 +1,4 @@
-"""The facts about a call that rules may name. docs/rules.md describes each, and a test keeps the two in step."""
+"""The facts about a call that rules may name. A test keeps them in step with docs/reference/rules.md."""
 
 from rca.model.rows import CallRow
 

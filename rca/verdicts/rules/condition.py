@@ -92,4 +92,4 @@ def _require_balance(signs: Iterable[str]) -> None:
 
 def suggestion(word: str, known: Iterable[str]) -> str:
     nearest = difflib.get_close_matches(word, list(known), n=1)
-    return f"; did you mean {nearest[0]}?" if nearest else "; docs/rules.md lists them"
+    return f"; did you mean {nearest[0]}?" if nearest else "; docs/reference/rules.md lists them"

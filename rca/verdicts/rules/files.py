@@ -156,7 +156,7 @@ class _Reader:
             unknown = re.findall(r"unknown field `(.*)`", problem)
             where = f" in `{steps[-1]}`" if steps and isinstance(steps[-1], str) else ""
             choices = _CHOICES.get(steps[-1]) if steps else None
-            mend = f"write one of {', '.join(choices)}" if choices else "docs/rules.md gives the format"
+            mend = f"write one of {', '.join(choices)}" if choices else "docs/reference/rules.md gives the format"
             raise self._refusal(f"{problem}{where}; {mend}", *steps, *unknown) from error
         shared = self._patterns(written.patterns)
         rules: dict[str, Rule] = {}

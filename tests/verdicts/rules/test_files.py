@@ -99,14 +99,16 @@ def first_column(text):
 
 
 def test_the_reference_pages_match_the_code(shared_engine):
-    assert first_column(section("rules.md", "Facts")) == set(FACT_NAMES)
-    assert set(re.findall(r"`(\w+)`", section("rules.md", "Functions"))) == set(FUNCTIONS)
-    assert first_column(section("verdicts.md", "Shipped rules")) == {rule.name for rule in Judge(shared_engine).rules}
-    assert first_column(section("verdicts.md", "Unattributed failures")) == set(GAPS)
+    assert first_column(section("reference/rules.md", "Facts")) == set(FACT_NAMES)
+    assert set(re.findall(r"`(\w+)`", section("reference/rules.md", "Functions"))) == set(FUNCTIONS)
+    assert first_column(section("reference/verdicts.md", "Shipped rules")) == {
+        rule.name for rule in Judge(shared_engine).rules
+    }
+    assert first_column(section("reference/verdicts.md", "Unattributed failures")) == set(GAPS)
 
 
 def test_the_rule_in_the_manual_passes(shared_engine, tmp_path):
-    text = re.search(r"```yaml\n(.*?)```", (DOCS / "rules.md").read_text(encoding="utf-8"), re.DOTALL)[1]
+    text = re.search(r"```yaml\n(.*?)```", section("guides/improve-verdicts.md", "Add a rule"), re.DOTALL)[1]
     (tmp_path / "mine.yaml").write_text(text, encoding="utf-8")
     judge = Judge(shared_engine, tmp_path)
     assert check_examples(judge).problems == []

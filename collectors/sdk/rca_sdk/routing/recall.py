@@ -1,4 +1,4 @@
-"""How like each tool a query is. The constants were chosen on held-out examples: see docs/router.md."""
+"""How like each tool a query is. The constants were chosen on held-out examples: see docs/accuracy.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
