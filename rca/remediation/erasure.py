@@ -1,15 +1,13 @@
 """Takes one user out of everything that remediation keeps."""
 
 import re
-from datetime import datetime
 from typing import Any
-
-import sqlalchemy as sa
 
 from rca.model.spans import MASK
 from rca.model.taxonomy import USER
-from rca.remediation.policy import changes as policy
-from rca.remediation.tables import audit_events, change, changing, differing, findings, policy_changes, tickets
+from rca.remediation.database import Database
+from rca.remediation.policy.changes import end_change
+from rca.remediation.tables import audit_events, differing, findings, policy_changes, tickets
 from rca.storage.state import drop_old_pages
 
 _COLUMNS = {
@@ -38,23 +36,23 @@ _SHORT_ID_LENGTH = 3
 _USER_WORDING = r"""(?:\buser(?:[._ ]?id)?|用户)["']?\s?[:=]?\s?["'`]?"""
 
 
-def erase_user(state: sa.Engine, user_id: str, now: datetime) -> None:
+def erase_user(database: Database, user_id: str) -> None:
     if not user_id:
         return
     mention = _mention(user_id)
-    with changing(state) as connection:
-        for made in connection.execute(sa.select(policy_changes).filter_by(kind="fallback", state="active")).all():
+    with database.changing("erasure") as transaction:
+        for made in transaction.rows(policy_changes, kind="fallback", state="active"):
             if made.content["where"].get(USER) == user_id:
-                policy.end(connection, made, now, "erasure")
+                end_change(transaction, made)
         for table, names in _COLUMNS.items():
-            for row in connection.execute(sa.select(table)).all():
+            for row in transaction.rows(table):
                 values = {name: _without(getattr(row, name), mention) for name in names}
                 # A sample does not say whose it is, so all go. Detectors fill an open ticket again from what is left.
                 if suggestion := getattr(row, "suggestion", None):
                     values["suggestion"] = suggestion | {"samples": []}
                 if changed := differing(row, values):
-                    change(connection, table, row.id, **changed)
-    drop_old_pages(state)
+                    transaction.change(table, row.id, **changed)
+    drop_old_pages(database.state)
 
 
 def _mention(user_id: str) -> re.Pattern[str]:

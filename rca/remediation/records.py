@@ -31,7 +31,7 @@ class Finding(Struct, kw_only=True):
     opened_at: datetime
     last_seen: datetime
     episode: int = 1
-    """One more with each relapse."""
+    """Goes up by one each time that the finding is reopened."""
     resolved_at: datetime | None = None
     resolution: str = ""
     silenced_until: datetime | None = None

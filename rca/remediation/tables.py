@@ -1,14 +1,11 @@
-"""Remediation's tables, and the one way to change them."""
+"""Remediation's tables, and how values go into and come out of their rows."""
 
 import hashlib
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any, TypeVar
 
 import msgspec
 import sqlalchemy as sa
 
-from rca.model.errors import NotFound
 from rca.storage.state import UtcDateTime, metadata
 
 Row = sa.Row[Any]
@@ -36,7 +33,7 @@ findings = sa.Table(
     # The latest `now` for which detectors judged it.
     sa.Column("as_of", UtcDateTime, nullable=False),
     sa.Column("episode", sa.Integer, nullable=False),
-    # Counts the changes that were worth a notice; `extent` is what the last of them said.
+    # `revision` counts the changes that were worth a notice. `extent` is a digest of what was affected at the last one.
     sa.Column("revision", sa.Integer, nullable=False),
     sa.Column("revised_at", UtcDateTime, nullable=False),
     sa.Column("extent", sa.Text, nullable=False),
@@ -85,23 +82,14 @@ workflow_runs = sa.Table(
     sa.Column("subjects", sa.JSON, nullable=False),
     sa.Column("state", sa.Text, nullable=False, index=True),
     sa.Column("dry_run", sa.Boolean, nullable=False),
-    # Waits for a silence to end.
+    # True for a delivery that was put off until a silence ends.
     sa.Column("held", sa.Boolean, nullable=False),
     # The steps as they were defined when the run began, and how far each has come.
     sa.Column("plan", sa.JSON, nullable=False),
     sa.Column("steps", sa.JSON, nullable=False),
-    # One more each time that the run stops to wait.
-    sa.Column("leg", sa.Integer, nullable=False),
     sa.Column("created_at", UtcDateTime, nullable=False),
     sa.Column("due_at", UtcDateTime, nullable=False),
     sqlite_autoincrement=True,
-)
-
-workflow_executors = sa.Table(
-    "workflow_executors",
-    metadata,
-    sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("seen_at", UtcDateTime, nullable=False),
 )
 
 deliveries = sa.Table(
@@ -109,13 +97,15 @@ deliveries = sa.Table(
     metadata,
     sa.Column("finding_id", sa.Text, primary_key=True),
     sa.Column("destination", sa.Text, primary_key=True),
-    sa.Column("reference", sa.Text, nullable=False),
-    sa.Column("url", sa.Text, nullable=False),
-    # What the destination was last told; episode 0 is nothing.
-    sa.Column("episode", sa.Integer, nullable=False),
-    sa.Column("revision", sa.Integer, nullable=False),
-    sa.Column("ended", sa.Boolean, nullable=False),
+    sa.Column("reference", sa.Text, nullable=False, default=""),
+    sa.Column("url", sa.Text, nullable=False, default=""),
+    # The version of the finding that the destination last received. Episode 0 means that it has received none.
+    sa.Column("episode", sa.Integer, nullable=False, default=0),
+    sa.Column("revision", sa.Integer, nullable=False, default=0),
+    sa.Column("ended", sa.Boolean, nullable=False, default=False),
+    # When a create was sent whose reply has not been seen.
     sa.Column("unanswered_since", UtcDateTime),
+    # The workflow run that is delivering there. Other runs wait for it.
     sa.Column("claimed_by", sa.BigInteger),
 )
 
@@ -162,50 +152,18 @@ routing_rules = sa.Table(
     "routing_rules",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
-    sa.Column("owner", sa.Text, nullable=False),
-    sa.Column("description", sa.Text, nullable=False),
+    sa.Column("owner", sa.Text, nullable=False, default=""),
+    sa.Column("description", sa.Text, nullable=False, default=""),
     sa.Column("registered_at", UtcDateTime),
-    sa.Column("ruling", sa.Text, nullable=False),
+    sa.Column("ruling", sa.Text, nullable=False, default=""),
     sa.Column("ruled_at", UtcDateTime),
     sa.Column("snoozed_until", UtcDateTime),
-    sa.Column("note", sa.Text, nullable=False),
+    sa.Column("note", sa.Text, nullable=False, default=""),
 )
-
-
-@contextmanager
-def changing(state: sa.Engine) -> Iterator[sa.Connection]:
-    """A transaction that no other of remediation's overlaps, in any process. Changes are few and short."""
-    with state.begin() as connection:
-        connection.execute(sa.update(remediation_lock).values(id=1))
-        yield connection
-
-
-def find(connection: sa.Connection, table: sa.Table, key: str | int) -> Row | None:
-    (column,) = table.primary_key
-    return connection.execute(
-        sa.select(table).where(column == (storable(key) if isinstance(key, str) else key))
-    ).first()
-
-
-def require(connection: sa.Connection, table: sa.Table, key: str | int) -> Row:
-    row = find(connection, table, key)
-    if row is None:
-        noun = table.name.replace("_", " ")
-        raise NotFound(f"There is no {noun.removesuffix('s')} {key!r}. List the {noun} to see their ids.")
-    return row
-
-
-def change(connection: sa.Connection, table: sa.Table, key: str | int, **values: Any) -> Row:
-    (column,) = table.primary_key
-    return connection.execute(sa.update(table).where(column == key).values(values).returning(table)).one()
 
 
 def differing(row: Row, values: dict[str, Any]) -> dict[str, Any]:
     return {name: value for name, value in values.items() if getattr(row, name) != value}
-
-
-def add(connection: sa.Connection, table: sa.Table, **values: Any) -> Row:
-    return connection.execute(sa.insert(table).values(values).returning(table)).one()
 
 
 def matching(table: sa.Table, **values: str | None) -> list[sa.ColumnElement[bool]]:

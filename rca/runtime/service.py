@@ -26,6 +26,7 @@ from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.worker import Worker
 from rca.queries.traces import find_trace
 from rca.remediation import erasure
+from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.findings.detection import DetectorRunner
 from rca.remediation.findings.life_cycle import Findings
@@ -35,10 +36,8 @@ from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
 from rca.remediation.records import Clock
 from rca.remediation.workflows.definitions import watch_workflows
-from rca.remediation.workflows.delivery import Courier
-from rca.remediation.workflows.dispatcher import Dispatcher
+from rca.remediation.workflows.engine import WorkflowEngine
 from rca.remediation.workflows.runs import Runs
-from rca.remediation.workflows.stepper import Stepper
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
 from rca.runtime.status import Status, StoredCounts
@@ -78,10 +77,10 @@ class Service:
             self.aside = SetAside(settings.data / "set-aside")
             self.contracts = ContractRegistry(self.state)
             self.judge = Judge(self.engine, settings.rules)
-            self._wire_remediation(partial(datetime.now, UTC))
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()
             self.leases = Leases(self.state, identity)
+            self._wire_remediation(partial(datetime.now, UTC), self.leases.leading)
             self.intake = Intake(
                 settings, self._stores, identity, self.aside, self._wake.set, self.leases.leading, closing
             )
@@ -98,21 +97,27 @@ class Service:
             self._counts = StoredCounts(self.engine)
             self._closing = closing.pop_all()
 
-    def _wire_remediation(self, clock: Clock) -> None:
-        engine, state, settings = self.engine, self.state, self.settings
+    def _wire_remediation(self, clock: Clock, leading: Callable[[], bool]) -> None:
+        engine, settings = self.engine, self.settings
+        self._database = database = Database(self.state, clock)
         destinations = read_destinations(settings.destinations)
         self.workflows = watch_workflows(settings.rules, destinations)
-        self.runs = Runs(state, clock, self.workflows)
-        self.findings = Findings(state, clock, self.runs)
-        self.tickets = Tickets(state, clock, self.findings, self.contracts, self.recompute)
-        self.policy = Policies(state, clock)
-        self.experiments = Experiments(engine, state, clock, self.findings)
-        self.governance = Governance(engine, state, clock, self.findings)
-        stepper = Stepper(state, clock, Courier(state, clock, destinations, settings.public_url))
-        self._dispatcher = Dispatcher(state, clock, self.runs, stepper)
+        self.runs = Runs(database, self.workflows)
+        self.workflow_engine = WorkflowEngine(database, self.runs, destinations, settings.public_url, leading)
+        self.findings = Findings(database, self.runs)
+        self.tickets = Tickets(database, self.findings, self.contracts, self.recompute)
+        self.policy = Policies(database)
+        self.experiments = Experiments(engine, database, self.findings)
+        self.governance = Governance(engine, database, self.findings)
         detectors = Detectors(engine, self.contracts, settings.rules)
         self.detection = DetectorRunner(
-            detectors, clock, self.findings, self.experiments, self.governance, self.workflows, self._dispatcher.wake
+            detectors,
+            clock,
+            self.findings,
+            self.experiments,
+            self.governance,
+            self.workflows,
+            self.workflow_engine.wake,
         )
 
     def __enter__(self) -> Self:
@@ -125,7 +130,7 @@ class Service:
         if "worker" in self.settings.roles:
             self._sweep_if_rules_changed()
             self._run(self.leases.start, self.leases.stop)
-            self._run(self._dispatcher.start, self._dispatcher.stop)
+            self._run(self.workflow_engine.start, self.workflow_engine.stop)
             if self.settings.schedule:
                 from rca.runtime.schedule import Schedule
 
@@ -200,7 +205,7 @@ class Service:
             self.worker.writes += 1
         # Last, or a detector could quote the user's responses again.
         with self.detection.paused():
-            erasure.erase_user(self.state, user_id, datetime.now(UTC))
+            erasure.erase_user(self._database, user_id)
         return len(trace_ids)
 
     def expire(self, cutoff: datetime) -> None:

@@ -161,12 +161,12 @@ def test_the_board_puts_dormant_rules_first_with_their_counts(dormant):
     ]
     assert (board[0].last_fired, board[1].last_fired) == (None, START)
     with pytest.raises(NotFound):
-        dormant.governance.keep("unheard-of")
+        dormant.governance.decide("unheard-of", "kept")
 
 
 def test_a_snoozed_rule_comes_back(dormant):
     t = dormant
-    t.governance.snooze("winter", t.now + timedelta(days=2))
+    t.governance.decide("winter", "snoozed", until=t.now + timedelta(days=2))
     t.wait(days=1)
     assert (status(t), t.tickets.items()[0].state) == ("snoozed", "closed")
     t.wait(days=1)
@@ -175,7 +175,7 @@ def test_a_snoozed_rule_comes_back(dormant):
 
 def test_a_kept_rule_is_left_alone_until_it_fires_and_goes_quiet_again(dormant, store_rows):
     t = dormant
-    t.governance.keep("winter", "seasonal")
+    t.governance.decide("winter", "kept", "seasonal")
     t.wait(days=8)
     assert status(t) == "kept"
     store_rows(decisions(t.now + timedelta(minutes=1), t.now + timedelta(minutes=2), fired=["winter"]))
@@ -187,7 +187,7 @@ def test_a_kept_rule_is_left_alone_until_it_fires_and_goes_quiet_again(dormant, 
 
 def test_a_retired_rule_is_never_reported_and_a_registered_one_is_once_it_is_old_enough(dormant):
     t = dormant
-    t.governance.retire("winter")
+    t.governance.decide("winter", "retired")
     t.governance.register("planned")
     t.wait(days=6)
     assert status(t, "planned") == "unseen"

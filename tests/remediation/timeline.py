@@ -34,25 +34,26 @@ class Timeline(Service):
 
     def __init__(self, engine, state, folder, destinations=None, workflows=None, now=START):
         self.now = now
+        self.leading = True
         self.recomputed = []
         self.contracts = ContractRegistry(state)
         if workflows is not None:
             (folder / "workflows.yaml").write_text(workflows)
         self.engine, self.state = engine, state
         self.settings = Settings(rules=folder, destinations=destinations or {})
-        self._wire_remediation(lambda: self.now)
+        self._wire_remediation(lambda: self.now, lambda: self.leading)
 
     def recompute(self, *call):
         self.recomputed.append(call)
 
     def erase_user(self, user_id):
-        erasure.erase_user(self.state, user_id, self.now)
+        erasure.erase_user(self._database, user_id)
 
     def run_due_steps(self):
-        while due := self.runs.due():
-            for run in due:
-                while self._dispatcher._stepper.advance(run.id, run.leg):
-                    pass
+        """Dispatches as the engine's own loop does, and waits for the steps instead of for the next poll."""
+        while started := self.workflow_engine.dispatch():
+            for thread in started:
+                thread.join()
 
     def wait(self, **duration):
         self.now += timedelta(**duration)

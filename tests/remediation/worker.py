@@ -1,4 +1,4 @@
-"""A process that runs workflows on DBOS until none is due, and can be made to die at a given point.
+"""A process that runs workflows until none is due, and can be made to die at a given point.
 
 Usage: python -m tests.remediation.worker STATE_URL DESTINATIONS_JSON [DIE_AT_TRANSACTION]
 """
@@ -13,6 +13,7 @@ from itertools import count
 
 import sqlalchemy as sa
 
+from rca.pipeline.leases import Leases
 from rca.storage.state import open_state
 from tests.remediation.timeline import Timeline
 
@@ -27,12 +28,17 @@ def main(url, destinations, die_at="0"):
             os.kill(os.getpid(), signal.SIGKILL)
 
     ahead = timedelta(seconds=float(os.environ.get("CLOCK_AHEAD_SECONDS", "0")))
+    # As in the service, the one process on SQLite has the same name after a restart.
+    owner = "embedded" if state.dialect.name == "sqlite" else str(os.getpid())
+    leases = Leases(state, owner, lambda: time.time() + ahead.total_seconds())
     t = Timeline(None, state, None, json.loads(destinations))
-    t._wire_remediation(lambda: datetime.now(UTC) + ahead)
-    t._dispatcher.start()
+    t._wire_remediation(lambda: datetime.now(UTC) + ahead, leases.leading)
+    leases.start()
+    t.workflow_engine.start()
     while t.runs.items(state="due"):
         time.sleep(0.05)
-    t._dispatcher.stop()
+    t.workflow_engine.stop()
+    leases.stop()
 
 
 if __name__ == "__main__":

@@ -190,7 +190,7 @@ def test_processes_sharing_postgresql_run_each_workflow_once_and_take_over_from_
                 worker.kill()
         assert (len(repository.issues()), len(t.tickets.items()), len(hook.requests)) == (21, 21, 20)
         assert {run.state for run in t.runs.items()} == {"done"}
-        t.experiments.promote(t.policy.current().experiments[0].id)
+        t.experiments.end(t.policy.current().experiments[0].id, "promoted")
         assert [tool.weight for tool in t.policy.current().tools.values()] == [0.5]
         assert t.governance.register("winter").status == "unseen"
         t.erase_user("somebody")

@@ -10,7 +10,7 @@ from pathlib import Path
 from tests.running import free_port
 
 SDK = Path(__file__).parents[2] / "collectors/sdk"
-SERVICE_ONLY = {"toolrca", "chdb", "clickhouse-connect", "dbos", "fastapi", "pandas", "pyarrow", "scipy", "sqlalchemy"}
+SERVICE_ONLY = {"toolrca", "chdb", "clickhouse-connect", "fastapi", "pandas", "pyarrow", "scipy", "sqlalchemy"}
 WITHOUT_ROUTER = """
 import rca_sdk
 

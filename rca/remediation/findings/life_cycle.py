@@ -9,37 +9,21 @@ import sqlalchemy as sa
 
 from rca.model.errors import BadInput, Conflict
 from rca.model.findings import OpenFinding, Report
-from rca.remediation import audit
-from rca.remediation.findings import ticketing
-from rca.remediation.policy import changes as policy
-from rca.remediation.records import AuditEvent, Clock, Finding
-from rca.remediation.tables import (
-    Row,
-    add,
-    as_record,
-    change,
-    changing,
-    differing,
-    digest,
-    find,
-    findings,
-    matching,
-    require,
-    storable,
-)
-from rca.remediation.workflows.runs import Runs
+from rca.remediation.database import Database, Transaction
+from rca.remediation.findings.ticket_sync import sync_ticket
+from rca.remediation.policy.changes import lift_freezes
+from rca.remediation.records import AuditEvent, Finding
+from rca.remediation.tables import Row, as_record, audit_events, differing, digest, findings, matching, storable
+from rca.remediation.workflows.runs import Runs, reschedule_held
 
 UPDATE_INTERVAL = timedelta(minutes=15)
-DETECTORS_ACTOR = "detectors"
 
 _SHOWN = [findings.c[name] for name in Finding.__struct_fields__]
-_UNRESOLVED = findings.c.state != "resolved"
 
 
 class Findings:
-    def __init__(self, state: sa.Engine, clock: Clock, runs: Runs) -> None:
-        self._state = state
-        self._clock = clock
+    def __init__(self, database: Database, runs: Runs) -> None:
+        self._database = database
         self._runs = runs
 
     def items(
@@ -55,121 +39,118 @@ class Findings:
             .where(*matching(findings, state=state, detector=detector, subject=subject))
             .order_by(findings.c.state == "resolved", findings.c.opened_at.desc(), findings.c.id)
         )
-        with self._state.connect() as connection:
-            return [self._shown(row) for row in connection.execute(query.limit(limit).offset(offset))]
+        return [self._shown(row) for row in self._database.rows(query.limit(limit).offset(offset))]
 
     def get(self, finding_id: str) -> Finding:
-        with self._state.connect() as connection:
-            return self._shown(require(connection, findings, finding_id))
+        return self._shown(self._database.require(findings, finding_id))
 
-    def history(self, finding_id: str) -> list[AuditEvent]:
-        return audit.trail(self._state, self.get(finding_id).id)
+    def history(self, finding_id: str | None = None, limit: int = 1000) -> list[AuditEvent]:
+        """The latest events in the audit trail, oldest first: those of one finding, or all."""
+        query = sa.select(audit_events).order_by(audit_events.c.id.desc())
+        if finding_id is not None:
+            query = query.filter_by(finding_id=self.get(finding_id).id)
+        return self._database.records(query.limit(limit), AuditEvent)[::-1]
 
     def unresolved(self, now: datetime) -> list[OpenFinding]:
-        """As the detectors need them. A run for an older time is not told of newer findings."""
+        """The findings that a detector run as of `now` must judge again. Those judged at a later time are left out."""
         query = sa.select(*(findings.c[name] for name in OpenFinding.__struct_fields__))
-        with self._state.connect() as connection:
-            rows = connection.execute(query.where(_UNRESOLVED, findings.c.as_of <= now))
-            return [as_record(row, OpenFinding) for row in rows]
+        return self._database.records(query.where(findings.c.state != "resolved", findings.c.as_of <= now), OpenFinding)
 
     def observe(
         self, now: datetime, reports: Iterable[Report], recovered: Iterable[str], was_unresolved: Collection[str] = ()
     ) -> list[Finding]:
-        """Apply what the detectors saw as of `now`, and return the findings that they spoke of."""
+        """Apply what the detectors saw as of `now`, and return the findings that they reported or saw recover."""
         touched = []
-        with changing(self._state) as connection:
+        with self._database.changing("detectors") as transaction:
             for report in reports:
-                finding = find(connection, findings, digest(report.fingerprint))
+                finding = transaction.find(findings, digest(report.fingerprint))
                 if finding is None:
-                    finding = self._open(connection, report, now)
+                    finding = self._open(transaction, report, now)
                 elif now < finding.as_of:
                     pass
                 elif finding.state != "resolved":
-                    finding = self._refresh(connection, finding, report, now)
-                # One that a person resolved while the detectors ran was judged on what held before.
+                    finding = self._refresh(transaction, finding, report, now)
+                # If a person resolved it while the detectors ran, their report is out of date and is no relapse.
                 elif report.fingerprint not in was_unresolved and _is_relapse(finding, report, now):
-                    change(connection, findings, finding.id, **_reported(report, now))
-                    finding = self.reopen_in(connection, finding.id, DETECTORS_ACTOR, now)
+                    transaction.change(findings, finding.id, **_reported(report, now))
+                    finding = self.reopen_in(transaction, finding.id, now)
                 touched.append(finding)
             for fingerprint in recovered:
-                finding = find(connection, findings, digest(fingerprint))
+                finding = transaction.find(findings, digest(fingerprint))
                 if finding is not None and finding.state != "resolved" and now >= finding.as_of:
-                    change(connection, findings, finding.id, as_of=now)
-                    touched.append(self.resolve_in(connection, finding.id, DETECTORS_ACTOR, "it recovered", now))
+                    transaction.change(findings, finding.id, as_of=now)
+                    touched.append(self.resolve_in(transaction, finding.id, "it recovered", now))
         return [self._shown(finding) for finding in touched]
 
     def acknowledge(self, finding_id: str, actor: str = "api") -> Finding:
         """Somebody is on it: no more updates are sent, only its end."""
-        with changing(self._state) as connection:
-            finding = self.acknowledge_in(connection, finding_id, actor)
+        with self._database.changing(actor) as transaction:
+            finding = self.acknowledge_in(transaction, finding_id)
         if finding.state == "resolved":
             raise Conflict(f"Finding {finding_id} is resolved, so there is nothing to acknowledge. Reopen it first.")
         return self._shown(finding)
 
     def silence(self, finding_id: str, until: datetime | None, actor: str = "api") -> Finding:
-        """Mute deliveries until then, or with None from now on no longer. Tickets and policy go on."""
-        now = self._clock()
+        """Hold deliveries back until then; None lifts the silence. The built-in ticket and the policy are not held."""
+        now = self._database.clock()
         if until is not None and until <= now:
             raise BadInput("A silence must end in the future. Give a later time.")
-        with changing(self._state) as connection:
-            require(connection, findings, finding_id)
-            self._runs.hold_until(connection, finding_id, until or now)
+        with self._database.changing(actor) as transaction:
+            transaction.require(findings, finding_id)
+            reschedule_held(transaction, finding_id, until or now)
             action, detail = ("silenced", f"until {until.isoformat()}") if until else ("silence lifted", "")
-            audit.record(connection, now, finding_id, actor, action, detail)
-            return self._shown(change(connection, findings, finding_id, silenced_until=until))
+            transaction.audit(finding_id, action, detail)
+            return self._shown(transaction.change(findings, finding_id, silenced_until=until))
 
     def resolve(self, finding_id: str, note: str = "", actor: str = "api") -> Finding:
-        with changing(self._state) as connection:
-            return self._shown(self.resolve_in(connection, finding_id, actor, note or "resolved by hand"))
+        with self._database.changing(actor) as transaction:
+            return self._shown(self.resolve_in(transaction, finding_id, note or "resolved by hand"))
 
     def reopen(self, finding_id: str, actor: str = "api") -> Finding:
-        with changing(self._state) as connection:
-            return self._shown(self.reopen_in(connection, finding_id, actor))
+        with self._database.changing(actor) as transaction:
+            return self._shown(self.reopen_in(transaction, finding_id))
 
-    def acknowledge_in(self, connection: sa.Connection, finding_id: str, actor: str) -> Row:
-        finding = require(connection, findings, finding_id)
+    def acknowledge_in(self, transaction: Transaction, finding_id: str) -> Row:
+        """The methods that end in `_in` are for a caller whose own change must be in the same transaction."""
+        finding = transaction.require(findings, finding_id)
         if finding.state != "open":
             return finding
-        audit.record(connection, self._clock(), finding_id, actor, "acknowledged")
-        return change(connection, findings, finding_id, state="acknowledged")
+        transaction.audit(finding_id, "acknowledged")
+        return transaction.change(findings, finding_id, state="acknowledged")
 
-    def resolve_in(
-        self, connection: sa.Connection, finding_id: str, actor: str, resolution: str, at: datetime | None = None
-    ) -> Row:
-        finding = require(connection, findings, finding_id)
+    def resolve_in(self, transaction: Transaction, finding_id: str, resolution: str, at: datetime | None = None) -> Row:
+        finding = transaction.require(findings, finding_id)
         if finding.state == "resolved":
             return finding
-        now = self._clock()
-        ending = {"state": "resolved", "resolved_at": at or now, "resolution": storable(resolution)}
-        finding = change(connection, findings, finding_id, **ending)
-        audit.record(connection, now, finding_id, actor, "resolved", resolution)
-        ticketing.follow(connection, finding, now)
-        policy.release(connection, finding_id, now)
-        self._runs.begin(connection, finding, "resolved")
+        ending = {"state": "resolved", "resolved_at": at or transaction.now, "resolution": storable(resolution)}
+        finding = transaction.change(findings, finding_id, **ending)
+        transaction.audit(finding_id, "resolved", resolution)
+        sync_ticket(transaction, finding)
+        lift_freezes(transaction, finding_id)
+        self._runs.begin(transaction, finding, "resolved")
         return finding
 
-    def reopen_in(self, connection: sa.Connection, finding_id: str, actor: str, at: datetime | None = None) -> Row:
-        """Also takes an acknowledgement back."""
-        finding = require(connection, findings, finding_id)
-        now = self._clock()
+    def reopen_in(self, transaction: Transaction, finding_id: str, at: datetime | None = None) -> Row:
+        """Begins a new episode of a resolved finding, or withdraws the acknowledgement of an unresolved one."""
+        finding = transaction.require(findings, finding_id)
         if finding.state != "resolved":
             if finding.state == "acknowledged":
-                audit.record(connection, now, finding_id, actor, "acknowledgement withdrawn")
-            return change(connection, findings, finding_id, state="open")
-        beginning = _beginning(finding.evidence, at or now) | {"episode": finding.episode + 1}
-        finding = change(connection, findings, finding_id, **beginning)
-        audit.record(connection, now, finding_id, actor, "reopened")
-        ticketing.follow(connection, finding, now)
-        self._runs.begin(connection, finding, "reopened")
+                transaction.audit(finding_id, "acknowledgement withdrawn")
+            return transaction.change(findings, finding_id, state="open")
+        beginning = _beginning(finding.evidence, at or transaction.now) | {"episode": finding.episode + 1}
+        finding = transaction.change(findings, finding_id, **beginning)
+        transaction.audit(finding_id, "reopened")
+        sync_ticket(transaction, finding)
+        self._runs.begin(transaction, finding, "reopened")
         return finding
 
-    def _open(self, connection: sa.Connection, report: Report, now: datetime) -> Row:
-        finding = add(connection, findings, **_new(report, now))
-        audit.record(connection, self._clock(), finding.id, DETECTORS_ACTOR, "opened")
-        self._runs.begin(connection, finding, "opened")
+    def _open(self, transaction: Transaction, report: Report, now: datetime) -> Row:
+        finding = transaction.add(findings, **_new(report, now))
+        transaction.audit(finding.id, "opened")
+        self._runs.begin(transaction, finding, "opened")
         return finding
 
-    def _refresh(self, connection: sa.Connection, finding: Row, report: Report, now: datetime) -> Row:
+    def _refresh(self, transaction: Transaction, finding: Row, report: Report, now: datetime) -> Row:
         values = _reported(report, now) | {"first_seen": min(finding.first_seen, report.first_seen)}
         extent = _extent(report.evidence)
         is_news = extent != finding.extent and now >= finding.revised_at + UPDATE_INTERVAL
@@ -177,16 +158,16 @@ class Findings:
             values |= {"extent": extent, "revision": finding.revision + 1, "revised_at": now}
         # This runs every few seconds, and the samples can be megabytes, so only what differs is written.
         changed = differing(finding, values)
-        finding = change(connection, findings, finding.id, **changed | {"as_of": now})
+        finding = transaction.change(findings, finding.id, **changed | {"as_of": now})
         if changed.keys() - {"as_of"}:
-            ticketing.follow(connection, finding, self._clock())
+            sync_ticket(transaction, finding)
         if is_news:
-            audit.record(connection, self._clock(), finding.id, DETECTORS_ACTOR, "updated")
-            self._runs.begin(connection, finding, "updated")
+            transaction.audit(finding.id, "updated")
+            self._runs.begin(transaction, finding, "updated")
         return finding
 
     def _shown(self, row: Row) -> Finding:
-        silenced = row.silenced_until is not None and row.silenced_until > self._clock()
+        silenced = row.silenced_until is not None and row.silenced_until > self._database.clock()
         return as_record(row, Finding, silenced_until=row.silenced_until if silenced else None)
 
 

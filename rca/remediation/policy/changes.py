@@ -1,79 +1,67 @@
 """The policy served to agents: what the changes still in force add up to."""
 
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 import sqlalchemy as sa
 
 from rca.model.errors import Conflict
-from rca.remediation import audit
-from rca.remediation.records import ChangeKind, Clock, Fallback, Policy, PolicyChange, ServedExperiment, ToolPolicy
-from rca.remediation.tables import (
-    Row,
-    add,
-    as_record,
-    change,
-    changing,
-    experiments,
-    find,
-    findings,
-    policy_changes,
-    require,
-    storable,
-)
+from rca.remediation.database import SERVICE_ACTOR, Database, Transaction
+from rca.remediation.records import ChangeKind, Fallback, Policy, PolicyChange, ServedExperiment, ToolPolicy
+from rca.remediation.tables import Row, as_record, experiments, findings, policy_changes, storable
 
 ENDED_EXPERIMENTS_SERVED = 50
 
 
 class Policies:
-    def __init__(self, state: sa.Engine, clock: Clock) -> None:
-        self._state = state
-        self._clock = clock
+    def __init__(self, database: Database) -> None:
+        self._database = database
 
     def current(self) -> Policy:
-        with self._state.connect() as connection:
-            return current(connection, self._clock())
+        with self._database.state.connect() as connection:
+            return current_policy(connection, self._database.clock())
 
     def changes(self, limit: int = 500) -> list[PolicyChange]:
         """Newest first."""
-        with self._state.connect() as connection:
-            rows = connection.execute(sa.select(policy_changes).order_by(policy_changes.c.position.desc()).limit(limit))
-            return [_shown(row, self._clock()) for row in rows]
+        query = sa.select(policy_changes).order_by(policy_changes.c.position.desc()).limit(limit)
+        return [_shown(row, self._database.clock()) for row in self._database.rows(query)]
 
     def undo(self, change_id: str, actor: str = "api") -> PolicyChange:
-        now = self._clock()
-        with changing(self._state) as connection:
-            made = require(connection, policy_changes, change_id)
-            if made.state == "undone":
-                return _shown(made, now)
-            if not _in_force(made, now):
+        with self._database.changing(actor) as transaction:
+            change, now = transaction.require(policy_changes, change_id), transaction.now
+            if change.state == "undone":
+                return _shown(change, now)
+            if not _in_force(change, now):
                 raise Conflict(f"Policy change {change_id} has already ended, so there is nothing to undo.")
-            made = end(connection, made, now, actor, "undone")
-            if made.kind in ("experiment", "weights"):
-                change(connection, experiments, made.content["experiment"], state="rolled_back", ended_at=now)
-                release(connection, made.finding_id, now)
-            return _shown(made, now)
+            change = end_change(transaction, change, "undone")
+            if change.kind in ("experiment", "weights"):
+                transaction.change(experiments, change.content["experiment"], state="rolled_back", ended_at=now)
+                lift_freezes(transaction, change.finding_id)
+            return _shown(change, now)
 
 
-def current(connection: sa.Connection, now: datetime) -> Policy:
-    # One statement, so that the version always belongs to the content.
+def current_policy(connection: sa.Connection, now: datetime) -> Policy:
+    # This is read in one statement, so that the version always belongs to the content.
     query = sa.select(
         policy_changes, experiments.c.state.label("experiment_state"), experiments.c.share, experiments.c.weights
     ).outerjoin(experiments, experiments.c.id == policy_changes.c.id)
     policy = Policy(version=0, tools={}, experiments=[], fallbacks=[])
-    for made in connection.execute(query.order_by(policy_changes.c.position)):
-        in_force = _in_force(made, now)
+    for change in connection.execute(query.order_by(policy_changes.c.position)):
+        in_force = _in_force(change, now)
         # Each change counts once when made and once when over, so the version only ever grows.
         policy.version += 1 if in_force else 2
-        if made.kind == "experiment":
-            policy.experiments.append(as_record(made, ServedExperiment, subject=made.tool, state=made.experiment_state))
-        elif made.kind == "freeze":
-            policy.tools.setdefault(made.tool, ToolPolicy()).frozen |= in_force
-        elif made.kind == "weights":
-            tool = policy.tools.setdefault(made.tool, ToolPolicy())
-            tool.weight = made.content["weight"] if in_force else tool.weight
+        if change.kind == "experiment":
+            policy.experiments.append(
+                as_record(change, ServedExperiment, subject=change.tool, state=change.experiment_state)
+            )
+        elif change.kind == "freeze":
+            policy.tools.setdefault(change.tool, ToolPolicy()).frozen |= in_force
+        elif change.kind == "weights":
+            tool = policy.tools.setdefault(change.tool, ToolPolicy())
+            tool.weight = change.content["weight"] if in_force else tool.weight
         elif in_force:
-            policy.fallbacks.append(as_record(made, Fallback, **made.content))
+            policy.fallbacks.append(as_record(change, Fallback, **change.content))
     recent = len(policy.experiments) - ENDED_EXPERIMENTS_SERVED
     policy.experiments = [
         experiment for at, experiment in enumerate(policy.experiments) if at >= recent or experiment.state == "running"
@@ -81,63 +69,40 @@ def current(connection: sa.Connection, now: datetime) -> Policy:
     return policy
 
 
-def make(
-    connection: sa.Connection,
-    now: datetime,
-    actor: str,
-    *,
-    key: str,
-    kind: ChangeKind,
-    tool: str,
-    finding_id: str,
-    summary: str,
-    content: dict[str, Any],
-    until: datetime | None = None,
+def make_change(
+    transaction: Transaction, key: str, kind: ChangeKind, finding_id: str, tool: str, summary: str, **columns: Any
 ) -> bool:
-    """False if this change was made before, even if it has been undone since."""
-    if find(connection, policy_changes, key) is not None:
+    """Returns False if the change with this key was made before, even if it has been undone since."""
+    if transaction.find(policy_changes, key) is not None:
         return False
-    position = connection.execute(sa.select(sa.func.count()).select_from(policy_changes)).scalar_one()
-    described = {"kind": kind, "tool": storable(tool), "summary": storable(summary), "content": content, "until": until}
-    add(
-        connection,
-        policy_changes,
-        id=key,
-        position=position,
-        state="active",
-        finding_id=finding_id,
-        made_at=now,
-        **described,
-    )
-    audit.record(connection, now, finding_id, actor, "policy changed", summary)
+    position = transaction.connection.scalar(sa.select(sa.func.count()).select_from(policy_changes))
+    columns |= {"kind": kind, "finding_id": finding_id, "tool": storable(tool), "summary": storable(summary)}
+    transaction.add(policy_changes, id=key, position=position, state="active", made_at=transaction.now, **columns)
+    transaction.audit(finding_id, "policy changed", summary)
     return True
 
 
-def end(connection: sa.Connection, made: Row, now: datetime, actor: str, state: str = "ended") -> Row:
-    audit.record(connection, now, made.finding_id, actor, f"policy change {state}", made.summary)
-    return change(connection, policy_changes, made.id, state=state, ended_at=now)
+def end_change(transaction: Transaction, change: Row, state: str = "ended", actor: str | None = None) -> Row:
+    transaction.audit(change.finding_id, f"policy change {state}", change.summary, actor)
+    return transaction.change(policy_changes, change.id, state=state, ended_at=transaction.now)
 
 
-def release(connection: sa.Connection, finding_id: str, now: datetime) -> None:
-    """Lift a resolved finding's freeze, unless an experiment still needs its control arm to stand still.
+def lift_freezes(transaction: Transaction, finding_id: str) -> None:
+    """Lift a resolved finding's freezes, unless its experiment still needs the control group's weights to stay fixed.
 
-    A fallback runs out by itself: it makes the failures stop, so their end is no sign that the tool is well.
+    A fallback is left to run out: it makes the failures stop, so their end is no sign that the tool is well.
     """
-    if require(connection, findings, finding_id).state != "resolved":
-        return
-    own = sa.select(policy_changes).where(policy_changes.c.finding_id == finding_id, policy_changes.c.state == "active")
-    active = connection.execute(own).all()
-    if not any(made.kind == "experiment" for made in active):
-        for made in active:
-            if made.kind == "freeze":
-                end(connection, made, now, "toolrca")
+    active = partial(transaction.rows, policy_changes, finding_id=finding_id, state="active")
+    if transaction.require(findings, finding_id).state == "resolved" and not active(kind="experiment"):
+        for freeze in active(kind="freeze"):
+            end_change(transaction, freeze, actor=SERVICE_ACTOR)
 
 
-def _in_force(made: Row, now: datetime) -> bool:
-    return made.state == "active" and (made.until is None or now < made.until)
+def _in_force(change: Row, now: datetime) -> bool:
+    return change.state == "active" and (change.until is None or now < change.until)
 
 
-def _shown(made: Row, now: datetime) -> PolicyChange:
-    if made.state == "active" and not _in_force(made, now):
-        return as_record(made, PolicyChange, state="ended", ended_at=made.until)
-    return as_record(made, PolicyChange)
+def _shown(change: Row, now: datetime) -> PolicyChange:
+    if change.state == "active" and not _in_force(change, now):
+        return as_record(change, PolicyChange, state="ended", ended_at=change.until)
+    return as_record(change, PolicyChange)

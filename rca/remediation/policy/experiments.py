@@ -6,27 +6,17 @@ import msgspec
 import sqlalchemy as sa
 
 from rca.model.errors import Conflict
-from rca.remediation import audit
+from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.life_cycle import Findings
-from rca.remediation.policy import changes as policy
+from rca.remediation.policy.changes import end_change, lift_freezes, make_change
 from rca.remediation.policy.sequential import compare
-from rca.remediation.records import Arm, Clock, Experiment, ExperimentState, Reading
-from rca.remediation.tables import (
-    Row,
-    as_record,
-    change,
-    changing,
-    digest,
-    experiments,
-    findings,
-    policy_changes,
-    require,
-)
+from rca.remediation.records import Arm, Experiment, ExperimentState, Reading
+from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes
 from rca.storage.engine import Engine
 
 # Users are what is randomised, so each counts once. Capping their requests lets each user's value settle.
 REQUESTS_PER_USER = 20
-# The skew detector looks this far back, so until then it sees the traffic from before a promotion.
+# The skew detector looks this far back. For so long after a promotion it sees older traffic, which is no relapse.
 SKEW_MEMORY = timedelta(days=3)
 
 _PERIOD = "time >= {start:DateTime64(9, 'UTC')} AND time <= {end:DateTime64(9, 'UTC')}"
@@ -60,26 +50,27 @@ GROUP BY arm
 
 
 class Experiments:
-    def __init__(self, engine: Engine, state: sa.Engine, clock: Clock, findings: Findings) -> None:
+    def __init__(self, engine: Engine, database: Database, findings: Findings) -> None:
         self._engine = engine
-        self._state = state
-        self._clock = clock
+        self._database = database
         self._findings = findings
 
     def items(self, limit: int = 500) -> list[Experiment]:
         query = sa.select(experiments).order_by(experiments.c.state != "running", experiments.c.started_at.desc())
-        with self._state.connect() as connection:
-            return [as_record(row, Experiment) for row in connection.execute(query.limit(limit))]
+        return self._database.records(query.limit(limit), Experiment)
 
     def get(self, experiment_id: str) -> Experiment:
-        with self._state.connect() as connection:
-            return as_record(require(connection, experiments, experiment_id), Experiment)
+        return as_record(self._database.require(experiments, experiment_id), Experiment)
 
-    def promote(self, experiment_id: str, actor: str = "api") -> Experiment:
-        return self._end_by_hand(experiment_id, "promoted", actor)
-
-    def roll_back(self, experiment_id: str, actor: str = "api") -> Experiment:
-        return self._end_by_hand(experiment_id, "rolled_back", actor)
+    def end(self, experiment_id: str, ending: ExperimentState, actor: str = "api") -> Experiment:
+        """Promote or roll back by hand, whatever the reading says."""
+        with self._database.changing(actor) as transaction:
+            experiment = transaction.require(experiments, experiment_id)
+            if experiment.state == "running":
+                self._end(transaction, experiment, ending, transaction.now)
+            elif experiment.state != ending:
+                raise Conflict(f"Experiment {experiment_id} has ended as {experiment.state}. See the policy's changes.")
+        return self.get(experiment_id)
 
     def read(self, now: datetime) -> None:
         """Take a look at each running experiment, and end those that are decided or out of time."""
@@ -88,19 +79,17 @@ class Experiments:
             .join(policy_changes, policy_changes.c.id == experiments.c.id)
             .where(experiments.c.state == "running", experiments.c.started_at <= now)
         )
-        with self._state.connect() as connection:
-            running = connection.execute(query).all()
-        for experiment in running:
+        for experiment in self._database.rows(query):
             reading = self._reading(experiment, now)
-            with changing(self._state) as connection:
-                if require(connection, experiments, experiment.id).state != "running":
+            with self._database.changing() as transaction:
+                if transaction.require(experiments, experiment.id).state != "running":
                     continue
-                change(connection, experiments, experiment.id, reading=msgspec.to_builtins(reading))
+                transaction.change(experiments, experiment.id, reading=msgspec.to_builtins(reading))
                 if reading.verdict != "undecided":
                     ending: ExperimentState = "promoted" if reading.verdict == "better" else "rolled_back"
-                    self._end(connection, experiment, ending, "toolrca", now)
+                    self._end(transaction, experiment, ending, now)
                 elif now >= experiment.expires_at:
-                    self._end(connection, experiment, "expired", "toolrca", now)
+                    self._end(transaction, experiment, "expired", now)
 
     def _reading(self, experiment: Row, now: datetime) -> Reading:
         # The id picks the rows; the start only bounds the scan, with room for agents' clocks.
@@ -109,36 +98,16 @@ class Experiments:
         arms = {arm: Arm(*figures) for arm, *figures in self._engine.rows(_ARMS, params)}
         return compare(arms.get("control", Arm()), arms.get("candidate", Arm()))
 
-    def _end_by_hand(self, experiment_id: str, ending: ExperimentState, actor: str) -> Experiment:
-        with changing(self._state) as connection:
-            experiment = require(connection, experiments, experiment_id)
-            if experiment.state == "running":
-                self._end(connection, experiment, ending, actor, self._clock())
-            elif experiment.state != ending:
-                raise Conflict(f"Experiment {experiment_id} has ended as {experiment.state}. See the policy's changes.")
-        return self.get(experiment_id)
-
-    def _end(
-        self, connection: sa.Connection, experiment: Row, ending: ExperimentState, actor: str, at: datetime
-    ) -> None:
-        now = self._clock()
+    def _end(self, transaction: Transaction, experiment: Row, ending: ExperimentState, at: datetime) -> None:
         finding_id = experiment.finding_id
-        change(connection, experiments, experiment.id, state=ending, ended_at=at)
-        audit.record(connection, now, finding_id, actor, f"experiment {ending.replace('_', ' ')}", experiment.id)
-        policy.end(connection, require(connection, policy_changes, experiment.id), now, actor)
+        transaction.change(experiments, experiment.id, state=ending, ended_at=at)
+        transaction.audit(finding_id, f"experiment {ending.replace('_', ' ')}", experiment.id)
+        end_change(transaction, transaction.require(policy_changes, experiment.id))
         if ending == "promoted":
             for tool, weight in experiment.weights.items():
-                policy.make(
-                    connection,
-                    now,
-                    actor,
-                    key=digest("weights", experiment.id, tool),
-                    kind="weights",
-                    tool=tool,
-                    finding_id=finding_id,
-                    summary=f"Set the weight of {tool} to {weight:g} for everyone",
-                    content={"weight": weight, "experiment": experiment.id},
-                )
-            self._findings.resolve_in(connection, finding_id, actor, "the candidate policy was promoted", at)
-            change(connection, findings, finding_id, no_relapse_until=at + SKEW_MEMORY)
-        policy.release(connection, finding_id, now)
+                key, content = digest("weights", experiment.id, tool), {"weight": weight, "experiment": experiment.id}
+                summary = f"Set the weight of {tool} to {weight:g} for everyone"
+                make_change(transaction, key, "weights", finding_id, tool, summary, content=content)
+            self._findings.resolve_in(transaction, finding_id, "the candidate policy was promoted", at)
+            transaction.change(findings, finding_id, no_relapse_until=at + SKEW_MEMORY)
+        lift_freezes(transaction, finding_id)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import sqlalchemy as sa
@@ -10,13 +10,15 @@ import sqlalchemy as sa
 from rca.model.errors import BadInput, NotFound
 from rca.model.findings import Report
 from rca.model.time import time_of
-from rca.remediation import audit
+from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.life_cycle import Findings
-from rca.remediation.records import Clock, RoutingRule, RuleStatus
-from rca.remediation.tables import Row, add, change, changing, find, findings, routing_rules, storable
+from rca.remediation.records import RoutingRule, RuleStatus
+from rca.remediation.tables import Row, findings, routing_rules, storable
 from rca.storage.engine import Engine
 
 BOARD_PERIOD = timedelta(days=30)
+
+Ruling = Literal["kept", "snoozed", "retired"]
 
 _ORDER: list[RuleStatus] = ["suspected_dormant", "snoozed", "active", "unseen", "kept", "retired"]
 _ACTIVITY = """
@@ -32,15 +34,14 @@ GROUP BY name
 
 
 class Governance:
-    def __init__(self, engine: Engine, state: sa.Engine, clock: Clock, findings: Findings) -> None:
+    def __init__(self, engine: Engine, database: Database, findings: Findings) -> None:
         self._engine = engine
-        self._state = state
-        self._clock = clock
+        self._database = database
         self._findings = findings
 
-    def board(self, now: datetime | None = None) -> list[RoutingRule]:
+    def board(self) -> list[RoutingRule]:
         """The rules that need a decision come first. Counts are those of the last 30 days."""
-        now = now or self._clock()
+        now = self._database.clock()
         seen = self._engine.rows(_ACTIVITY, {"start": now - BOARD_PERIOD, "end": now})
         rules = {
             name: RoutingRule(
@@ -53,18 +54,17 @@ class Governance:
             )
             for name, evaluations, firings, evaluated_ns, fired_ns in seen
         }
-        with self._state.connect() as connection:
-            for finding in connection.execute(sa.select(findings).where(findings.c.detector == "dormant_rule")):
-                rule = rules.setdefault(finding.subject, RoutingRule(name=finding.subject, status="unseen"))
-                rule.finding_id = finding.id
-                rule.last_fired = rule.last_fired or _last_fired(finding.evidence)
-                if finding.state != "resolved":
-                    rule.status = "suspected_dormant"
-            for row in connection.execute(sa.select(routing_rules)):
-                rule = rules.setdefault(row.name, RoutingRule(name=row.name, status="unseen"))
-                rule.owner, rule.description, rule.registered_at = row.owner, row.description, row.registered_at
-                if _ruling_holds(row, rule.last_fired, now) and rule.status != "suspected_dormant":
-                    rule.status, rule.note, rule.snoozed_until = row.ruling, row.note, row.snoozed_until
+        for finding in self._database.rows(sa.select(findings).where(findings.c.detector == "dormant_rule")):
+            rule = rules.setdefault(finding.subject, RoutingRule(name=finding.subject, status="unseen"))
+            rule.finding_id = finding.id
+            rule.last_fired = rule.last_fired or _last_fired(finding.evidence)
+            if finding.state != "resolved":
+                rule.status = "suspected_dormant"
+        for row in self._database.rows(sa.select(routing_rules)):
+            rule = rules.setdefault(row.name, RoutingRule(name=row.name, status="unseen"))
+            rule.owner, rule.description, rule.registered_at = row.owner, row.description, row.registered_at
+            if _ruling_holds(row, rule.last_fired, now) and rule.status != "suspected_dormant":
+                rule.status, rule.note, rule.snoozed_until = row.ruling, row.note, row.snoozed_until
         return sorted(rules.values(), key=lambda rule: (_ORDER.index(rule.status), rule.name))
 
     def get(self, name: str) -> RoutingRule:
@@ -74,76 +74,58 @@ class Governance:
         raise NotFound(f"No routing rule {name!r} is registered or seen in traces. Register it first.")
 
     def register(
-        self,
-        name: str,
-        owner: str = "",
-        description: str = "",
-        actor: str = "api",
-        registered_at: datetime | None = None,
+        self, name: str, owner: str = "", description: str = "", registered_at: datetime | None = None
     ) -> RoutingRule:
         """Registering again updates the owner and description, and keeps the rule's age and its owner's decision."""
         if not name.strip() or len(name) > 256 or name != storable(name):
             raise BadInput("A routing rule's name must be 1 to 256 printable characters.")
-        now = self._clock()
-        with changing(self._state) as connection:
-            row = _row(connection, name)
+        with self._database.changing("api") as transaction:
+            row = _row(transaction, name)
             described = {"owner": storable(owner) or row.owner, "description": storable(description) or row.description}
-            change(
-                connection, routing_rules, name, registered_at=registered_at or row.registered_at or now, **described
-            )
+            since = registered_at or row.registered_at or transaction.now
+            transaction.change(routing_rules, name, registered_at=since, **described)
             if row.registered_at is None:
-                audit.record(connection, now, "", actor, "rule registered", name)
+                transaction.audit("", "rule registered", name)
         return self.get(name)
 
-    def keep(self, name: str, note: str = "", actor: str = "api") -> RoutingRule:
-        """Its silence is expected: it is not reported again until it has fired and gone quiet anew."""
-        return self._rule(name, "kept", note, actor)
+    def decide(
+        self, name: str, ruling: Ruling, note: str = "", until: datetime | None = None, actor: str = "api"
+    ) -> RoutingRule:
+        """Records the owner's decision, and resolves the rule's finding.
 
-    def snooze(self, name: str, until: datetime, note: str = "", actor: str = "api") -> RoutingRule:
-        if until <= self._clock():
+        A kept rule is not reported again until it has fired and gone quiet anew, a snoozed one not before `until`, and
+        a retired one never. Taking a retired rule out of the agent's rule file is up to its owner.
+        """
+        if until is not None and until <= self._database.clock():
             raise BadInput("A snooze must end in the future. Give a later time.")
-        return self._rule(name, "snoozed", note, actor, until)
-
-    def retire(self, name: str, note: str = "", actor: str = "api") -> RoutingRule:
-        """Records that the rule is to go. Taking it out of the agent's rule file is up to its owner."""
-        return self._rule(name, "retired", note, actor)
+        finding_id = self.get(name).finding_id
+        with self._database.changing(actor) as transaction:
+            decision = {"ruling": ruling, "ruled_at": transaction.now, "snoozed_until": until, "note": storable(note)}
+            transaction.change(routing_rules, _row(transaction, name).name, **decision)
+            transaction.audit(finding_id, f"rule {ruling}", f"{name}: {note}" if note else name)
+            if finding_id:
+                self._findings.resolve_in(transaction, finding_id, f"the rule was {ruling}")
+                transaction.change(findings, finding_id, no_relapse_until=until)
+        return self.get(name)
 
     def registered(self) -> dict[str, datetime]:
-        query = sa.select(routing_rules).where(
-            routing_rules.c.registered_at.is_not(None), routing_rules.c.ruling != "retired"
-        )
-        with self._state.connect() as connection:
-            return {row.name: row.registered_at for row in connection.execute(query)}
+        rules = self._database.rows(sa.select(routing_rules).where(routing_rules.c.ruling != "retired"))
+        return {rule.name: rule.registered_at for rule in rules if rule.registered_at}
 
     def undecided(self, reports: Iterable[Report], now: datetime) -> list[Report]:
         """The reports, without those about rules on which an owner's decision still holds."""
-        with self._state.connect() as connection:
-            return [
-                report
-                for report in reports
-                if report.detector != "dormant_rule"
-                or (row := find(connection, routing_rules, report.subject)) is None
-                or not _ruling_holds(row, _last_fired(report.evidence), now)
-            ]
-
-    def _rule(self, name: str, ruling: str, note: str, actor: str, until: datetime | None = None) -> RoutingRule:
-        finding_id = self.get(name).finding_id
-        now = self._clock()
-        with changing(self._state) as connection:
-            _row(connection, name)
-            change(
-                connection, routing_rules, name, ruling=ruling, ruled_at=now, snoozed_until=until, note=storable(note)
-            )
-            audit.record(connection, now, finding_id, actor, f"rule {ruling}", f"{name}: {note}" if note else name)
-            if finding_id:
-                self._findings.resolve_in(connection, finding_id, actor, f"the rule was {ruling}")
-                change(connection, findings, finding_id, no_relapse_until=until)
-        return self.get(name)
+        rules = {rule.name: rule for rule in self._database.rows(sa.select(routing_rules))}
+        return [
+            report
+            for report in reports
+            if report.detector != "dormant_rule"
+            or (row := rules.get(storable(report.subject))) is None
+            or not _ruling_holds(row, _last_fired(report.evidence), now)
+        ]
 
 
-def _row(connection: sa.Connection, name: str) -> Row:
-    blank = {"owner": "", "description": "", "ruling": "", "note": ""}
-    return find(connection, routing_rules, name) or add(connection, routing_rules, name=name, **blank)
+def _row(transaction: Transaction, name: str) -> Row:
+    return transaction.find(routing_rules, name) or transaction.add(routing_rules, name=name)
 
 
 def _ruling_holds(row: Row, last_fired: datetime | None, now: datetime) -> bool:

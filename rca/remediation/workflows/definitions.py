@@ -97,7 +97,7 @@ def load_workflows(user_file: Path | None, destinations: Mapping[str, Destinatio
     workflows: dict[str, Workflow] = {}
     for name, keys in written.items():
         try:
-            workflows |= _addressed(name, msgspec.convert(keys, Workflow), destinations)
+            workflows |= _per_destination(name, msgspec.convert(keys, Workflow), destinations)
         except (msgspec.ValidationError, BadInput) as error:
             raise BadInput(f"{user_file}: workflow {name!r}: {error}. See docs/workflows.md.") from None
     return workflows
@@ -112,7 +112,7 @@ def _read(path: Path) -> dict[str, dict[str, Any]]:
         raise BadInput(f"{path} is not a workflow file: {error}. See docs/workflows.md.") from None
 
 
-def _addressed(name: str, workflow: Workflow, destinations: Mapping[str, Destination]) -> dict[str, Workflow]:
+def _per_destination(name: str, workflow: Workflow, destinations: Mapping[str, Destination]) -> dict[str, Workflow]:
     """A `send` that names no destination makes one workflow for each, so that an outage of one delays no other."""
     targets = {step.to for step in workflow.steps if isinstance(step, Send)}
     if unknown := sorted(targets - {"", *destinations}):

@@ -1,31 +1,19 @@
-"""The `send` step: brings what a destination has been told up to what is true of the finding now."""
+"""The `send` step: brings a destination up to date with a finding, and creates at most one issue or job there."""
 
-from collections.abc import Mapping
 from datetime import timedelta
 from typing import Any
 
 import sqlalchemy as sa
 
 from rca.masking import mask_personal
+from rca.remediation.database import Database, Transaction
 from rca.remediation.destinations.base import Destination, Gone, Missing, Notice, Receipt, Refused, TryLater
 from rca.remediation.findings.wording import describe
-from rca.remediation.records import Clock, Event
-from rca.remediation.tables import (
-    Row,
-    add,
-    changing,
-    deliveries,
-    digest,
-    disabled_destinations,
-    find,
-    findings,
-    matching,
-    require,
-    workflow_runs,
-)
-from rca.remediation.workflows import runs
+from rca.remediation.records import Event
+from rca.remediation.tables import Row, deliveries, digest, disabled_destinations, findings, workflow_runs
 from rca.remediation.workflows.definitions import Send
 from rca.remediation.workflows.outcomes import Done, Failed, Outcome, Retry, Skipped, Waiting
+from rca.remediation.workflows.runs import BEGINNINGS, hold, is_outdated
 
 LOOK_AGAIN_SECONDS = 5
 JOB_POLL_SECONDS = 30
@@ -33,105 +21,115 @@ JOB_POLL_SECONDS = 30
 _DISABLED = "the receiver answered 410, so the destination is disabled; retry this run to enable it"
 
 
-class Courier:
-    def __init__(
-        self, state: sa.Engine, clock: Clock, destinations: Mapping[str, Destination], public_url: str
-    ) -> None:
-        self._state = state
-        self._clock = clock
-        self._destinations = destinations
-        self._public_url = public_url
+class Delivery:
+    """One try at a `send` step. `_sent` is the row of `deliveries` that says what the destination has received."""
 
-    def send(self, step: Send, run: Row) -> Outcome:
-        destination = self._destinations.get(step.to)
-        if destination is None:
-            return Failed(f"there is no destination {step.to!r} any more; add it and retry this run")
-        disabled = {"destination": step.to, "settings_digest": digest(destination)}
-        with changing(self._state) as connection:
-            finding = require(connection, findings, run.finding_id)
-            told = _told(connection, finding.id, step.to)
-            if told.claimed_by not in (None, run.id) and _is_due(connection, told.claimed_by):
-                return Waiting(f"run {told.claimed_by} is delivering there", LOOK_AGAIN_SECONDS)
-            now = self._clock()
-            if finding.silenced_until is not None and now < finding.silenced_until:
-                runs.hold(connection, run, step, now, finding.silenced_until)
+    def __init__(self, database: Database, destination: Destination, public_url: str, step: Send, run: Row) -> None:
+        self._database, self._destination, self._public_url = database, destination, public_url
+        self._step, self._run, self._key = step, run, (run.finding_id, step.to)
+
+    def attempt(self) -> Outcome:
+        name, run = self._step.to, self._run
+        disabled = {"destination": name, "settings_digest": digest(self._destination)}
+        with self._database.changing() as transaction:
+            self._finding = finding = transaction.require(findings, run.finding_id)
+            sent = transaction.find(deliveries, self._key) or transaction.add(
+                deliveries, finding_id=finding.id, destination=name
+            )
+            other = sent.claimed_by
+            if other not in (None, run.id) and transaction.rows(workflow_runs, id=other, state="due"):
+                return Waiting(f"run {other} is delivering there", LOOK_AGAIN_SECONDS)
+            if finding.silenced_until is not None and transaction.now < finding.silenced_until:
+                hold(transaction, run, self._step, finding.silenced_until)
                 return Skipped("held until the silence ends")
-            if connection.execute(sa.select(disabled_destinations).filter_by(**disabled)).first():
+            if transaction.rows(disabled_destinations, **disabled):
                 return Failed(_DISABLED)
-            told = _note(connection, told, claimed_by=run.id)
+            self._sent = transaction.change(deliveries, self._key, claimed_by=run.id)
         try:
-            return self._deliver(destination, run, finding, told)
+            return self._deliver()
         except Gone:
-            with changing(self._state) as connection:
-                connection.execute(sa.delete(disabled_destinations).filter_by(destination=step.to))
-                add(connection, disabled_destinations, **disabled)
+            with self._database.changing() as transaction:
+                transaction.connection.execute(sa.delete(disabled_destinations).filter_by(destination=name))
+                transaction.add(disabled_destinations, **disabled)
             return Failed(_DISABLED)
         except Refused as refusal:
             return Failed(str(refusal))
         except TryLater as failure:
             return Retry(str(failure), failure.seconds)
 
-    def _deliver(self, destination: Destination, run: Row, finding: Row, told: Row) -> Outcome:
-        found = False
-        if told.unanswered_since is not None:
-            receipt = destination.find(self._notice("opened", finding, told), told.unanswered_since)
+    def _deliver(self) -> Outcome:
+        destination, found = self._destination, None
+        if (since := self._sent.unanswered_since) is not None:
+            found = destination.find(self._notice("opened"), since)
             patience = timedelta(seconds=destination.timeout_seconds + destination.SETTLE_SECONDS)
-            if receipt is not None:
+            if found:
                 # It was made from an earlier state of the finding, which the update below brings up to date.
-                told = self._note(told, **_receipt(receipt), episode=run.episode, revision=0, ended=False)
-                found = True
-            elif self._clock() < told.unanswered_since + patience:
+                self._save(**_receipt_columns(found), episode=self._run.episode, revision=0, ended=False)
+            elif self._database.clock() < since + patience:
                 return Waiting("an earlier try had no answer, and may yet show", LOOK_AGAIN_SECONDS)
             else:
-                told = self._note(told, unanswered_since=None)
+                self._save(if_unchanged=True, unanswered_since=None)
         if destination.STARTS_JOBS:
-            return self._follow_job(destination, run, finding, told)
-        event = _news(run, finding, told)
+            return self._follow_job()
+        event = self._unsent_event()
         if event is None:
             if found:
-                return Done(f"found {told.reference}, which an unanswered try had made")
-            return Skipped("nothing new to tell" if told.episode else "never announced there")
-        notice = self._notice(event, finding, told)
-        if told.episode:
+                return Done(f"found {found.reference}, which an unanswered try had made")
+            return Skipped("nothing new to tell" if self._sent.episode else "never announced there")
+        if self._sent.episode:
             try:
-                detail = destination.update(Receipt(told.reference, told.url), notice)
+                detail = destination.update(Receipt(self._sent.reference, self._sent.url), self._notice(event))
             except Missing:
                 # The issue was deleted. A relapse deserves a new one; nothing else does.
                 if event != "reopened":
                     raise
             else:
-                self._note(told, **_position(finding))
+                self._save(**_version_columns(self._finding))
                 return Done(detail)
-        told = self._create(destination, notice, finding, told)
-        return Done(f"created {told.reference}" if told.reference else "sent")
+        reference = self._create(event)
+        return Done(f"created {reference}" if reference else "sent")
 
-    def _follow_job(self, destination: Destination, run: Row, finding: Row, told: Row) -> Outcome:
-        if run.event not in runs.BEGINNINGS:
+    def _unsent_event(self) -> Event | None:
+        run, finding, sent = self._run, self._finding, self._sent
+        if finding.state == "resolved":
+            return "resolved" if sent.episode and not sent.ended else None
+        if sent.episode != finding.episode:
+            # Only the run that began this episode has passed the workflow's approvals.
+            if run.event in BEGINNINGS and run.episode == finding.episode:
+                return "reopened" if sent.episode else "opened"
+            return None
+        return "updated" if sent.revision < finding.revision and finding.state == "open" else None
+
+    def _follow_job(self) -> Outcome:
+        run, sent = self._run, self._sent
+        if run.event not in BEGINNINGS:
             return Skipped("a job starts only when a finding opens")
-        if told.episode < run.episode:
-            if finding.state == "resolved" or finding.episode != run.episode:
+        if sent.episode < run.episode:
+            if is_outdated(run, self._finding):
                 return Skipped("the finding is over")
-            told = self._create(destination, self._notice(run.event, finding, told), finding, told)
-            return Waiting(f"started run {told.reference}", JOB_POLL_SECONDS)
-        ending = destination.progress(Receipt(told.reference, told.url))
-        return Done(ending) if ending else Waiting(f"run {told.reference} is under way", JOB_POLL_SECONDS)
+            return Waiting(f"started run {self._create(run.event)}", JOB_POLL_SECONDS)
+        ending = self._destination.progress(Receipt(sent.reference, sent.url))
+        return Done(ending) if ending else Waiting(f"run {sent.reference} is under way", JOB_POLL_SECONDS)
 
-    def _create(self, destination: Destination, notice: Notice, finding: Row, told: Row) -> Row:
-        if destination.SETTLE_SECONDS:
-            # Written first, so that whoever comes after a crash or a time-out looks before creating.
-            self._note(told, unanswered_since=self._clock())
+    def _create(self, event: Event) -> str:
+        notice = self._notice(event)
+        if self._destination.SETTLE_SECONDS:
+            # This is written first, so that a try after a crash or a time-out looks for the issue before creating one.
+            self._save(if_unchanged=True, unanswered_since=self._database.clock())
         try:
-            receipt = destination.create(notice)
+            receipt = self._destination.create(notice)
         except (Refused, TryLater) as failure:
             if not (isinstance(failure, TryLater) and failure.may_have_arrived):
-                self._note(told, unanswered_since=None)
+                self._save(unanswered_since=None)
             raise
-        return self._note(told, **_receipt(receipt), **_position(finding))
+        self._save(**_receipt_columns(receipt), **_version_columns(self._finding))
+        return receipt.reference
 
-    def _notice(self, event: Event, finding: Row, told: Row) -> Notice:
+    def _notice(self, event: Event) -> Notice:
+        finding = self._finding
         revision = finding.revision if event == "updated" else 0
         return Notice(
-            id=f"msg_{digest(finding.id, finding.opened_at, finding.episode, event, revision, told.destination)}",
+            id=f"msg_{digest(finding.id, finding.opened_at, finding.episode, event, revision, self._step.to)}",
             event=event,
             finding_id=finding.id,
             episode=finding.episode,
@@ -144,47 +142,24 @@ class Courier:
             link=f"{self._public_url}/incidents/{finding.id}",
         )
 
-    def _note(self, told: Row, **values: Any) -> Row:
-        with changing(self._state) as connection:
-            return _note(connection, told, **values)
+    def _save(self, if_unchanged: bool = False, **values: Any) -> None:
+        """`if_unchanged` stops a process that stalled and lost the lead from creating what its successor has made."""
+        with self._database.changing() as transaction:
+            if if_unchanged and transaction.find(deliveries, self._key) != self._sent:
+                raise TryLater("another process has taken this delivery over")
+            self._sent = transaction.change(deliveries, self._key, **values)
 
 
-def release_claims(connection: sa.Connection, run: Row) -> None:
-    own = (deliveries.c.finding_id == run.finding_id, deliveries.c.claimed_by == run.id)
-    connection.execute(sa.update(deliveries).where(*own).values(claimed_by=None))
+def release_claims(transaction: Transaction, run: Row) -> None:
+    """Lets other runs deliver to the destinations that this run was using."""
+    claimed = sa.update(deliveries).filter_by(finding_id=run.finding_id, claimed_by=run.id)
+    transaction.connection.execute(claimed.values(claimed_by=None))
 
 
-def _news(run: Row, finding: Row, told: Row) -> Event | None:
-    if finding.state == "resolved":
-        return "resolved" if told.episode and not told.ended else None
-    if told.episode != finding.episode:
-        # Only the run for this beginning has passed the workflow's approvals.
-        if run.event in runs.BEGINNINGS and run.episode == finding.episode:
-            return "reopened" if told.episode else "opened"
-        return None
-    return "updated" if told.revision < finding.revision and finding.state == "open" else None
-
-
-def _position(finding: Row) -> dict[str, Any]:
+def _version_columns(finding: Row) -> dict[str, Any]:
     return {"episode": finding.episode, "revision": finding.revision, "ended": finding.state == "resolved"}
 
 
-def _receipt(receipt: Receipt) -> dict[str, Any]:
+def _receipt_columns(receipt: Receipt) -> dict[str, Any]:
     url = receipt.url if receipt.url.startswith(("http://", "https://")) else ""
     return {"reference": receipt.reference, "url": url, "unanswered_since": None}
-
-
-def _told(connection: sa.Connection, finding_id: str, destination: str) -> Row:
-    key = {"finding_id": finding_id, "destination": destination}
-    told = connection.execute(sa.select(deliveries).filter_by(**key)).first()
-    return told or add(connection, deliveries, **key, reference="", url="", episode=0, revision=0, ended=False)
-
-
-def _note(connection: sa.Connection, told: Row, **values: Any) -> Row:
-    own = matching(deliveries, finding_id=told.finding_id, destination=told.destination)
-    return connection.execute(sa.update(deliveries).where(*own).values(values).returning(deliveries)).one()
-
-
-def _is_due(connection: sa.Connection, run_id: int) -> bool:
-    run = find(connection, workflow_runs, run_id)
-    return run is not None and run.state == "due"

@@ -9,7 +9,6 @@ from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
 from rca.model.findings import DetectorName
 from rca.model.time import END_OF_TIME, EPOCH
-from rca.remediation import audit
 from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingState, RunState, WorkflowRun
 from rca.remediation.workflows.definitions import Workflow
 from rca.server.dependencies import ServiceDep
@@ -126,7 +125,7 @@ def dry_run_workflows(service: ServiceDep, finding_id: str) -> Response:
 
 @router.get("/audit", responses=documented(AuditTrail))
 def get_audit_trail(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(AuditTrail(audit.trail(service.state, limit=limit)))
+    return reply(AuditTrail(service.findings.history(limit=limit)))
 
 
 @router.get("/workflows", responses=documented(WorkflowsInForce))

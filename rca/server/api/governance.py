@@ -37,14 +37,14 @@ def register_routing_rule(service: ServiceDep, name: str, rule: RuleRegistration
 
 @router.post("/routing-rules/{name:path}/keep", responses=documented(RoutingRule))
 def keep_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
-    return reply(service.governance.keep(name, remark.note if remark else ""))
+    return reply(service.governance.decide(name, "kept", remark.note if remark else ""))
 
 
 @router.post("/routing-rules/{name:path}/snooze", responses=documented(RoutingRule))
 def snooze_routing_rule(service: ServiceDep, name: str, snooze: Snooze) -> Response:
-    return reply(service.governance.snooze(name, snooze.until, snooze.note))
+    return reply(service.governance.decide(name, "snoozed", snooze.note, snooze.until))
 
 
 @router.post("/routing-rules/{name:path}/retire", responses=documented(RoutingRule))
 def retire_routing_rule(service: ServiceDep, name: str, remark: Remark | None = None) -> Response:
-    return reply(service.governance.retire(name, remark.note if remark else ""))
+    return reply(service.governance.decide(name, "retired", remark.note if remark else ""))

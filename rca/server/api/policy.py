@@ -46,9 +46,9 @@ def get_experiment(service: ServiceDep, experiment_id: str) -> Response:
 
 @router.post("/experiments/{experiment_id}/promote", responses=documented(Experiment))
 def promote_experiment(service: ServiceDep, experiment_id: str) -> Response:
-    return reply(service.experiments.promote(experiment_id))
+    return reply(service.experiments.end(experiment_id, "promoted"))
 
 
 @router.post("/experiments/{experiment_id}/roll-back", responses=documented(Experiment))
 def roll_back_experiment(service: ServiceDep, experiment_id: str) -> Response:
-    return reply(service.experiments.roll_back(experiment_id))
+    return reply(service.experiments.end(experiment_id, "rolled_back"))

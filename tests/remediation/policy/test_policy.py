@@ -81,7 +81,7 @@ def test_a_worse_candidate_is_rolled_back(skewed, store_rows):
     t.recover(detector="preference_skew")
     assert not t.policy.current().tools["search"].frozen
     with pytest.raises(Conflict):
-        t.experiments.promote(t.experiment.id)
+        t.experiments.end(t.experiment.id, "promoted")
 
 
 def test_tasks_that_fail_without_a_call_count_against_the_candidate(skewed, store_rows):

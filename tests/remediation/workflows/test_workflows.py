@@ -4,7 +4,6 @@ import re
 import pytest
 
 from rca.model.errors import BadInput, Conflict
-from rca.remediation import audit
 from rca.remediation.destinations.configured import KINDS
 from rca.remediation.destinations.webhook import Webhook
 from rca.remediation.workflows.definitions import Step, Workflow
@@ -58,7 +57,7 @@ def test_approval_gates_the_beginning_only(begin, hook):
     t.run_due_steps()
     t.recover()
     assert hook.events() == ["opened", "resolved"]
-    assert ("console", "step approved") in [(event.actor, event.action) for event in audit.trail(t.state)]
+    assert ("console", "step approved") in [(event.actor, event.action) for event in t.findings.history()]
 
 
 @pytest.mark.parametrize("rejected", [True, False])
@@ -140,7 +139,7 @@ def test_an_unforeseen_error_is_retried_and_its_text_is_kept_out(begin, hook, mo
     t.wait(seconds=5)
     assert hook.events() == ["opened"]
     assert "RuntimeError" in caplog.text
-    assert "private-path" not in caplog.text + repr(audit.trail(t.state))
+    assert "private-path" not in caplog.text + repr(t.findings.history())
 
 
 def test_the_manual_names_every_key():

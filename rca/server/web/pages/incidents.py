@@ -82,12 +82,6 @@ def change_run(
     finding_id: Annotated[str, Form()],
     action: Annotated[Literal["approve", "reject", "retry"], Form()],
 ) -> Response:
-    runs = service.runs
-    match action:
-        case "approve":
-            runs.approve(run_id, actor=ACTOR)
-        case "reject":
-            runs.reject(run_id, actor=ACTOR)
-        case "retry":
-            runs.retry(run_id, actor=ACTOR)
+    decisions = {"approve": service.runs.approve, "reject": service.runs.reject, "retry": service.runs.retry}
+    decisions[action](run_id, ACTOR)
     return redirect(href("/incidents/", finding_id) + "#response")

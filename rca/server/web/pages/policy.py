@@ -5,33 +5,27 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
+from rca.remediation.policy.governance import Ruling
 from rca.server.dependencies import ServiceDep
 from rca.server.web.page import ACTOR, page, redirect
 
 router = APIRouter(include_in_schema=False)
 
 _SNOOZE = timedelta(days=30)
+_RULINGS: dict[str, Ruling] = {"keep": "kept", "snooze": "snoozed", "retire": "retired"}
 
 
 @router.get("/rules")
 def rules_page(request: Request, service: ServiceDep) -> Response:
-    board = service.governance.board(datetime.now(UTC))
-    rules = sorted(board, key=lambda rule: (rule.status != "suspected_dormant", rule.status == "retired"))
-    return page(request, "rules.html", rules=rules, snooze_days=_SNOOZE.days)
+    return page(request, "rules.html", rules=service.governance.board(), snooze_days=_SNOOZE.days)
 
 
 @router.post("/rules")
 def change_rule(
     service: ServiceDep, name: Annotated[str, Form()], action: Annotated[Literal["keep", "snooze", "retire"], Form()]
 ) -> Response:
-    governance = service.governance
-    match action:
-        case "keep":
-            governance.keep(name, actor=ACTOR)
-        case "snooze":
-            governance.snooze(name, datetime.now(UTC) + _SNOOZE, actor=ACTOR)
-        case "retire":
-            governance.retire(name, actor=ACTOR)
+    until = datetime.now(UTC) + _SNOOZE if action == "snooze" else None
+    service.governance.decide(name, _RULINGS[action], until=until, actor=ACTOR)
     return redirect("/rules")
 
 
@@ -52,11 +46,8 @@ def change_policy(
     target: Annotated[str, Form()],
     action: Annotated[Literal["promote", "roll_back", "undo"], Form()],
 ) -> Response:
-    match action:
-        case "promote":
-            service.experiments.promote(target, actor=ACTOR)
-        case "roll_back":
-            service.experiments.roll_back(target, actor=ACTOR)
-        case "undo":
-            service.policy.undo(target, actor=ACTOR)
+    if action == "undo":
+        service.policy.undo(target, ACTOR)
+    else:
+        service.experiments.end(target, "promoted" if action == "promote" else "rolled_back", ACTOR)
     return redirect("/experiments")

@@ -1,43 +1,37 @@
-"""Keeps a finding's one built-in ticket in step with it."""
+"""Opens a finding's one built-in ticket, and keeps its text and state the same as the finding's."""
 
 from datetime import datetime
 from typing import Any
 
-import sqlalchemy as sa
-
 from rca.masking import mask_personal
-from rca.remediation import audit
+from rca.remediation.database import SERVICE_ACTOR, Transaction
 from rca.remediation.findings.wording import describe
-from rca.remediation.tables import Row, add, change, differing, digest, find, tickets
+from rca.remediation.tables import Row, differing, digest, tickets
 
 SCHEMA_SUGGESTION = "schema_update_suggestion"
 
 _KINDS = {"schema_drift": "definition_change", "preference_skew": "preference_review", "dormant_rule": "rule_review"}
 
 
-def ticket_id(finding_id: str) -> str:
-    return digest("ticket", finding_id)
-
-
-def open_ticket(connection: sa.Connection, finding: Row, now: datetime) -> str:
-    key = ticket_id(finding.id)
-    if existing := find(connection, tickets, key):
+def open_ticket(transaction: Transaction, finding: Row) -> str:
+    key = digest("ticket", finding.id)
+    if existing := transaction.find(tickets, key):
         return f"ticket {key} is {existing.state}"
-    state = "closed" if finding.state == "resolved" else "open"
-    add(connection, tickets, id=key, finding_id=finding.id, state=state, opened_at=now, **_content(finding, now))
+    state, now = "closed" if finding.state == "resolved" else "open", transaction.now
+    transaction.add(tickets, id=key, finding_id=finding.id, state=state, opened_at=now, **_content(finding, now))
     return f"opened ticket {key}"
 
 
-def follow(connection: sa.Connection, finding: Row, now: datetime) -> None:
+def sync_ticket(transaction: Transaction, finding: Row) -> None:
     """Refresh, close or reopen the ticket. One closed as won't-fix is left alone."""
-    ticket = find(connection, tickets, ticket_id(finding.id))
+    ticket = transaction.find(tickets, digest("ticket", finding.id))
     resolved = finding.state == "resolved"
     if ticket is None or ticket.state == "wont_fix" or (resolved and ticket.state != "open"):
         return
     state = "closed" if resolved else "open"
-    change(connection, tickets, ticket.id, **differing(ticket, _content(finding, now)) | {"state": state})
+    transaction.change(tickets, ticket.id, **differing(ticket, _content(finding, transaction.now)) | {"state": state})
     if state != ticket.state:
-        audit.record(connection, now, finding.id, "toolrca", "ticket closed" if resolved else "ticket reopened")
+        transaction.audit(finding.id, "ticket closed" if resolved else "ticket reopened", actor=SERVICE_ACTOR)
 
 
 def _content(finding: Row, now: datetime) -> dict[str, Any]:

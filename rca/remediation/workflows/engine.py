@@ -1,0 +1,170 @@
+"""The workflow engine: runs the steps that are due, and records how each try ended.
+
+A run's whole state is its row. One that waits for a person, a retry or the end of a silence holds no thread, and after
+a crash its current step is simply tried again. Every step is therefore safe to repeat.
+"""
+
+import logging
+import threading
+import time
+import traceback
+from collections.abc import Callable, Mapping
+from datetime import timedelta
+from typing import Any
+
+import msgspec
+
+from rca.remediation.database import Database
+from rca.remediation.destinations.base import Destination
+from rca.remediation.tables import Row, findings, storable, workflow_runs
+from rca.remediation.workflows.definitions import Send, Step
+from rca.remediation.workflows.delivery import Delivery, release_claims
+from rca.remediation.workflows.outcomes import Done, Failed, Outcome, Retry, Skipped, Waiting
+from rca.remediation.workflows.runs import Runs, is_outdated, plan_of, progress_of
+from rca.remediation.workflows.steps import perform
+
+POLL_SECONDS = 0.5
+STOP_SECONDS = 5
+FIRST_BACKOFF_SECONDS = 5
+LONGEST_BACKOFF_SECONDS = 3600
+
+log = logging.getLogger(__name__)
+
+
+class WorkflowEngine:
+    """Of several processes that share a database, only the one that is `leading` runs steps."""
+
+    def __init__(
+        self,
+        database: Database,
+        runs: Runs,
+        destinations: Mapping[str, Destination],
+        public_url: str,
+        leading: Callable[[], bool],
+    ) -> None:
+        self._database, self._runs, self._leading = database, runs, leading
+        self._destinations, self._public_url = destinations, public_url
+        self._running: dict[str, threading.Thread] = {}
+        self._woken, self._stopping = threading.Event(), threading.Event()
+        self._thread = threading.Thread(target=self._keep_dispatching, name="workflows", daemon=True)
+
+    def start(self) -> None:
+        self._thread.start()
+
+    def wake(self) -> None:
+        self._woken.set()
+
+    def stop(self) -> None:
+        """A step that outlasts the wait is abandoned, and tried again after the next start."""
+        self._stopping.set()
+        self.wake()
+        self._thread.join()
+        deadline = time.monotonic() + STOP_SECONDS
+        for thread in list(self._running.values()):
+            thread.join(deadline - time.monotonic())
+
+    def dispatch(self) -> list[threading.Thread]:
+        """Starts each workflow's oldest due run, and returns the threads that it started.
+
+        A workflow has one run going at a time, so a slow destination gets no burst and delays no other workflow.
+        """
+        oldest = {run.workflow: run.id for run in reversed(self._runs.due())} if self._leading() else {}
+        started = []
+        for workflow, run_id in oldest.items():
+            if workflow not in self._running:
+                thread = threading.Thread(target=self._run, args=(workflow, run_id), name=workflow, daemon=True)
+                self._running[workflow] = thread
+                thread.start()
+                started.append(thread)
+        return started
+
+    def _keep_dispatching(self) -> None:
+        while not self._stopping.is_set():
+            self._woken.clear()
+            try:
+                self.dispatch()
+            except Exception:
+                log.exception("Workflows could not be dispatched, and will be tried again")
+                self._stopping.wait(FIRST_BACKOFF_SECONDS)
+            self._woken.wait(POLL_SECONDS)
+
+    def _run(self, workflow: str, run_id: int) -> None:
+        try:
+            while not self._stopping.is_set() and self._leading() and self._try_next_step(run_id):
+                pass
+        except Exception:
+            log.exception("Workflow run %s could not go on, and will be tried again", run_id)
+            # It is put back so that the workflow's other runs get their turn.
+            with self._database.changing() as transaction:
+                later = transaction.now + timedelta(seconds=FIRST_BACKOFF_SECONDS)
+                transaction.change(workflow_runs, run_id, due_at=later)
+        finally:
+            del self._running[workflow]
+        self.wake()
+
+    def _try_next_step(self, run_id: int) -> bool:
+        """Returns whether the run can go straight on to another step."""
+        with self._database.changing() as transaction:
+            run = transaction.require(workflow_runs, run_id)
+            if run.state != "due" or run.due_at > transaction.now:
+                return False
+            steps = progress_of(run)
+            position = next(at for at, progress in enumerate(steps) if progress.state == "waiting")
+            step = plan_of(run)[position]
+            if step.approval and not steps[position].approved_by:
+                outdated = is_outdated(run, transaction.require(findings, run.finding_id))
+                state, action = ("cancelled", "run cancelled") if outdated else ("awaiting_approval", "approval asked")
+                transaction.change(workflow_runs, run.id, state=state)
+                transaction.audit(run.finding_id, action, step.name, run.workflow)
+                return False
+        try:
+            outcome = self._perform(step, run)
+        except Exception as error:
+            # An unforeseen error's own text may quote a destination's address, so only its type and place are kept.
+            place = "".join(traceback.format_tb(error.__traceback__))
+            log.error("Workflow run %s raised %s at\n%s", run_id, type(error).__name__, place)
+            outcome = Retry(f"unexpected {type(error).__name__}; see the service's log")
+        return self._record(run, position, step, outcome)
+
+    def _perform(self, step: Step, run: Row) -> Outcome:
+        if not isinstance(step, Send):
+            with self._database.changing(run.workflow) as transaction:
+                return perform(transaction, step, run)
+        if step.to not in self._destinations:
+            return Failed(f"there is no destination {step.to!r} any more; add it and retry this run")
+        return Delivery(self._database, self._destinations[step.to], self._public_url, step, run).attempt()
+
+    def _record(self, run: Row, position: int, step: Step, outcome: Outcome) -> bool:
+        steps = progress_of(run)
+        progress = steps[position]
+        repeated = isinstance(outcome, Waiting) and outcome.detail == progress.detail
+        progress.detail = storable(outcome.detail)
+        progress.attempts += not isinstance(outcome, Waiting)
+        if isinstance(outcome, Retry) and progress.attempts >= step.attempts:
+            outcome = Failed(outcome.detail)
+        now = self._database.clock()
+        values: dict[str, Any] = {}
+        match outcome:
+            case Done() | Skipped():
+                progress.state = "done" if isinstance(outcome, Done) else "skipped"
+                values = {"state": "done"} if position == len(steps) - 1 else {}
+            case Failed():
+                log.warning("Workflow %s gave up at %r: %s", run.workflow, step.name, outcome.detail)
+                progress.state = "failed"
+                values = {"state": "failed"}
+            case Retry(seconds=asked):
+                backoff = min(FIRST_BACKOFF_SECONDS * 3 ** (progress.attempts - 1), LONGEST_BACKOFF_SECONDS)
+                values = {"due_at": now + timedelta(seconds=max(asked, backoff))}
+            case Waiting(seconds=seconds):
+                values = {"due_at": now + timedelta(seconds=seconds)}
+        with self._database.changing(run.workflow) as transaction:
+            # If the lead changed hands during the try, the new leader may have recorded a try of its own.
+            if transaction.require(workflow_runs, run.id).steps != run.steps:
+                return False
+            transaction.change(workflow_runs, run.id, steps=msgspec.to_builtins(steps), **values)
+            if not isinstance(outcome, Retry):
+                release_claims(transaction, run)
+            if not repeated:
+                action = "step will be retried" if isinstance(outcome, Retry) else f"step {progress.state}"
+                transaction.audit(run.finding_id, action, f"{step.name}: {outcome.detail}")
+        return not values

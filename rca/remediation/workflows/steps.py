@@ -1,0 +1,83 @@
+"""The steps that only change our own tables: the ticket and the policy. Repeating one has no second effect."""
+
+from datetime import timedelta
+
+from rca.remediation.database import Transaction
+from rca.remediation.findings.ticket_sync import open_ticket
+from rca.remediation.policy.changes import current_policy, make_change
+from rca.remediation.records import ToolPolicy
+from rca.remediation.tables import Row, digest, experiments, findings
+from rca.remediation.workflows.definitions import FallBack, Freeze, OpenTicket, StartExperiment
+from rca.remediation.workflows.outcomes import Done, Outcome, Skipped
+from rca.remediation.workflows.runs import is_outdated
+
+
+def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperiment | FallBack, run: Row) -> Outcome:
+    finding = transaction.require(findings, run.finding_id)
+    if isinstance(step, OpenTicket):
+        return Done(open_ticket(transaction, finding))
+    if is_outdated(run, finding):
+        return Skipped("the finding is over")
+    if isinstance(step, Freeze):
+        return Done(_freeze(transaction, run, finding))
+    if isinstance(step, StartExperiment):
+        return Done(_start_experiment(transaction, step, run, finding))
+    return Done(_fall_back(transaction, step, run, finding))
+
+
+def _freeze(transaction: Transaction, run: Row, finding: Row) -> str:
+    for tool in run.subjects:
+        key = digest("freeze", finding.id, finding.episode, tool)
+        make_change(transaction, key, "freeze", finding.id, tool, f"Freeze the weight of {tool}", content={})
+    return f"froze the weight of {', '.join(run.subjects)}"
+
+
+def _start_experiment(transaction: Transaction, step: StartExperiment, run: Row, finding: Row) -> str:
+    tool = run.subjects[0]
+    served = current_policy(transaction.connection, transaction.now)
+    for other in served.experiments:
+        if other.subject == tool and other.state == "running":
+            return f"experiment {other.id} on {tool} is already running"
+    key = digest("experiment", finding.id, finding.episode)
+    weight = served.tools.get(tool, ToolPolicy()).weight * step.factor
+    summary = f"Try weight {weight:g} for {tool} on {step.share:.0%} of users"
+    if not make_change(transaction, key, "experiment", finding.id, tool, summary, content={"experiment": key}):
+        return f"experiment {key} has already been run"
+    transaction.add(
+        experiments,
+        id=key,
+        subject=tool,
+        state="running",
+        share=step.share,
+        weights={tool: weight},
+        tools=[tool, *finding.evidence.get("rivals", [])],
+        finding_id=finding.id,
+        # Readings go by the detectors' time, which differs from the clock only when detectors are run by hand.
+        started_at=finding.as_of,
+        expires_at=finding.as_of + timedelta(days=step.days),
+    )
+    return f"started experiment {key}"
+
+
+def _fall_back(transaction: Transaction, step: FallBack, run: Row, finding: Row) -> str:
+    now, duration = transaction.now, timedelta(minutes=step.minutes)
+    if finding.as_of + duration <= now:
+        return "made no fallback, since the evidence is older than the fallback would last"
+    tools = [tool for tool in run.subjects if tool != step.use]
+    for tool in tools:
+        for number, where in enumerate(_affected(finding)):
+            cohort = ", ".join(f"{name}={value}" for name, value in where.items()) or "everyone"
+            key = digest("fallback", finding.id, finding.episode, tool, number)
+            summary, content = f"Use {step.use} in place of {tool} for {cohort}", {"use": step.use, "where": where}
+            make_change(transaction, key, "fallback", finding.id, tool, summary, content=content, until=now + duration)
+    return f"{step.use} stands in for {', '.join(tools) or 'no tool'} for {step.minutes:g} minutes"
+
+
+def _affected(finding: Row) -> list[dict[str, str]]:
+    """The incident's cohorts, or everyone if most of the trouble lies outside them."""
+    evidence = finding.evidence
+    cohorts = evidence.get("cohorts", [])
+    trouble = evidence.get("slow_calls") or evidence.get("failures", 0)
+    if cohorts and 2 * sum(cohort["failures"] for cohort in cohorts) >= trouble:
+        return [cohort["where"] for cohort in cohorts]
+    return [{}]
