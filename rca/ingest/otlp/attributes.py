@@ -2,20 +2,17 @@
 
 import base64
 from collections.abc import Iterable
-from itertools import chain, compress, filterfalse, repeat
-from operator import eq
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from rca.ingest.otlp.schema import KeyValue, KeyValueColumns
+from rca.ingest.otlp.schema import KeyValue
 from rca.ingest.otlp.values import MAX_NESTING, TOO_DEEP, finite
-
-_MARK = "\0"
-_DIVIDER: bytes = KeyValueColumns(key=[_MARK], value={"string_value": [_MARK]}).SerializeToString()
 
 
 class AttributeCache(dict[bytes, tuple[str, Any]]):
+    """Maps an encoded attribute to its name and value."""
+
     def __missing__(self, encoded: bytes) -> tuple[str, Any]:
         pair = self[encoded] = _attribute(encoded)
         return pair
@@ -23,32 +20,13 @@ class AttributeCache(dict[bytes, tuple[str, Any]]):
     def read(self, encoded: Iterable[bytes]) -> dict[str, Any]:
         return dict(map(self.__getitem__, encoded))
 
-    def read_each(self, lists: list[list[bytes]]) -> list[dict[str, Any]]:
-        self._add_texts(list(filterfalse(self.__contains__, dict.fromkeys(chain.from_iterable(lists)))))
-        return list(map(dict, map(map, repeat(self.__getitem__), lists)))
-
-    def _add_texts(self, new: list[bytes]) -> None:
-        """Parses them all in one call, which is several times faster. What is not plain text is left to be missed."""
-        try:
-            columns = KeyValueColumns.FromString(_DIVIDER.join([b"", *new, b""]))
-        except DecodeError:
-            return
-        keys, texts = _after_marks(columns.key[:]), _after_marks(columns.value.string_value[:])
-        if len(keys) == len(texts) == len(new) and _MARK not in keys:
-            self.update(compress(zip(new, zip(keys, texts, strict=True), strict=True), map(_MARK.__ne__, texts)))
-
-
-def _after_marks(column: list[str]) -> list[str]:
-    """Each attribute's own entry, or the next mark if it has none. An entry that equals the mark makes one too many."""
-    return list(compress(column[1:], map(eq, column, repeat(_MARK))))
-
 
 def _attribute(encoded: bytes, depth: int = 0) -> tuple[str, Any]:
     try:
         pair = KeyValue.FromString(encoded)
     except DecodeError:
         return "rca.unreadable_attribute", "(damaged, or nested too deeply)"
-    return pair.key.decode(errors="replace"), _value(pair.value, depth)
+    return pair.key.decode("utf-8", "replace"), _value(pair.value, depth)
 
 
 def _value(value: Any, depth: int) -> Any:
@@ -56,7 +34,7 @@ def _value(value: Any, depth: int) -> Any:
         return TOO_DEEP
     match value.WhichOneof("value"):
         case "string_value":
-            return value.string_value.decode(errors="replace")
+            return value.string_value.decode("utf-8", "replace")
         case "int_value":
             return value.int_value
         case "bool_value":

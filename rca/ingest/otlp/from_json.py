@@ -1,7 +1,6 @@
 """Reads OTLP's JSON encoding, in each form that exporters really write."""
 
 import base64
-import binascii
 import json
 import re
 from typing import Any
@@ -152,7 +151,7 @@ def _id(text: str | None, form: re.Pattern[str]) -> str:
     if not form.fullmatch(text):
         try:
             text = base64.b64decode(text + "==", altchars=b"-_").hex()
-        except (binascii.Error, ValueError):
+        except ValueError:
             return ""
         if not form.fullmatch(text):
             return ""
@@ -188,7 +187,7 @@ def _value(value: _Value | None, depth: int) -> Any:
 
 
 def decode(body: bytes) -> list[Span]:
-    """`body` has been through `count`."""
+    """`body` must be one that `count` returned, which is strict JSON."""
     spans = []
     for group in _parse(body).resource_spans or ():
         resource = _attributes(group.resource.attributes if group.resource else None)
@@ -202,9 +201,7 @@ def decode(body: bytes) -> list[Span]:
 
 
 def _span(span: _Span, trace_id: str, span_id: str, resource: dict[str, Any], scope: str) -> Span:
-    start, end = span.start_time_unix_nano or 0, span.end_time_unix_nano or 0
-    if not 0 < start <= end < END_OF_TIME_NS:
-        start, end = storable_times(start, end)
+    start, end = storable_times(span.start_time_unix_nano or 0, span.end_time_unix_nano or 0)
     status = span.status or _Status()
     return Span(
         trace_id,

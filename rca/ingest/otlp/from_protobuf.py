@@ -2,14 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import repeat
-from operator import attrgetter
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
 from rca.ingest.otlp.attributes import AttributeCache
-from rca.ingest.otlp.schema import ABSENT, Outline, Request, Status
+from rca.ingest.otlp.schema import Request
 from rca.ingest.otlp.values import scope_name, storable_times
 from rca.model.errors import BadInput
 from rca.model.spans import Event, Link, Span
@@ -18,10 +16,6 @@ from rca.model.time import END_OF_TIME_NS
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
 _GROUP_HEADER = re.compile(rb"\x0a([\x80-\xff]{0,4}[\x00-\x7f])")
 """The tag of `resource_spans`, and the length as a varint."""
-_OUTLINED = attrgetter(
-    "trace_id", "span_id", "parent_span_id", "name", "kind", "start_time_unix_nano", "end_time_unix_nano", "status",
-    "dropped_attributes_count", "events", "links",
-)  # fmt: skip
 
 
 def _parse(body: bytes) -> Any:
@@ -50,7 +44,7 @@ def count(body: bytes) -> tuple[int, int]:
 
 
 def split(body: bytes, size: int) -> Iterator[bytes]:
-    """The same spans as requests of about `size` bytes. Only a resource with more than that is opened."""
+    """The same spans as requests of about `size` bytes. Only a resource larger than that is parsed."""
     start = end = 0
     for following in _group_ends(body):
         if following - start > size and end > start:
@@ -65,15 +59,15 @@ def split(body: bytes, size: int) -> Iterator[bytes]:
 
 
 def _group_ends(body: bytes) -> list[int]:
-    """Where each resource's spans end. A request is just these groups in a row, so it can be cut between them."""
+    """The offset at which each `resource_spans` group ends. A request can be cut there without being parsed."""
     ends, at = [], 0
     while at < len(body):
         header = _GROUP_HEADER.match(body, at)
         if header is None:
             break
-        at = header.end() + sum((byte & 0x7F) << 7 * place for place, byte in enumerate(header[1]))
+        at = header.end() + sum((byte & 0x7F) << 7 * index for index, byte in enumerate(header[1]))
         ends.append(at)
-    # Anything else is for the parser to read or to refuse.
+    # A body with any other field goes to the parser whole, which reads or refuses it.
     return ends if at == len(body) else [len(body)]
 
 
@@ -97,62 +91,42 @@ def _split_spans(body: bytes, size: int) -> Iterator[bytes]:
 
 
 def decode(body: bytes, cache: AttributeCache) -> list[Span]:
-    outlines: list[Any] = []
-    origins: list[tuple[dict[str, Any], str, Any, int]] = []
-    for group, outlined in zip(_parse(body).resource_spans, Outline.FromString(body).resource_spans, strict=True):
+    spans: list[Span] = []
+    for group in _parse(body).resource_spans:
         resource = cache.read(group.resource.attributes)
-        for scoped, own in zip(group.scope_spans, outlined.scope_spans, strict=True):
-            origins += repeat((resource, scope_name(scoped.scope.name), scoped.spans, len(outlines)), len(own.spans))
-            # A slice copies a field in one call; iterating over it costs a call an item.
-            outlines += own.spans[:]
-    attributes = cache.read_each([outline.attributes[:] for outline in outlines])
-    spans = []
-    for index, fields in enumerate(map(_OUTLINED, outlines)):
-        trace_id, span_id, parent, name, kind, start, end, status, dropped, events, links = fields
-        if not _has_ids(trace_id, span_id):
-            continue
-        if not 0 < start <= end < END_OF_TIME_NS:
-            start, end = storable_times(start, end)
-        code, message = _BARE_STATUSES.get(status) or _status(status)
-        resource, scope, wholes, offset = origins[index]
-        spans.append(
-            Span(
-                trace_id.hex(),
-                span_id.hex(),
-                "" if parent == _NO_SPAN else parent.hex(),
-                name.decode("utf-8", "replace"),
-                kind,
-                start,
-                end,
-                code,
-                message,
-                attributes[index],
-                resource,
-                scope,
-                dropped,
-                () if events == ABSENT else _events(wholes[index - offset].events, cache),
-                () if links == ABSENT else _links(wholes[index - offset].links, cache),
-            )
-        )
+        for scoped in group.scope_spans:
+            scope = scope_name(scoped.scope.name)
+            spans += (_span(one, resource, scope, cache) for one in scoped.spans if _has_ids(one.trace_id, one.span_id))
     return spans
 
 
-def _status(encoded: bytes) -> tuple[int, str]:
-    status = Status.FromString(encoded)
-    return status.code, status.message.decode(errors="replace")
-
-
-_BARE_STATUSES = {encoded: _status(encoded) for encoded in (Status(code=code).SerializeToString() for code in range(3))}
-
-
-def _events(events: Any, cache: AttributeCache) -> tuple[Event, ...]:
-    return tuple(
-        Event(
-            event.name.decode(errors="replace"), min(event.time_unix_nano, END_OF_TIME_NS), cache.read(event.attributes)
-        )
-        for event in events
+def _span(span: Any, resource: dict[str, Any], scope: str, cache: AttributeCache) -> Span:
+    parent, status = span.parent_span_id, span.status
+    start_ns, end_ns = storable_times(span.start_time_unix_nano, span.end_time_unix_nano)
+    return Span(
+        span.trace_id.hex(),
+        span.span_id.hex(),
+        "" if parent == _NO_SPAN else parent.hex(),
+        span.name.decode("utf-8", "replace"),
+        span.kind,
+        start_ns,
+        end_ns,
+        status.code,
+        status.message.decode("utf-8", "replace"),
+        # A slice copies the field in one call, where iterating would make a call for each item.
+        cache.read(span.attributes[:]),
+        resource,
+        scope,
+        span.dropped_attributes_count,
+        tuple(_event(event, cache) for event in span.events) if span.events else (),
+        tuple(_link(link, cache) for link in span.links) if span.links else (),
     )
 
 
-def _links(links: Any, cache: AttributeCache) -> tuple[Link, ...]:
-    return tuple(Link(link.trace_id.hex(), link.span_id.hex(), cache.read(link.attributes)) for link in links)
+def _event(event: Any, cache: AttributeCache) -> Event:
+    time_ns = min(event.time_unix_nano, END_OF_TIME_NS)
+    return Event(event.name.decode("utf-8", "replace"), time_ns, cache.read(event.attributes))
+
+
+def _link(link: Any, cache: AttributeCache) -> Link:
+    return Link(link.trace_id.hex(), link.span_id.hex(), cache.read(link.attributes))

@@ -23,7 +23,7 @@ def whole_characters(text: str) -> str:
 
 
 def scope_name(encoded: bytes) -> str:
-    """Kept short because it is sent once and stored with every span."""
+    """A scope's name is sent once but stored with every span, so a long one is cut."""
     if len(encoded) > MAX_SCOPE_BYTES:
         return encoded[:MAX_SCOPE_BYTES].decode(errors="ignore") + CUT
     return encoded.decode(errors="replace")
@@ -31,5 +31,7 @@ def scope_name(encoded: bytes) -> str:
 
 def storable_times(start_ns: int, end_ns: int) -> tuple[int, int]:
     """A time that is missing or impossible takes the value of the other; a span never ends before it starts."""
+    if 0 < start_ns <= end_ns < END_OF_TIME_NS:
+        return start_ns, end_ns
     start_ns, end_ns = (time_ns if 0 < time_ns < END_OF_TIME_NS else 0 for time_ns in (start_ns, end_ns))
     return start_ns or end_ns, max(start_ns, end_ns)

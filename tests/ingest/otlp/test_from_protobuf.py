@@ -1,7 +1,4 @@
-import random
-
 import pytest
-from opentelemetry.proto.common.v1.common_pb2 import KeyValue
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from benchmarks.workload import Workload
@@ -11,35 +8,9 @@ from rca.ingest.otlp.from_protobuf import count, decode, split
 from rca.model.errors import BadInput
 from rca.model.spans import Event, Link, Span
 
-VALUES = [
-    *({"string_value": text} for text in ("a", "天气", "", "\0", "\0\0", "x" * 300)),
-    {"int_value": 0},
-    {"bool_value": True},
-    {"array_value": {"values": [{"string_value": "inner"}]}},
-    {"kvlist_value": {"values": [{"key": "k", "value": {"string_value": "inner"}}]}},
-    {},
-    None,
-]
-
 
 def decoded(body):
     return decode(body, AttributeCache())
-
-
-@pytest.mark.parametrize("damage", [0, 0.1])
-def test_attributes_read_together_are_what_they_are_alone(damage):
-    choose = random.Random(1)
-
-    def attribute():
-        key = choose.choice(["", "\0", *"abcdefghijklmnopqrstuvwxyz"])
-        encoded = KeyValue(key=key, value=choose.choice(VALUES)).SerializeToString()
-        if choose.random() < damage:
-            return choose.choice([encoded[:-1], encoded[:-1] + b"\xff", b""])
-        return encoded
-
-    for _ in range(2000):
-        lists = [[attribute() for _ in range(choose.randrange(4))] for _ in range(3)]
-        assert AttributeCache().read_each(lists) == [AttributeCache().read(own) for own in lists]
 
 
 def test_events_and_links_stay_with_their_spans_across_scopes_and_spans_without_ids():
