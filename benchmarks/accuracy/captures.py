@@ -15,7 +15,8 @@ from rca.ingest.files.reading import read_spans
 from rca.model.spans import Span
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
-from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.facts.extraction import extract
+from rca.verdicts.facts.record import Facts
 from rca.verdicts.judge import Judge
 
 RECORDINGS = Path(__file__).parents[2] / "tests" / "data" / "recordings"

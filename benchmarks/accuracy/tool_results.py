@@ -14,7 +14,8 @@ from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Trace
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
-from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.facts.extraction import extract
+from rca.verdicts.facts.record import Facts
 from rca.verdicts.judge import Judge
 
 Pair = tuple[dict[str, Any], dict[str, Any]]

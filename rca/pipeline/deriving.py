@@ -1,27 +1,29 @@
 """The pure, CPU-heavy step: from bytes or stored spans to rows. It can run in another process."""
 
-import traceback
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Mapping, Sequence
+from itertools import chain
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rca.assembly.assembler import assemble
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
 from rca.ingest.otlp.payload import Payload, admit, decode
 from rca.model.calls import Correction, Feedback, Offer, Trace
-from rca.model.errors import BadInput, Unavailable
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
 from rca.model.spans import Span
 from rca.model.time import HOUR_NS
+from rca.pipeline.isolation import isolate, reason_of
 from rca.storage.arrow import TableFile, to_table
-from rca.storage.span_rows import by_trace, places, spans_of
-from rca.verdicts.facts.extraction import Facts, extract, feedback_of, offer_id
+from rca.storage.span_rows import by_trace, spans_of, trace_minutes
+from rca.verdicts.facts.choices import feedback_of
+from rca.verdicts.facts.extraction import extract, offer_id
+from rca.verdicts.facts.record import Facts
 
 _MAX_TOKENS = 1 << 40
-_TRACES_A_RUN = 100
 
 
 class DerivingOptions(msgspec.Struct, frozen=True):
@@ -57,76 +59,64 @@ class Derived(msgspec.Struct):
     def without(self, trace_ids: Collection[str]) -> "Derived":
         if not trace_ids:
             return self
-        # Only the service's own process needs it, and the others start sooner without.
-        import pyarrow.compute as pc
-
         others = ~pc.field("trace_id").isin(list(trace_ids))
-        tables = (table.filter(others) for table in (self.facts, self.traces, self.decisions))
-        facts, traces, decisions = tables
+        facts, traces, decisions = (table.filter(others) for table in (self.facts, self.traces, self.decisions))
         return Derived(facts, traces, decisions, self.definitions, self.problems)
 
 
 class Prepared(msgspec.Struct):
     spans: TableFile
     derived: Derived
-    """Right for each trace that has no other spans and no feedback."""
+    """Computed from this batch alone, so final only for a trace that has no other spans and no feedback."""
     refused: list[tuple[Payload, str]]
 
 
-def prepare(load: Callable[[], list[Payload]], admitted: bool, context: DerivingOptions) -> Prepared:
-    payloads, refused = load(), []
+def prepare(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> Prepared:
+    """Decodes, cleans and derives one batch. A request that cannot be read is refused, and the others go on."""
 
     def read(group: list[Payload]) -> tuple[list[Span], pa.Table]:
         spans = decode(group if admitted else [admit(payload.encoding, payload.body).payload for payload in group])
         return spans, clean(spans)
 
-    try:
-        spans, table = read(payloads)
-    except Exception:
-        readable = []
-        for payload in payloads:
-            try:
-                read([payload])
-            except Exception as error:
-                refused.append((payload, reason_of(error)))
-            else:
-                readable.append(payload)
-        spans, table = read(readable)
-    return Prepared(TableFile(table), derive(list(by_trace(spans).values()), context), refused)
+    parts, failures = isolate(load(), read)
+    spans, tables = zip(*parts or [read([])], strict=True)
+    derived = derive(list(by_trace(list(chain(*spans))).values()), options)
+    refused = [(payload, reason_of(error)) for payload, error in failures]
+    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused)
 
 
-def derive_stored(stored: pa.Table, context: DerivingOptions) -> tuple[Derived, pa.Table]:
-    """The rows of traces read back from storage, and the places where their earlier rows can be."""
+def derive_stored(stored: pa.Table, options: DerivingOptions) -> tuple[Derived, pa.Table]:
+    """The rows of traces read back from storage, and the minutes in which their earlier rows can be."""
     spans = spans_of(stored)
-    earlier = places((span.trace_id, time_ns) for span in spans for time_ns in (span.start_ns, span.end_ns))
+    earlier = trace_minutes((span.trace_id, time_ns) for span in spans for time_ns in (span.start_ns, span.end_ns))
     arrivals: dict[str, dict[str, int]] = defaultdict(dict)
     for span, arrival in zip(spans, stored["arrival"].to_pylist(), strict=True):
         arrivals[span.trace_id].setdefault(span.span_id, arrival)
-    return derive(list(by_trace(spans).values()), msgspec.structs.replace(context, arrivals=arrivals)), earlier
+    return derive(list(by_trace(spans).values()), msgspec.structs.replace(options, arrivals=arrivals)), earlier
 
 
-def derive(traces: list[list[Span]], context: DerivingOptions) -> Derived:
+def derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     """A trace that cannot be assembled keeps its spans and costs the others nothing."""
-    try:
-        return _derive(traces, context)
-    except Exception as error:
-        if len(traces) > 1:
-            half = len(traces) // 2
-            return Derived.joined([derive(traces[:half], context), derive(traces[half:], context)])
-        (spans,) = traces
+    parts, failures = isolate(traces, lambda group: _derive(group, options))
+    for spans, error in failures:
         bare = _trace_row(spans, Trace(spans[0].trace_id, []), None)
-        return _tables([], [bare], [], {}, {bare.trace_id: f"Its calls could not be assembled. {reason_of(error)}"})
+        problem = f"Its calls could not be assembled. {reason_of(error)}"
+        parts.append(_tables([], [bare], [], {}, {bare.trace_id: problem}))
+    return Derived.joined(parts)
 
 
-def _derive(traces: list[list[Span]], context: DerivingOptions) -> Derived:
+def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     facts: list[Facts] = []
     trace_rows, decision_rows = [], []
     problems: dict[str, str] = {}
     offers: dict[tuple[str, int], tuple[int, Offer]] = {}
-    for spans, trace in _assembled(traces, context, problems):
+    # Assembling them all first is a tenth faster than going back and forth between the two steps.
+    for spans, trace in [(spans, _assembled(spans, options)) for spans in traces]:
         trace_id = trace.trace_id
-        feedback = context.feedback.get(trace_id, ())
-        facts += extract(trace, context.contracts, feedback, context.corrections.get(trace_id, ()))
+        if len(spans) > (most := options.max_spans):
+            problems[trace_id] = f"It has over {most} spans (max_spans_per_trace); later calls are left out."
+        feedback = options.feedback.get(trace_id, ())
+        facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()))
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
         if trace.decisions:
@@ -139,21 +129,10 @@ def _derive(traces: list[list[Span]], context: DerivingOptions) -> Derived:
     return _tables(facts, trace_rows, decision_rows, offers, problems)
 
 
-def _assembled(
-    traces: list[list[Span]], context: DerivingOptions, problems: dict[str, str]
-) -> Iterator[tuple[list[Span], Trace]]:
-    """A run of traces at a time, since going back and forth between the steps makes each of them slower."""
-    for start in range(0, len(traces), _TRACES_A_RUN):
-        run = []
-        for spans in traces[start : start + _TRACES_A_RUN]:
-            trace_id, assembled = spans[0].trace_id, spans
-            if len(spans) > context.max_spans:
-                assembled = sorted(spans, key=lambda span: (span.start_ns, span.span_id))[: context.max_spans]
-                problems[trace_id] = (
-                    f"It has over {context.max_spans} spans (max_spans_per_trace); later calls are left out."
-                )
-            run.append((spans, assemble(assembled, context.dimensions, context.arrivals.get(trace_id))))
-        yield from run
+def _assembled(spans: list[Span], options: DerivingOptions) -> Trace:
+    if len(spans) > options.max_spans:
+        spans = sorted(spans, key=lambda span: (span.start_ns, span.span_id))[: options.max_spans]
+    return assemble(spans, options.dimensions, options.arrivals.get(spans[0].trace_id))
 
 
 def _tables(
@@ -217,11 +196,3 @@ def _decision_rows(spans: list[Span], trace: Trace) -> list[DecisionRow]:
         )
         for decision in trace.decisions
     ]
-
-
-def reason_of(error: Exception) -> str:
-    if isinstance(error, BadInput | Unavailable):
-        return str(error)
-    # The message could quote input that was never masked.
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    return f"{type(error).__name__} in {frame.name} ({frame.filename}:{frame.lineno}). This is a fault in toolrca."

@@ -1,6 +1,5 @@
-"""Processes for large batches. They start when there is such work and leave when there is none."""
+"""Child processes for large batches. They start when there is such work and stop when there is none."""
 
-import gc
 import multiprocessing
 import os
 import signal
@@ -8,7 +7,8 @@ import tempfile
 import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future, ProcessPoolExecutor
+from concurrent.futures import BrokenExecutor, Future, ProcessPoolExecutor
+from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
@@ -37,55 +37,75 @@ class Processes:
         self._last_used = 0.0
 
     def submit(self, size: int, work: Callable[[], Result], isolated: bool = False) -> Future[Result]:
-        """Work on few bytes is done at once, in this thread, unless it must be `isolated` from the service."""
-        if self.count and (isolated or size >= (_WORTH_A_PROCESS if self._pool else _WORTH_STARTING_ONE)):
-            return self._send(work)
-        done: Future[Result] = Future()
-        _settle(done, work)
-        return done
+        """Any failure, also one to hand the work over, is reported through the future.
 
-    def _send(self, work: Callable[[], Result]) -> Future[Result]:
+        Work on few bytes is done at once in this thread, unless it could crash the service and so must be `isolated`.
+        """
+        result: Future[Result] = Future()
+        try:
+            if self.count and (isolated or size >= (_WORTH_A_PROCESS if self._pool else _WORTH_STARTING_ONE)):
+                self._send(work).add_done_callback(partial(_receive, result))
+            else:
+                result.set_result(work())
+        except Exception as error:
+            result.set_exception(error)
+        return result
+
+    def result(self, work: Future[Result]) -> Result:
+        """Waits for submitted work. If it hangs, the processes are killed and TimeoutError is raised."""
+        try:
+            return work.result(HUNG_SECONDS)
+        except TimeoutError:
+            self.close()
+            raise
+
+    def _send(self, work: Callable[[], object]) -> Future[Path]:
+        self._last_used = time.monotonic()
+        path = pack(work)
+        try:
+            try:
+                sent = self._open_pool().submit(_run, path)
+            except BrokenExecutor:
+                self.close()
+                sent = self._open_pool().submit(_run, path)
+        except BaseException:
+            path.unlink(missing_ok=True)
+            raise
+        # The file of work that never began may hold input that is not yet masked.
+        sent.add_done_callback(lambda _: path.unlink(missing_ok=True))
+        return sent
+
+    def _open_pool(self) -> ProcessPoolExecutor:
         if self._pool is None:
             for name, value in _ENVIRONMENT.items():
                 os.environ.setdefault(name, str(value))
             # Forking would copy the embedded engine's threads in whatever state they are.
             spawn = multiprocessing.get_context("spawn")
             self._pool = ProcessPoolExecutor(self.count, spawn, _begin, (tempfile.gettempdir(),))
-        self._last_used = time.monotonic()
-        parcel = pack(work)
-        try:
-            sent = self._pool.submit(_run, parcel)
-        except BaseException:
-            parcel.unlink(missing_ok=True)
-            raise
-        result: Future[Result] = Future()
-        # Work that never began may hold input that is not yet masked.
-        sent.add_done_callback(lambda _: parcel.unlink(missing_ok=True))
-        sent.add_done_callback(lambda done: _settle(result, lambda: unpack(done.result())))
-        return result
+        return self._pool
 
-    def rest_if_idle(self) -> None:
+    def close_if_idle(self) -> None:
         if time.monotonic() - self._last_used > _IDLE_SECONDS:
             self.close()
 
     def close(self) -> None:
         if self._pool:
-            # They hold nothing that is not still in the inbox, and one that hangs would never finish by itself.
+            # Killing loses nothing, because their input is still in the inbox, and it also ends one that hangs.
             for process in multiprocessing.active_children():
                 process.kill()
             self._pool.shutdown(cancel_futures=True)
             self._pool = None
 
 
-def _settle(future: Future[Result], work: Callable[[], Result]) -> None:
+def _receive(result: Future[Result], sent: Future[Path]) -> None:
     try:
-        future.set_result(work())
+        result.set_result(unpack(sent.result()))
     except Exception as error:
-        future.set_exception(error)
+        result.set_exception(error)
 
 
-def _run(parcel: Path) -> Path:
-    return pack(unpack(parcel)())
+def _run(path: Path) -> Path:
+    return pack(unpack(path)())
 
 
 def _begin(scratch: str) -> None:
@@ -94,8 +114,6 @@ def _begin(scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Acknowledgements and queries come before catching up.
     os.nice(10)
-    # A batch makes many objects and hardly any cycles.
-    gc.set_threshold(200_000)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

@@ -1,9 +1,8 @@
-"""The one way a trace's rows are written: computed whole, judged, and put in place of the earlier ones."""
+"""Writes a trace's rows. They are always computed from the whole trace, judged, and replace its earlier rows."""
 
 import time
 from collections import Counter
 from collections.abc import Collection, Sequence
-from concurrent.futures import BrokenExecutor
 from functools import partial
 
 import msgspec
@@ -14,9 +13,10 @@ import sqlalchemy as sa
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import Unavailable
 from rca.model.time import HOUR_NS, MINUTE_NS
-from rca.pipeline.deriving import Derived, DerivingOptions, derive_stored, reason_of
+from rca.pipeline.deriving import Derived, DerivingOptions, derive_stored
+from rca.pipeline.isolation import MANY_FAILURES, is_outage, isolate, reason_of
 from rca.pipeline.leases import Leases
-from rca.pipeline.processes import HUNG_SECONDS, Processes
+from rca.pipeline.processes import Processes
 from rca.storage import deletion, derived, dirty
 from rca.storage.engine import Engine, OverLimit
 from rca.storage.feedback import load_corrections, load_feedback
@@ -24,8 +24,7 @@ from rca.storage.traces import find_arrivals, read_spans, still_stored
 from rca.verdicts.judge import Judge
 
 _TRACES_A_PIECE = 2000
-TRACES_A_ROUND = 6 * _TRACES_A_PIECE
-_MOST_SET_ASIDE_A_ROUND = 8
+_TRACES_A_ROUND = 6 * _TRACES_A_PIECE
 _CALLS_A_SWEEP = 50_000
 
 _IN_SWEEP = """
@@ -41,10 +40,10 @@ class Recomputer(msgspec.Struct):
     leases: Leases
     processes: Processes
     aside: SetAside
-    nodes: Sequence[deletion.Shard]
+    shards: Sequence[deletion.Shard]
 
-    def take_in(self, rows: Derived, arrival: int, buckets: frozenset[str]) -> None:
-        """For a batch just stored, with the rows computed from its spans alone.
+    def write_new(self, rows: Derived, arrival: int, buckets: frozenset[str]) -> None:
+        """Writes the rows that were computed from the spans of one arrival alone.
 
         Those rows are final for a trace that we own and of which nothing else is known, which saves reading it
         back. Every other trace is marked dirty.
@@ -60,44 +59,31 @@ class Recomputer(msgspec.Struct):
         except Unavailable:
             raise
         except Exception:
-            # Recomputing finds the trace that is to blame.
+            # They all become dirty, and recomputing isolates the one that is to blame.
             stale = set(counts)
-        self._finish([], stale if self.leases.buckets() >= buckets else counts)
+        self._update_queue([], stale if self.leases.buckets() >= buckets else counts)
 
-    def recompute_dirty(self, context: DerivingOptions, buckets: frozenset[str]) -> bool:
-        """One round; False if there was nothing to do."""
-        marks = dirty.take_dirty(self.state, buckets, TRACES_A_ROUND)
-        if not marks.mark_ids:
+    def recompute_dirty(self, options: DerivingOptions, buckets: frozenset[str]) -> bool:
+        """Recomputes the oldest dirty traces or, if there are none, expands a sweep. False if there was neither."""
+        taken = dirty.take_dirty(self.state, buckets, _TRACES_A_ROUND)
+        if not taken.row_ids:
             return self._expand_sweep(buckets)
-        failures: dict[str, str] = {}
-        self._recompute_or_halve(sorted(marks.trace_ids), context, failures)
-        for trace_id, reason in failures.items():
-            self.aside.note(trace_id, f"Trace {trace_id}: Its calls could not be computed. {reason}")
-        # If a lease lapsed meanwhile, its new owner may have written too, and must have the last word.
-        self._finish(marks.mark_ids, () if self.leases.buckets() >= buckets else marks.trace_ids)
+        _, failures = isolate(
+            sorted(taken.trace_ids),
+            lambda group: self._recompute(group, options, isolated=len(group) < len(taken.trace_ids)),
+            MANY_FAILURES,
+            _is_storage_outage,
+        )
+        if len(failures) > MANY_FAILURES:
+            # When many fail, the fault is not theirs, and they must stay dirty until it is mended.
+            raise failures[-1][1]
+        for trace_id, error in failures:
+            self.aside.note(trace_id, f"Trace {trace_id}: Its calls could not be computed. {reason_of(error)}")
+        # If a lease lapsed meanwhile, its new owner may have written too. The traces stay dirty so that it writes last.
+        self._update_queue(taken.row_ids, () if self.leases.buckets() >= buckets else taken.trace_ids)
         return True
 
-    def _recompute_or_halve(
-        self, trace_ids: list[str], context: DerivingOptions, failures: dict[str, str], suspect: bool = False
-    ) -> None:
-        try:
-            self._recompute(trace_ids, context, suspect)
-        except Exception as error:
-            if isinstance(error, BrokenExecutor | TimeoutError):
-                self.processes.close()
-            is_outage = isinstance(error, Unavailable | OSError | sa.exc.OperationalError) and not isinstance(
-                error, OverLimit | TimeoutError
-            )
-            # When many fail, the fault is not theirs, and they must stay dirty until it is mended.
-            if is_outage or len(failures) >= _MOST_SET_ASIDE_A_ROUND:
-                raise
-            if len(trace_ids) == 1:
-                failures[trace_ids[0]] = reason_of(error)
-                return
-            for half in (trace_ids[::2], trace_ids[1::2]):
-                self._recompute_or_halve(half, context, failures, suspect=True)
-
-    def _recompute(self, trace_ids: list[str], context: DerivingOptions, suspect: bool) -> None:
+    def _recompute(self, trace_ids: list[str], options: DerivingOptions, isolated: bool) -> None:
         version = time.time_ns()
         arrivals = find_arrivals(self.engine, trace_ids)
         # Traces that came together lie together, so in this order the pieces read different parts of the table.
@@ -108,29 +94,29 @@ class Recomputer(msgspec.Struct):
             stored = read_spans(self.engine, arrivals.filter(pc.field("trace_id").isin(piece)))
             if stored.num_rows:
                 notes = load_feedback(self.state, piece), load_corrections(self.state, piece)
-                own = msgspec.structs.replace(context, feedback=notes[0], corrections=notes[1])
-                works.append(self.processes.submit(stored.nbytes, partial(derive_stored, stored, own), suspect))
+                own = msgspec.structs.replace(options, feedback=notes[0], corrections=notes[1])
+                works.append(self.processes.submit(stored.nbytes, partial(derive_stored, stored, own), isolated))
         if not works:
             return
-        parts, earlier = zip(*(work.result(HUNG_SECONDS) for work in works), strict=True)
-        rows, places = Derived.joined(parts), pa.concat_tables(earlier)
-        self._write(rows, version, places)
+        parts, earlier = zip(*map(self.processes.result, works), strict=True)
+        rows, minutes = Derived.joined(parts), pa.concat_tables(earlier)
+        self._write(rows, version, minutes)
         # Erasure and retention delete spans first. If they did so meanwhile, they may have missed these rows.
         erased = set(rows.traces["trace_id"].to_pylist()) - still_stored(self.engine, arrivals)
-        deletion.delete_traces(self.nodes, list(erased))
+        deletion.delete_traces(self.shards, list(erased))
 
-    def _write(self, rows: Derived, version: int, earlier_places: pa.Table | None) -> None:
+    def _write(self, rows: Derived, version: int, earlier_minutes: pa.Table | None) -> None:
         derived.add_definitions(self.engine, rows.definitions)
         calls = self.judge.judge(rows.facts)
         for table, own in ((derived.CALLS, calls), (derived.DECISIONS, rows.decisions), (derived.TRACES, rows.traces)):
-            derived.replace_rows(self.engine, table, own, version, earlier_places)
+            derived.replace_rows(self.engine, table, own, version, earlier_minutes)
         for trace_id, reason in rows.problems.items():
             self.aside.note(trace_id, f"Trace {trace_id}: {reason}")
 
-    def _finish(self, mark_ids: list[int], still_dirty: Collection[str]) -> None:
-        if mark_ids or still_dirty:
+    def _update_queue(self, done_row_ids: list[int], still_dirty: Collection[str]) -> None:
+        if done_row_ids or still_dirty:
             with self.state.begin() as connection:
-                dirty.clear_dirty(connection, mark_ids)
+                dirty.clear_dirty(connection, done_row_ids)
                 dirty.mark_dirty(connection, still_dirty)
 
     def _expand_sweep(self, owned: frozenset[str]) -> bool:
@@ -158,3 +144,8 @@ class Recomputer(msgspec.Struct):
                 dirty.add_sweep(connection, msgspec.structs.replace(sweep, until_ns=middle), buckets)
                 dirty.add_sweep(connection, msgspec.structs.replace(sweep, since_ns=middle), buckets)
         return True
+
+
+def _is_storage_outage(error: Exception) -> bool:
+    """A query that passes its limits may be one huge trace's fault, so that is no outage."""
+    return isinstance(error, sa.exc.OperationalError) or (is_outage(error) and not isinstance(error, OverLimit))

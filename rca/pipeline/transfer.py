@@ -1,7 +1,7 @@
-"""Values on their way between processes.
+"""Passes values between processes through temporary files.
 
-They go through files: a pipe would hand over megabytes in small pieces, each waiting its turn for the busy parent's
-interpreter.
+A pipe would deliver megabytes in small pieces, each of which waits for the busy parent's interpreter lock. A process
+that is killed halfway through a long write would also leave the pool waiting for the rest.
 """
 
 import os
@@ -10,12 +10,12 @@ import tempfile
 from pathlib import Path
 from typing import IO, Any
 
-import pyarrow as pa
-
-from rca.storage.arrow import TableFile, from_bytes, to_bytes
+from rca.storage.arrow import TableFile
 
 
 class _Packer(pickle.Pickler):
+    """Notes each table file in the value, which the receiving process takes over."""
+
     def __init__(self, file: IO[bytes]) -> None:
         super().__init__(file, pickle.HIGHEST_PROTOCOL)
         self.table_files: list[TableFile] = []
@@ -23,8 +23,7 @@ class _Packer(pickle.Pickler):
     def reducer_override(self, value: object) -> Any:
         if isinstance(value, TableFile):
             self.table_files.append(value)
-        # Left to itself, a table is pickled a buffer at a time in Python, which is five times slower.
-        return (from_bytes, (to_bytes(value),)) if isinstance(value, pa.Table) else NotImplemented
+        return NotImplemented
 
 
 def pack(value: object) -> Path:
@@ -42,7 +41,7 @@ def pack(value: object) -> Path:
     return Path(name)
 
 
-def unpack(parcel: Path) -> Any:
-    with parcel.open("rb") as file:
-        parcel.unlink()
+def unpack(path: Path) -> Any:
+    with path.open("rb") as file:
+        path.unlink()
         return pickle.load(file)

@@ -91,7 +91,7 @@ class Service:
                 self.leases,
                 Processes(settings.processes),
                 self.aside,
-                self._stores.nodes,
+                self._stores.shards,
             )
             self.worker = Worker(self.intake.sources, recomputer, self._current_context, self._wake)
             self._counts = StoredCounts(self.engine)
@@ -201,7 +201,7 @@ class Service:
             with self.state.begin() as connection:
                 feedback.delete_notes(connection, trace_ids)
             # After those, because the traces are what finds the rest if this has to be run again.
-            deletion.delete_traces(self._stores.nodes, trace_ids)
+            deletion.delete_traces(self._stores.shards, trace_ids)
             self.worker.writes += 1
         # Last, or a detector could quote the user's responses again.
         with self.detection.paused():
@@ -209,7 +209,7 @@ class Service:
         return len(trace_ids)
 
     def expire(self, cutoff: datetime) -> None:
-        deletion.delete_expired(self._stores.nodes, nanoseconds(cutoff))
+        deletion.delete_expired(self._stores.shards, nanoseconds(cutoff))
         with self.state.begin() as connection:
             feedback.delete_notes_before(connection, cutoff)
         ReviewQueue(self.state).expire(cutoff)

@@ -15,7 +15,7 @@ from rca.storage.state import migration_turn, open_state
 
 class Stores(msgspec.Struct):
     engine: Engine
-    nodes: list[Shard]
+    shards: list[Shard]
     state: sa.Engine
 
 

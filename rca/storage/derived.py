@@ -9,7 +9,7 @@ from rca.model.time import MINUTE_NS
 from rca.storage.arrow import schema_of
 from rca.storage.engine import Engine
 
-AT_GIVEN_PLACES = """
+AT_GIVEN_MINUTES = """
     toStartOfMinute(time) BETWEEN toDateTime({first:UInt32}, 'UTC') AND toDateTime({last:UInt32}, 'UTC')
     AND (toStartOfMinute(time), trace_id) IN (SELECT toDateTime(minute * 60, 'UTC'), trace_id FROM given)
 """
@@ -27,13 +27,13 @@ DECISIONS = DerivedTable("decision_rows", DecisionRow, ("trace_id", "span_id"))
 
 
 def replace_rows(
-    engine: Engine, table: DerivedTable, rows: pa.Table, version: int, earlier_places: pa.Table | None = None
+    engine: Engine, table: DerivedTable, rows: pa.Table, version: int, earlier_minutes: pa.Table | None = None
 ) -> None:
-    """Make `rows` the only rows of their traces. `earlier_places` covers the traces that may have rows already."""
+    """Make `rows` the only rows of their traces. `earlier_minutes` covers the traces that may have rows already."""
     rows = rows.select(schema_of(table.record_type).names)
     deleted = pa.repeat(pa.scalar(0, pa.uint8()), rows.num_rows)
-    if earlier_places is not None and earlier_places.num_rows:
-        earlier = _earlier(engine, table, earlier_places)
+    if earlier_minutes is not None and earlier_minutes.num_rows:
+        earlier = _earlier(engine, table, earlier_minutes)
         # Another owner's clock may have been ahead of ours.
         version = max(version, (pc.max(earlier["version"]).as_py() or 0) + 1)
         tombstones = _tombstones(table, earlier, rows)
@@ -51,13 +51,13 @@ def add_definitions(engine: Engine, rows: pa.Table) -> None:
     engine.insert("definition_rows", _with_time(rows.select(schema_of(DefinitionRow).names)))
 
 
-def _earlier(engine: Engine, table: DerivedTable, earlier_places: pa.Table) -> pa.Table:
-    bounds = pc.min_max(earlier_places["minute"]).as_py()
+def _earlier(engine: Engine, table: DerivedTable, earlier_minutes: pa.Table) -> pa.Table:
+    bounds = pc.min_max(earlier_minutes["minute"]).as_py()
     return engine.arrow(
         f"SELECT {', '.join(table.key)}, toUnixTimestamp64Nano(time) AS time_ns, version "
-        f"FROM {table.name} WHERE {AT_GIVEN_PLACES}",
+        f"FROM {table.name} WHERE {AT_GIVEN_MINUTES}",
         {"first": bounds["min"] * 60, "last": bounds["max"] * 60},
-        given=earlier_places,
+        given=earlier_minutes,
     )
 
 

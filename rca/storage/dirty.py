@@ -33,10 +33,10 @@ sweeps = sa.Table(
 )
 
 
-class Dirty(msgspec.Struct):
-    """Marks taken from the queue. They stay in it until cleared, so a crash loses none."""
+class DirtyTraces(msgspec.Struct):
+    """Traces taken from the queue. Their rows stay in it until cleared, so a crash loses none."""
 
-    mark_ids: list[int]
+    row_ids: list[int]
     trace_ids: set[str]
 
 
@@ -48,8 +48,7 @@ class Sweep(msgspec.Struct, frozen=True):
     until_ns: int = END_OF_TIME_NS
 
 
-def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> dict[int, str]:
-    """Returns the bucket of each new mark, by its id."""
+def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> None:
     buckets = defaultdict(list)
     for trace_id in trace_ids:
         buckets[trace_id[-1]].append(trace_id)
@@ -58,28 +57,26 @@ def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> dict[int,
         for bucket, ids in buckets.items()
         for start in range(0, len(ids), _IDS_A_ROW)
     ]
-    if not rows:
-        return {}
-    made = connection.execute(dirty_traces.insert().returning(dirty_traces.c.id, dirty_traces.c.bucket), rows)
-    return {row.id: row.bucket for row in made}
+    if rows:
+        connection.execute(dirty_traces.insert(), rows)
 
 
-def take_dirty(state: sa.Engine, buckets: Collection[str], most: int) -> Dirty:
-    """The oldest marks of these buckets, up to about `most` traces."""
-    dirty = Dirty([], set())
+def take_dirty(state: sa.Engine, buckets: Collection[str], most: int) -> DirtyTraces:
+    """The traces of these buckets that have waited longest, up to about `most`."""
+    dirty = DirtyTraces([], set())
     oldest = sa.select(dirty_traces).where(dirty_traces.c.bucket.in_(buckets)).order_by(dirty_traces.c.id).limit(512)
     with state.connect() as connection:
-        for mark in connection.execute(oldest).all():
+        for row in connection.execute(oldest).all():
             if len(dirty.trace_ids) >= most:
                 break
-            dirty.mark_ids.append(mark.id)
-            packed = mark.trace_ids
+            dirty.row_ids.append(row.id)
+            packed = row.trace_ids
             dirty.trace_ids.update(packed[start : start + _ID_LENGTH] for start in range(0, len(packed), _ID_LENGTH))
     return dirty
 
 
-def clear_dirty(connection: sa.Connection, mark_ids: Sequence[int]) -> None:
-    connection.execute(dirty_traces.delete().where(dirty_traces.c.id.in_(mark_ids)))
+def clear_dirty(connection: sa.Connection, row_ids: Sequence[int]) -> None:
+    connection.execute(dirty_traces.delete().where(dirty_traces.c.id.in_(row_ids)))
 
 
 def add_sweep(connection: sa.Connection, sweep: Sweep, buckets: Iterable[str] = BUCKETS) -> None:
@@ -105,6 +102,6 @@ def count_dirty(state: sa.Engine) -> int:
     traces = sa.select(sa.func.coalesce(sa.func.sum(sa.func.length(dirty_traces.c.trace_ids)), 0))
     stretches = sa.select(sa.func.count()).select_from(sweeps)
     with state.connect() as connection:
-        # One statement, so that a sweep turning into marks is seen on one side or the other.
+        # One statement, so that a sweep that is turning into dirty traces is counted as one or the other.
         characters, waiting = connection.execute(sa.select(traces.scalar_subquery(), stretches.scalar_subquery())).one()
     return int(characters // _ID_LENGTH + waiting)

@@ -92,8 +92,8 @@ def by_trace(spans: Sequence[Span]) -> dict[str, list[Span]]:
     return {trace_id: list(trace.values()) for trace_id, trace in traces.items()}
 
 
-def places(pairs: Iterable[tuple[str, int]]) -> pa.Table:
+def trace_minutes(pairs: Iterable[tuple[str, int]]) -> pa.Table:
     """Where rows of these traces can be: each trace id with each minute in which one of its spans starts or ends."""
     distinct = {(trace_id, time_ns // MINUTE_NS) for trace_id, time_ns in pairs}
     schema = pa.schema([pa.field("trace_id", pa.string(), False), pa.field("minute", pa.int64(), False)])
-    return pa.table([[place[0] for place in distinct], [place[1] for place in distinct]], schema=schema)
+    return pa.table([[pair[0] for pair in distinct], [pair[1] for pair in distinct]], schema=schema)

@@ -1,6 +1,7 @@
+import os
 import tempfile
 import time
-from concurrent.futures import wait
+from concurrent.futures import BrokenExecutor, wait
 from functools import partial
 
 import pyarrow as pa
@@ -38,6 +39,12 @@ def test_work_that_never_ran_leaves_no_input_behind(processes, scratch):
     processes.close()
     assert not wait(works, 60).not_done
     assert list(scratch.iterdir()) == []
+
+
+def test_work_goes_on_after_a_process_has_died(processes):
+    with pytest.raises(BrokenExecutor):
+        processes.result(processes.submit(0, partial(os._exit, 1), isolated=True))
+    assert processes.result(processes.submit(0, os.getppid, isolated=True)) == os.getpid()
 
 
 def test_a_value_that_cannot_be_packed_leaves_no_files(scratch):

@@ -4,7 +4,6 @@ import random
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Future
-from contextlib import suppress
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -24,6 +23,7 @@ from rca.model.errors import Unavailable
 from rca.model.rows import CallRow, TraceRow
 from rca.model.spans import Span
 from rca.pipeline import deriving, recomputing, worker
+from rca.pipeline.batching import Batching
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
@@ -43,12 +43,12 @@ class Pipeline:
         self.engine, self.state = engine, state
         self.aside = SetAside(folder / "aside")
         self.inbox = Inbox(folder / "inbox", self.aside, 1 << 30)
-        self.context = DerivingOptions(ContractBook(), (), 1000)
+        self.options = DerivingOptions(ContractBook(), (), 1000)
         leases = Leases(state, "only", lambda: 0.0)
         leases.renew()
-        nodes = [deletion.Shard(engine)]
-        recomputer = Recomputer(engine, state, Judge(engine, None), leases, Processes(0), self.aside, nodes)
-        self.worker = Worker([self.inbox], recomputer, lambda: self.context, threading.Event())
+        shards = [deletion.Shard(engine)]
+        recomputer = Recomputer(engine, state, Judge(engine, None), leases, Processes(0), self.aside, shards)
+        self.worker = Worker([self.inbox], recomputer, lambda: self.options, threading.Event())
 
     def send(self, spans):
         self.inbox.append(Payload(Encoding.PROTOBUF, encode(spans))).result()
@@ -97,6 +97,16 @@ def test_shuffled_split_and_repeated_spans_give_the_same_rows(pipeline, seed):
     while requests:
         pipeline.drain(*(requests.pop() for _ in range(min(choose.randint(1, 3), len(requests)))))
     assert [pair for pair in zip(pipeline.rows(), whole, strict=True) if pair[0] != pair[1]] == []
+
+
+@pytest.mark.parametrize("batches", [1, 2, 9])
+def test_the_number_of_batches_in_a_round_changes_no_row(pipeline, monkeypatch, batches):
+    monkeypatch.setattr(inbox, "BATCH_BYTES", 1)
+    pipeline.worker.batching = Batching(0, batches_a_process=batches)
+    spans = Workload().spans(4)
+    pipeline.drain(spans[::3], spans[1::3], spans[2::3])
+    assert {call.user_id for call in pipeline.calls()} == {root.attributes["user.id"] for root in spans[4::5]}
+    assert pipeline.counts() == (20, 4, 4)
 
 
 def test_a_root_that_comes_late_gives_the_call_its_user(pipeline):
@@ -179,22 +189,20 @@ def test_a_trace_that_cannot_be_assembled_keeps_its_spans(pipeline, monkeypatch)
     assert (pipeline.counts(), pipeline.aside.count()) == ((35, 6, 6), 1)
 
 
-def test_a_batch_that_kills_its_process_is_set_aside_and_not_its_neighbour(pipeline, monkeypatch):
+@pytest.mark.parametrize("batch_bytes", [1, 1 << 20])
+def test_a_request_that_kills_its_process_is_set_aside_and_not_its_neighbours(batch_bytes, pipeline, monkeypatch):
     def prepare(load, *rest):
-        if load()[0].body == b"poison":
+        if any(payload.body == b"poison" for payload in load()):
             raise BrokenExecutor
         return deriving.prepare(load, *rest)
 
     monkeypatch.setattr(worker, "prepare", prepare)
-    monkeypatch.setattr(inbox, "BATCH_BYTES", 1)
+    monkeypatch.setattr(inbox, "BATCH_BYTES", batch_bytes)
     pipeline.send(Workload(1).spans(2))
     pipeline.inbox.append(Payload(Encoding.PROTOBUF, b"poison")).result()
-    pipeline.send(Workload(2).spans(3))
-    for _ in range(8):
-        with suppress(BrokenExecutor):
-            pipeline.worker.run_round()
+    pipeline.drain(Workload(2).spans(3))
     assert [path.read_bytes() for path in pipeline.aside.folder.glob("*.pb")] == [b"poison"]
-    assert (pipeline.inbox.backlog(), pipeline.counts()) == (0, (25, 5, 5))
+    assert pipeline.counts() == (25, 5, 5)
 
 
 def test_a_trace_that_cannot_be_judged_does_not_hold_up_the_others(pipeline, monkeypatch):
@@ -209,9 +217,9 @@ def test_a_trace_that_cannot_be_judged_does_not_hold_up_the_others(pipeline, mon
 
 
 def test_a_trace_erased_while_it_is_recomputed_stays_erased(pipeline, monkeypatch):
-    def erase_first(stored, context):
+    def erase_first(stored, options):
         deletion.delete_traces([deletion.Shard(pipeline.engine)], [spans[0].trace_id])
-        return deriving.derive_stored(stored, context)
+        return deriving.derive_stored(stored, options)
 
     spans = Workload().spans(2)
     pipeline.drain(spans)
@@ -234,7 +242,7 @@ def test_a_long_sweep_is_split_and_reaches_every_trace(pipeline, monkeypatch):
     workload, start = Workload(), time.time_ns()
     pipeline.drain([span for hour in range(5) for span in workload.spans(4, start - hour * HOUR_NS)])
     monkeypatch.setattr(recomputing, "_CALLS_A_SWEEP", 10)
-    pipeline.context = DerivingOptions(ContractBook(), ("gen_ai.provider.name",), 1000)
+    pipeline.options = DerivingOptions(ContractBook(), ("gen_ai.provider.name",), 1000)
     with pipeline.state.begin() as connection:
         dirty.add_sweep(connection, dirty.Sweep(None))
     pipeline.drain()

@@ -10,7 +10,7 @@ from rca.storage.arrow import TableFile, to_table
 from rca.storage.engine import QueryError
 from rca.storage.filters import CallFilter
 from rca.storage.schema import migrate
-from rca.storage.span_rows import places, span_table, spans_of
+from rca.storage.span_rows import span_table, spans_of, trace_minutes
 
 NOON = datetime(2026, 5, 31, 12, tzinfo=UTC)
 NOON_NS = int(NOON.timestamp()) * 10**9
@@ -36,7 +36,7 @@ def test_replacing_removes_calls_that_vanished_or_moved_to_another_month(engine)
     first = [CallRow(TRACE, "moves", NOON_NS, "t"), CallRow(TRACE, "vanishes", NOON_NS, "t")]
     derived.replace_rows(engine, derived.CALLS, to_table([*first, CallRow(OTHER, "k", NOON_NS, "t")], CallRow), 100)
     moved = CallRow(TRACE, "moves", NOON_NS + DAY_NS, "t", candidates=["t"], task_success=True, outcome="failed")
-    earlier = places([(TRACE, NOON_NS), (TRACE, moved.time_ns)])
+    earlier = trace_minutes([(TRACE, NOON_NS), (TRACE, moved.time_ns)])
     derived.replace_rows(engine, derived.CALLS, to_table([moved], CallRow), 50, earlier)
     assert traces.load_calls(engine, [Span(TRACE, "1" * 16, start_ns=NOON_NS, end_ns=moved.time_ns)]) == [moved]
     assert engine.rows("SELECT count(), countIf(failed) FROM calls") == [(2, 1)]

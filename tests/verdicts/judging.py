@@ -5,7 +5,8 @@ import json
 from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Error, Offer, ToolDefinition, Trace, UpstreamRequest
 from rca.storage.arrow import to_table
-from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.facts.extraction import extract
+from rca.verdicts.facts.record import Facts
 
 
 def as_text(value):

@@ -10,7 +10,8 @@ from rca.contracts.schemas import violations
 from rca.model.calls import Error, Feedback, ToolDefinition
 from rca.model.spans import CUT, MASK
 from rca.storage.arrow import to_table
-from rca.verdicts.facts.extraction import Facts, extract, offer_id
+from rca.verdicts.facts.extraction import extract, offer_id
+from rca.verdicts.facts.record import Facts
 from tests.verdicts.judging import call, offer, trace_of
 
 OUTPUT = {

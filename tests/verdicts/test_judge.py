@@ -11,7 +11,8 @@ from rca.ingest.files.reading import read_spans
 from rca.model.calls import Correction, Decision, Feedback, ToolDefinition
 from rca.model.rows import CallRow
 from rca.storage.arrow import schema_of, to_table
-from rca.verdicts.facts.extraction import Facts, extract
+from rca.verdicts.facts.extraction import extract
+from rca.verdicts.facts.record import Facts
 from rca.verdicts.gaps import GAPS
 from rca.verdicts.judge import Judge
 from tests.verdicts.judging import call, label, offer, request, verdicts

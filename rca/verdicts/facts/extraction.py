@@ -12,7 +12,7 @@ from rca.contracts.book import NO_CONTRACT, Contract, ContractBook
 from rca.contracts.shapes import shape_of
 from rca.model.calls import Call, Correction, Feedback, Offer, Trace
 from rca.model.spans import CUT
-from rca.verdicts.facts.choices import apply_corrections, feedback_of, note_feedback, note_routing
+from rca.verdicts.facts.choices import apply_corrections, note_feedback, note_routing
 from rca.verdicts.facts.contracts import NO_MATCH, note_arguments, note_result, note_unfinished_arguments
 from rca.verdicts.facts.errors import note_error, note_upstream
 from rca.verdicts.facts.record import Facts
@@ -21,8 +21,6 @@ from rca.verdicts.results.purpose import Purpose, purpose_of
 from rca.verdicts.results.silent_failures import apology_in_result, error_in_result
 from rca.verdicts.results.text import ResultError
 from rca.verdicts.results.values import read
-
-__all__ = ["Facts", "extract", "feedback_of", "offer_id"]
 
 _MAX_OFFERS = 1024
 _CODE_PARAMETERS = frozenset(("command", "cmd", "script", "sql", "sql_query", "statement", "source_code", "expression"))

@@ -1,0 +1,26 @@
+"""How much input the worker takes, and when it stores it. These choices change speed and memory, never the rows."""
+
+import msgspec
+
+
+class Batching(msgspec.Struct, frozen=True):
+    processes: int
+    batches_a_process: int = 9
+    batches_a_round: int = 12
+    gather_seconds: float = 3.0
+    shortest_round_seconds: float = 0.1
+    """Under a trickle of input, this keeps inserts few enough for merges to cost little."""
+    shortest_wait_seconds: float = 0.03
+    """Every request wakes the worker, so while batches are being prepared it rests this long between rounds."""
+
+    def has_room(self, pending: int) -> bool:
+        """Whether to take another batch, when `pending` are taken and not yet stored."""
+        return pending < max(self.processes, 1) * self.batches_a_process
+
+    def takes_partial(self, pending: int) -> bool:
+        """Whether to take a batch that is not full, which is better than leaving a process idle."""
+        return pending < max(self.processes, 1)
+
+    def should_store(self, ready: int, pending: int, waited_seconds: float) -> bool:
+        """A round has a fixed cost, so under load it gathers several batches while the processes have others to do."""
+        return ready >= min(self.batches_a_round, pending - self.processes) or waited_seconds >= self.gather_seconds
