@@ -12,34 +12,25 @@ from rca.model.taxonomy import USER
 
 TOOL_VERSION = "rca.tool.version"
 
-_MOST_RESOURCES = 256
 _NEIGHBOURS = 4
-_resources: dict[tuple[int, tuple[str, ...]], tuple[dict[str, Any], dict[str, str]]] = {}
 
 
-class Setting(Struct, gc=False):
+class CallContext(Struct, gc=False):
     user_id: str
     session_id: str
     dimensions: dict[str, str]
 
 
-def _setting(values: dict[str, str]) -> Setting:
+def _call_context(values: dict[str, str]) -> CallContext:
     conversation = values.pop(CONVERSATION, "")
-    return Setting(values.pop(USER, ""), values.pop(SESSION, conversation), values)
+    return CallContext(values.pop(USER, ""), values.pop(SESSION, conversation), values)
 
 
 def _resource_values(resource: dict[str, Any], extra: tuple[str, ...]) -> dict[str, str]:
-    # The spans of a batch share one resource object. The entry keeps it alive, so that its id is not used again.
-    key = id(resource), extra
-    known = _resources.get(key)
-    if known is None:
-        if len(_resources) >= _MOST_RESOURCES:
-            _resources.clear()
-        known = _resources[key] = resource, read_context(resource, layout_of(resource, extra), extra)
-    return known[1]
+    return read_context(resource, layout_of(resource, extra), extra)
 
 
-class Context:
+class TraceContext:
     def __init__(self, nodes: list[Node], extra: tuple[str, ...]) -> None:
         self._extra = extra
         self._own: dict[Node, dict[str, str]] = {}
@@ -64,8 +55,8 @@ class Context:
         for values in sources:
             if not values.items() <= agreed:
                 self._disputed |= {name: [] for name, _ in values.items() - agreed}
-        self.undisputed = None if self._disputed else _setting(self._first)
-        """The setting of every call, if no two spans disagree."""
+        self.undisputed = None if self._disputed else _call_context(self._first)
+        """The context of every call, if no two spans disagree."""
         if self._disputed:
             self._index(nodes)
 
@@ -80,7 +71,7 @@ class Context:
         for holders in self._disputed.values():
             holders.sort(key=_start)
 
-    def around(self, anchor: Node, related: list[Node]) -> Setting:
+    def around(self, anchor: Node, related: list[Node]) -> CallContext:
         """Looks at the anchor, the related spans, the anchor's ancestors, its resource, then the other spans."""
         if self.undisputed is not None:
             return self.undisputed
@@ -95,7 +86,7 @@ class Context:
                 value = self._own[min(near, key=lambda node: distance(anchor, node))][name]
             if value is not None:
                 values[name] = value
-        return _setting(values)
+        return _call_context(values)
 
 
 def _start(node: Node) -> int:

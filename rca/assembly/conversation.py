@@ -34,7 +34,9 @@ def conversation(spans: Sequence[Span]) -> list[Message]:
         known = _known_prefix(previous, turn)
         entries = [read_entry(item) for item in turn.exchange.inputs[known:]]
         # A request with no reply in its history sends only what is new, even if the user says the same thing again.
-        only_news = previous is not None and bool(previous.replies) and not any(e.role == "assistant" for e in entries)
+        sends_only_new = (
+            previous is not None and bool(previous.replies) and not any(e.role == "assistant" for e in entries)
+        )
         just_replied = Counter(key for reply in previous.replies for key in _keys(reply)) if previous else Counter()
         seen = just_replied if known else shown.copy()
         if instructions := _instructions(turn):
@@ -45,7 +47,7 @@ def conversation(spans: Sequence[Span]) -> list[Message]:
                 if message.role == "system":
                     repeated = shown[keys[0]] > 0
                 else:
-                    repeated = all(seen[key] > 0 for key in keys) and not (only_news and not known)
+                    repeated = all(seen[key] > 0 for key in keys) and not (sends_only_new and not known)
                     seen.subtract(keys)
                 if not repeated:
                     messages.append(message)

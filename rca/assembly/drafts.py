@@ -4,12 +4,13 @@ import re
 from functools import lru_cache
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from rca.assembly.content.values import parse
 from rca.assembly.records import Entry, Exchange, Execution, RequestedCall, Result
 from rca.assembly.tree import Node
 from rca.model.calls import Error, UpstreamRequest
+from rca.model.spans import Span
 
 _MOST_VALUES = 200
 
@@ -22,34 +23,43 @@ class Turn(Struct, gc=False, eq=False):
     replies: list[Entry]
     requests: list[RequestedCall]
     first_ended: str
-    """The id of its span that ended, and so was sent, first."""
+    """The id of whichever of its spans ended first, which is the one that arrives first."""
     number: int = 0
     query: str = ""
 
 
-class Run(Struct, gc=False, eq=False):
-    """One execution of a tool: the spans that record it, outermost first, and what they say together."""
+class JoinedExecution(Execution, gc=False, eq=False):
+    """One execution of a tool, with what all the spans that record it say together."""
 
-    nodes: list[Node]
-    execution: Execution
-    errors: list[Error]
-    upstream: list[UpstreamRequest] = []
+    nodes: list[Node] = field(default_factory=list)
+    """Outermost first."""
+    errors: list[Error] = field(default_factory=list)
+    upstream: list[UpstreamRequest] = field(default_factory=list)
+
+    @property
+    def span(self) -> Span:
+        return self.nodes[0].span
 
 
 class Draft(Struct, gc=False, eq=False):
-    """A call being put together from a request, a run, or both."""
+    """A call being put together from the model's request, an execution, or both."""
 
     turn: Turn | None
     request: RequestedCall | None
-    run: Run | None = None
-    told: Result | None = None
-    told_ns: int = 0
-    """When the request that carried `told` began; 0 if there was none."""
-    earlier_runs: tuple[Run, ...] = ()
+    execution: JoinedExecution | None = None
+    fed_back: Result | None = None
+    """The result as it was given back to the model."""
+    fed_back_ns: int = 0
+    """When the request that carried `fed_back` began; 0 if there was none."""
+    earlier_attempts: tuple[JoinedExecution, ...] = ()
     """Attempts that the framework repeated under the same call id."""
     errors: tuple[Error, ...] = ()
     upstream: tuple[UpstreamRequest, ...] = ()
     """With `errors`, evidence from the spans around a call that has none of its own."""
+
+    @property
+    def tool_nodes(self) -> list[Node]:
+        return self.execution.nodes if self.execution else []
 
 
 @lru_cache(maxsize=4096)

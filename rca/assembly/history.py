@@ -1,4 +1,4 @@
-"""Finds, in the history that each request carries, what the model was told about its earlier calls."""
+"""Finds, in the history that each request carries, the results that were fed back to the model."""
 
 from bisect import bisect_left
 from collections import deque
@@ -11,17 +11,26 @@ from rca.assembly.records import RequestedCall, Result
 from rca.assembly.tree import Node
 from rca.model.spans import STATUS_ERROR
 
-_MOST_NAMESAKES = 32
+_MOST_WITH_ONE_ID = 32
 
 
-class News(Struct, gc=False):
+class HistoryEnd(Struct, gc=False):
     """The end of a request's history: the last calls, their results, and the user's message if one is there."""
 
     echoes: list[RequestedCall] = []
+    """The model's earlier calls, as the history repeats them."""
     results: list[Result] = []
     query: str | None = None
     unread: int = 0
     """How many messages come before these."""
+
+
+class UnmatchedResult(Struct, gc=False):
+    """A result that answers no call requested in this trace."""
+
+    fed_back_ns: int
+    result: Result
+    echo: RequestedCall | None
 
 
 class History:
@@ -29,37 +38,37 @@ class History:
 
     def __init__(self) -> None:
         self.drafts: list[Draft] = []
-        self.strays: dict[str, list[tuple[Turn, Result, RequestedCall | None]]] = {}
-        """By call id, results that answer no call requested in this trace, with the turn told them and their call."""
+        self.unmatched: dict[str, list[UnmatchedResult]] = {}
+        """By call id, in the order of their turns."""
         self._waiting: dict[str, list[Draft]] = {}
         self._latest: dict[Node | None, tuple[Turn, list[Draft]]] = {}
 
     def add(self, turn: Turn) -> None:
         latest = self._latest.get(turn.node.tool)
-        news = self._read_news(turn)
-        asker = None
-        if turn.exchange.inputs_cut and news.results:
-            news.results[-1].cut = True
-            if news.echoes and latest is not None and latest[0].exchange.inputs_cut:
+        end = self._read_end(turn)
+        asked_in = None
+        if turn.exchange.inputs_cut and end.results:
+            end.results[-1].cut = True
+            if end.echoes and latest is not None and latest[0].exchange.inputs_cut:
                 # The history has outgrown the sender's limit, so what is left of it was seen before.
-                news.results = []
-        if latest is not None and news.echoes and not latest[1]:
-            self._recover_requests(*latest, turn, news)
-        if news.results:
-            asker = self._answer(turn, news, latest[1] if latest else [])
-        if news.query is not None:
-            turn.query = news.query
-        elif asker is not None:
-            turn.query = asker.query
+                end.results = []
+        if latest is not None and end.echoes and not latest[1]:
+            self._recover_requests(*latest, turn, end)
+        if end.results:
+            asked_in = self._answer(turn, end, latest[1] if latest else [])
+        if end.query is not None:
+            turn.query = end.query
+        elif asked_in is not None:
+            turn.query = asked_in.query
         else:
-            turn.query = _earlier_query(turn, news.unread) or (latest[0].query if latest else "")
+            turn.query = _earlier_query(turn, end.unread) or (latest[0].query if latest else "")
 
         drafts = [self._request(turn, call) for call in turn.requests] if turn.requests else []
         self._latest[turn.node.tool] = turn, drafts
         for reply in turn.replies:
             if reply.results:
                 # The provider, or a loop inside the client, ran these before the reply was complete.
-                self._answer(turn, News(results=reply.results), drafts, turn.node.span.end_ns)
+                self._answer(turn, HistoryEnd(results=reply.results), drafts, turn.node.span.end_ns)
 
     def _request(self, turn: Turn, call: RequestedCall) -> Draft:
         draft = Draft(turn, call)
@@ -68,7 +77,7 @@ class History:
             self._waiting.setdefault(call.call_id, []).append(draft)
         return draft
 
-    def _read_news(self, turn: Turn) -> News:
+    def _read_end(self, turn: Turn) -> HistoryEnd:
         inputs = turn.exchange.inputs
         echoes: list[RequestedCall] = []
         results: list[Result] = []
@@ -93,10 +102,10 @@ class History:
                 query = entry.text if query is None else query
                 if replied or not self._latest:
                     break
-        return News(echoes[::-1], results[::-1], query, index)
+        return HistoryEnd(echoes[::-1], results[::-1], query, index)
 
-    def _recover_requests(self, previous: Turn, drafts: list[Draft], turn: Turn, news: News) -> None:
-        """Where a reply was not recorded, the calls in it show as what the next request's history has gained."""
+    def _recover_requests(self, previous: Turn, drafts: list[Draft], turn: Turn, end: HistoryEnd) -> None:
+        """Recovers the calls of a reply that was not recorded from what the next request's history has gained."""
         grew = len(turn.exchange.inputs) > len(previous.exchange.inputs) > 0 and not turn.exchange.inputs_cut
         unrecorded = not any(reply.text for reply in previous.replies) and previous.node.span.status != STATUS_ERROR
         if not (grew and unrecorded) or previous.node.span.end_ns > turn.node.span.start_ns:
@@ -105,49 +114,51 @@ class History:
         if read_entry(previous.exchange.inputs[last]) != read_entry(turn.exchange.inputs[last]):
             return
         gained = [call for item in turn.exchange.inputs[last + 1 :] for call in read_entry(item).calls]
-        previous.requests = gained[-len(news.echoes) :]
+        previous.requests = gained[-len(end.echoes) :]
         drafts += [self._request(previous, call) for call in previous.requests]
 
-    def _answer(self, turn: Turn, news: News, latest: list[Draft], told_ns: int = 0) -> Turn | None:
+    def _answer(self, turn: Turn, end: HistoryEnd, latest: list[Draft], fed_back_ns: int = 0) -> Turn | None:
         """Gives each result to its call, and returns the turn that made those calls."""
-        told_ns = told_ns or turn.node.span.start_ns or 1
+        fed_back_ns = fed_back_ns or turn.node.span.start_ns or 1
         echoes: dict[str, deque[RequestedCall]] = {}
-        for call in news.echoes:
+        for call in end.echoes:
             echoes.setdefault(call.call_id, deque()).append(call)
-        asker, unmatched = None, []
-        for result in news.results:
+        asked_in, unmatched = None, []
+        for result in end.results:
             queue = echoes.get(result.call_id) if result.call_id else None
             echo = queue.popleft() if queue else None
             if draft := self._take_waiting(result, echo, turn):
-                draft.told, draft.told_ns, asker = result, told_ns, draft.turn
+                draft.fed_back, draft.fed_back_ns, asked_in = result, fed_back_ns, draft.turn
             else:
                 unmatched.append((result, echo))
         if unmatched:
-            for draft, result in _pair_by_position(latest, [result for result, _ in unmatched], news.echoes):
-                draft.told, draft.told_ns, asker = result, told_ns, draft.turn
-                if draft.request and (namesakes := self._waiting.get(draft.request.call_id)):
-                    namesakes[-_MOST_NAMESAKES:] = [d for d in namesakes[-_MOST_NAMESAKES:] if d is not draft]
-                    if not namesakes:
+            for draft, result in _pair_by_position(latest, [result for result, _ in unmatched], end.echoes):
+                draft.fed_back, draft.fed_back_ns, asked_in = result, fed_back_ns, draft.turn
+                if draft.request and (same_id := self._waiting.get(draft.request.call_id)):
+                    same_id[-_MOST_WITH_ONE_ID:] = [d for d in same_id[-_MOST_WITH_ONE_ID:] if d is not draft]
+                    if not same_id:
                         del self._waiting[draft.request.call_id]
             for result, echo in unmatched:
                 if result.call_id:
-                    self.strays.setdefault(result.call_id, []).append((turn, result, echo))
-        return asker
+                    self.unmatched.setdefault(result.call_id, []).append(
+                        UnmatchedResult(turn.node.span.start_ns, result, echo)
+                    )
+        return asked_in
 
     def _take_waiting(self, result: Result, echo: RequestedCall | None, turn: Turn) -> Draft | None:
-        namesakes = self._waiting.get(result.call_id)
-        if not namesakes:
+        same_id = self._waiting.get(result.call_id)
+        if not same_id:
             return None
         index = 0
-        if len(namesakes) > 1:
-            last_turn = bisect_left(namesakes, _turn_number(namesakes[-1]), key=_turn_number)
-            recent = range(max(last_turn - _MOST_NAMESAKES, 0), min(last_turn + _MOST_NAMESAKES, len(namesakes)))
-            index = max(recent, key=lambda at: _fit(namesakes[at], result, echo, turn))
-        if echo is not None and _is_older(echo, namesakes[index], turn):
+        if len(same_id) > 1:
+            last_turn = bisect_left(same_id, _turn_number(same_id[-1]), key=_turn_number)
+            recent = range(max(last_turn - _MOST_WITH_ONE_ID, 0), min(last_turn + _MOST_WITH_ONE_ID, len(same_id)))
+            index = max(recent, key=lambda at: _fit(same_id[at], result, echo, turn))
+        if echo is not None and _is_older(echo, same_id[index], turn):
             return None
-        if len(namesakes) == 1:
+        if len(same_id) == 1:
             del self._waiting[result.call_id]
-        return namesakes.pop(index)
+        return same_id.pop(index)
 
 
 def _turn_number(draft: Draft) -> int:
@@ -178,7 +189,7 @@ def _pair_by_position(
     latest: list[Draft], results: list[Result], echoes: list[RequestedCall]
 ) -> list[tuple[Draft, Result]]:
     """Without ids, results follow the order of the last turn's calls, if there are as many of each."""
-    waiting = [(draft, draft.request) for draft in latest if draft.told is None and draft.request]
+    waiting = [(draft, draft.request) for draft in latest if draft.fed_back is None and draft.request]
     if not waiting or (echoes and not {call.tool for _, call in waiting} & {echo.tool for echo in echoes}):
         return []
     if results[-1].whole_turn:

@@ -21,7 +21,7 @@ class RequestedCall(Struct, gc=False):
 
 
 class Result(Struct, gc=False):
-    """What a tool returned, or what the model was told about it."""
+    """What a tool returned, or what was fed back to the model."""
 
     text: str | None
     error: Error | None = None
@@ -60,7 +60,7 @@ class Exchange(Struct, gc=False):
 
 
 class Execution(Struct, gc=False):
-    """One span's record of a tool being run."""
+    """One span's record of a tool's execution."""
 
     tool: str = ""
     call_id: str = ""

@@ -32,7 +32,7 @@ def _names(value: Any) -> list[str]:
 
 
 def read_feedback(spans: list[Span], trace: Trace) -> None:
-    """The span that ended last has the last word."""
+    """Where spans disagree, the one that ended last wins."""
     for span in sorted(spans, key=lambda span: span.end_ns):
         success = str(span.attributes.get("rca.task.success")).lower()
         if success in ("true", "false", "1", "0"):

@@ -1,4 +1,4 @@
-"""Finds the error of a call that has no span of its own on the span of the step around it."""
+"""Gives a call that has no span of its own the error of the framework step around it."""
 
 import re
 
@@ -11,7 +11,7 @@ from rca.model.spans import STATUS_ERROR
 _OUT_OF_BUDGET = re.compile(
     r"max(?:imum)?[ _]?(?:turns|steps|iter)|UsageLimit|recursion ?(?:limit|error)|guardrail", re.I
 )
-"""The run was stopped before its last calls were tried."""
+"""These say that the agent was stopped before its last calls were tried, so no call is to blame."""
 _NAME = re.compile(r"[\w-]+")
 
 
@@ -21,7 +21,7 @@ def attach_step_errors(drafts: list[Draft], turns: list[Turn]) -> None:
         if draft.turn is not None:
             by_turn.setdefault(draft.turn, []).append(draft)
     for turn, made in by_turn.items():
-        silent = [d for d in made if d.run is None and (d.told is None or d.told.whole_turn)]
+        silent = [d for d in made if d.execution is None and (d.fed_back is None or d.fed_back.whole_turn)]
         if not silent or (step := _failed_step(turn, turns)) is None:
             continue
         errors = read_errors(step.span)
@@ -32,7 +32,7 @@ def attach_step_errors(drafts: list[Draft], turns: list[Turn]) -> None:
 
 
 def _failed_step(turn: Turn, turns: list[Turn]) -> Node | None:
-    """The nearest failed span around the turn in which the model did not speak again."""
+    """The nearest failed span around the turn that does not also hold the next turn."""
     following = turns[turn.number + 1].node if turn is not turns[-1] else None
     shared = set(following.ancestors()) if following else ()
     for node in turn.node.ancestors():
@@ -44,13 +44,13 @@ def _failed_step(turn: Turn, turns: list[Turn]) -> Node | None:
 
 
 def _blamed(silent: list[Draft], made: list[Draft], text: str) -> list[Draft]:
-    raised = {error.message for draft in made if draft.run for error in draft.run.errors}
+    raised = {error.message for draft in made if draft.execution for error in draft.execution.errors}
     if any(message and message in text for message in raised):
         return []
     if len(silent) == 1 and not raised:
         return silent
     # An error that lists the valid tools names the culprit first.
-    words = {word: -place for place, word in reversed(list(enumerate(_NAME.findall(text[:4000]))))}
+    words = {word: -index for index, word in reversed(list(enumerate(_NAME.findall(text[:4000]))))}
     requests = [(draft, draft.request) for draft in silent if draft.request]
     if named := [request.tool for _, request in requests if request.tool in words]:
         tool = max(named, key=words.__getitem__)

@@ -1,4 +1,4 @@
-"""What the spans around a tool's say in place of a model span: the user's request, and the tools on offer."""
+"""For a call with no model span, finds the user's request and the offered tools on the spans above it."""
 
 from rca.assembly.content.messages import read_entry, set_inputs
 from rca.assembly.dialects.genai import agent_offer
@@ -17,7 +17,7 @@ class Surroundings:
         # A tool's span that lists one tool is describing itself.
         if (own := agent_offer(node.span)) is not None and len(own.tools) > 1:
             offer = own
-        # Code may run a tool that is not on the agent's list, so the list only ever speaks for its own.
+        # Code may run a tool that is not on the agent's list, so the list is used only for the tools on it.
         if call.offer is None and offer is not None and (definition := offer.tools.get(call.tool)):
             call.offer = offer
             if definition.input_schema or call.definition is None:

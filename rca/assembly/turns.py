@@ -10,19 +10,13 @@ _MOST_CONCURRENT = 8
 
 
 def read_turns(models: list[Node]) -> tuple[list[Turn], set[Node]]:
-    """One turn for each request to a model, in order, and the spans that repeat a span beside them."""
+    """One turn for each request to a model, in order, and the duplicate spans, whose tokens must not count."""
     turns = [_read_turn(node) for node in models]
     repeats: set[Node] = set()
-    if len(turns) > 1:
-        for node in models:
-            if node.holder is not None and node.holder.role == "model":
-                turns = _without_nested(turns)
-                break
-        scope = models[0].span.scope
-        for node in models:
-            if node.span.scope != scope:
-                turns = _without_twins(turns, repeats)
-                break
+    if any(node.holder is not None and node.holder.role == "model" for node in models):
+        turns = _without_nested(turns)
+    if len({node.span.scope for node in models}) > 1:
+        turns = _without_duplicates(turns, repeats)
     for number, turn in enumerate(turns):
         turn.number = number
         if turn.requests and turn.exchange.offer is None:
@@ -77,21 +71,21 @@ def _without_nested(turns: list[Turn]) -> list[Turn]:
     return [turn for turn in turns if turn in kept]
 
 
-def _without_twins(turns: list[Turn], repeats: set[Node]) -> list[Turn]:
+def _without_duplicates(turns: list[Turn], repeats: set[Node]) -> list[Turn]:
     """A framework's and a client's instrumentor may each record one request, with neither span under the other."""
     kept: list[Turn] = []
     for turn in turns:
-        twin = next((other for other in kept[-_MOST_CONCURRENT:] if _are_twins(other, turn)), None)
-        if twin is None:
+        original = next((other for other in kept[-_MOST_CONCURRENT:] if _are_duplicates(other, turn)), None)
+        if original is None:
             kept.append(turn)
             continue
-        _absorb(twin, turn)
-        if twin.node.layout.has_tokens:
+        _absorb(original, turn)
+        if original.node.layout.has_tokens:
             repeats.add(turn.node)
     return kept
 
 
-def _are_twins(earlier: Turn, later: Turn) -> bool:
+def _are_duplicates(earlier: Turn, later: Turn) -> bool:
     one, other = earlier.node, later.node
     if one.span.scope == other.span.scope or other.span.start_ns >= one.span.end_ns or other.tool is not one.tool:
         return False

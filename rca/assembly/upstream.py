@@ -1,4 +1,4 @@
-"""Gives each outgoing request to the call that made it. One that could be either of two calls' goes to neither."""
+"""Gives each outgoing request to the call that made it. A request that fits two calls goes to neither."""
 
 import re
 from bisect import bisect_right
@@ -8,7 +8,7 @@ from urllib.parse import unquote_plus
 from msgspec import Struct
 
 from rca.assembly.dialects.network import HTTP_MARKERS, read_errors, read_request
-from rca.assembly.drafts import Draft, Run, Turn, argument_values
+from rca.assembly.drafts import Draft, JoinedExecution, Turn, argument_values
 from rca.assembly.tree import Node
 from rca.model.calls import UpstreamRequest
 from rca.model.spans import KIND_CLIENT, KIND_SERVER
@@ -20,11 +20,11 @@ _VERBS = frozenset({"get", "set", "api", "tool", "the", "list", "fetch"})
 _MOST_CONCURRENT = 64
 _CLOCK_SLACK_NS = 1_000_000
 _KIND_PRODUCER = 4
-_SAYS_LITTLE = 24
+_UNINFORMATIVE_LENGTH = 24
 
 
-def attach_to_runs(requests: list[Node], run_of: dict[Node, Run]) -> list[Node]:
-    """Gives runs the requests under their spans, and returns those under no tool, model or other request."""
+def attach_to_executions(requests: list[Node], execution_of: dict[Node, JoinedExecution]) -> list[Node]:
+    """Gives executions the requests under their spans, and returns those under no tool, model or other request."""
     loose = []
     for node in requests:
         holder = node.holder
@@ -35,25 +35,25 @@ def attach_to_runs(requests: list[Node], run_of: dict[Node, Run]) -> list[Node]:
             is_transport = "mcp.method.name" in holder.span.attributes and holder.span.kind != KIND_SERVER
             # That the MCP server was reached says nothing about the tool's dependencies.
             if not is_transport or request.error is not None or request.status_code >= 400:
-                run_of[holder].upstream.append(request)
+                execution_of[holder].upstream.append(request)
     return loose
 
 
-def attach_last_failures(nodes: list[Node], run_of: dict[Node, Run]) -> None:
-    """Explains a failed run that made no known request by the last thing it did, if that failed too."""
-    last: dict[Run, Node] = {}
-    for node in nodes:
-        if node.tool is not None and node.holder is node.tool:
-            run = run_of[node.tool]
-            if node not in run.nodes and (run not in last or last[run].span.end_ns <= node.span.end_ns):
-                last[run] = node
-    for run, node in last.items():
-        if not run.errors or run.upstream or node.role in ("tool", "http") or not (errors := read_errors(node.span)):
+def attach_last_failures(nodes: list[Node], execution_of: dict[Node, JoinedExecution]) -> None:
+    """A failed execution with no known request takes its cause from its last child span, if that failed too."""
+    last: dict[JoinedExecution, Node] = {}
+    for node in sorted(nodes, key=lambda node: node.span.end_ns):
+        if node.tool is not None and node.holder is node.tool and node not in execution_of[node.tool].nodes:
+            last[execution_of[node.tool]] = node
+    for execution, node in last.items():
+        errors = read_errors(node.span)
+        if not errors or not execution.errors or execution.upstream or node.role in ("tool", "http"):
             continue
+        says_little = all(not error.type and len(error.message) <= _UNINFORMATIVE_LENGTH for error in execution.errors)
         if node.role != "model" and node.span.kind in (KIND_CLIENT, _KIND_PRODUCER):
-            run.upstream.append(read_request(node.span))
-        elif run.execution.result is None and all(not e.type and len(e.message) <= _SAYS_LITTLE for e in run.errors):
-            run.errors += errors
+            execution.upstream.append(read_request(node.span))
+        elif execution.result is None and says_little:
+            execution.errors += errors
 
 
 class _Window(Struct, gc=False):
@@ -66,7 +66,7 @@ class _Window(Struct, gc=False):
 
 
 def attach_by_time(loose: list[Node], drafts: list[Draft], turns: list[Turn]) -> None:
-    """Places the HTTP requests of tools that have no span, or whose span is not the requests' parent."""
+    """Assigns the HTTP requests of tools that have no span, or whose span is not the requests' parent."""
     upcoming = sorted(_windows(drafts, turns), key=lambda window: -window.start_ns)
     active: list[_Window] = []
     for node in loose:
@@ -81,7 +81,7 @@ def attach_by_time(loose: list[Node], drafts: list[Draft], turns: list[Turn]) ->
             continue
         around = [w for w in active if w.end_ns is None or span.end_ns <= w.end_ns + _CLOCK_SLACK_NS]
         around = [window for window in around if _may_have_made(window, node)]
-        if window := _choose([w for w in around if w.draft.run is not None] or around, request):
+        if window := _choose([w for w in around if w.draft.execution is not None] or around, request):
             window.draft.upstream += (request,)
 
 
@@ -96,14 +96,14 @@ def _is_the_agents(request: UpstreamRequest, turns: list[Turn]) -> bool:
 def _windows(drafts: list[Draft], turns: list[Turn]) -> list[_Window]:
     windows = []
     for draft in drafts:
-        run, turn, request = draft.run, draft.turn, draft.request
-        if run is not None:
-            # Where a tool's requests are under its span, those that are not are someone else's.
-            if not run.upstream:
-                node, values = run.nodes[0], argument_values((request or run.execution).arguments)
-                windows.append(_Window(node.span.start_ns, node.span.end_ns, draft, node, run.execution.tool, values))
+        execution, turn, request = draft.execution, draft.turn, draft.request
+        if execution is not None:
+            # A tool that has requests under its span is taken to have made no others.
+            if not execution.upstream:
+                node, values = execution.nodes[0], argument_values((request or execution).arguments)
+                windows.append(_Window(node.span.start_ns, node.span.end_ns, draft, node, execution.tool, values))
         elif turn is not None and request is not None and not request.rejected:
-            end_ns = draft.told_ns or (turns[turn.number + 1].node.span.start_ns if turn is not turns[-1] else None)
+            end_ns = draft.fed_back_ns or (turns[turn.number + 1].node.span.start_ns if turn is not turns[-1] else None)
             values = argument_values(request.arguments)
             windows.append(_Window(turn.node.span.end_ns, end_ns, draft, turn.node, request.tool, values))
     return windows
@@ -125,8 +125,8 @@ def _choose(windows: list[_Window], request: UpstreamRequest) -> _Window | None:
 
 def _affinity(window: _Window, request: UpstreamRequest) -> tuple[int, int, int]:
     draft = window.draft
-    said = [draft.told.text or ""] if draft.told else []
-    said += [error.message for error in draft.run.errors] if draft.run else []
+    said = [draft.fed_back.text or ""] if draft.fed_back else []
+    said += [error.message for error in draft.execution.errors] if draft.execution else []
     reported = request.status_code >= 400 and any(str(request.status_code) in _WORD.findall(t[:2000]) for t in said)
     url_words = set(_WORD.findall(request.target.lower()))
     name_words = set(_WORD.findall(window.tool.lower())) - _VERBS

@@ -45,8 +45,8 @@ class _Recorder:
         )
         if attempt.executed:
             self._execute(root, attempt, call_id)
-        told = attempt.result or (f"Error: {attempt.error}" if attempt.executed else attempt.error)
-        self._messages.append(_message("tool", {"type": "tool_call_response", "id": call_id, "response": told}))
+        fed_back = attempt.result or (f"Error: {attempt.error}" if attempt.executed else attempt.error)
+        self._messages.append(_message("tool", {"type": "tool_call_response", "id": call_id, "response": fed_back}))
 
     def _execute(self, root: Span, attempt: SimulatedCall, call_id: str) -> None:
         attributes = {

@@ -60,7 +60,7 @@ class Call(Struct, gc=False):
     call_key: str
     tool: str
     time_ns: int
-    """Always the start or the end of one of the trace's spans: that is how earlier rows are found again."""
+    """Always the start or the end of one of the trace's spans, because recomputing looks for old rows there."""
     call_id: str = ""
     span_id: str = ""
     """The outermost span of the execution; empty if no span recorded one."""
@@ -75,7 +75,7 @@ class Call(Struct, gc=False):
     arguments_rejected: bool = False
     """The framework recorded that it could not parse the arguments."""
     result: str | None = None
-    """What the tool returned or the model was told, out of the framework's wrappers; None if not recorded."""
+    """What the tool returned or was fed back to the model, out of the framework's wrappers; None if not recorded."""
     result_cut: bool = False
     ended: bool = False
     """An execution span or a fed-back result shows that the call came to an end."""
@@ -93,7 +93,7 @@ class Call(Struct, gc=False):
     attributes: dict[str, Any] = {}
     """The execution span's attributes."""
     feedback: str | None = None
-    """What the model was told, where that was recorded and differs from `result`."""
+    """What was fed back to the model, where that was recorded and differs from `result`."""
     former_keys: tuple[str, ...] = ()
     """Other keys that this call may have had before all of its spans arrived."""
 
@@ -126,7 +126,7 @@ class Message(Struct, gc=False):
     span_id: str
     tool_calls: list[MessageCall] = []
     call_id: str = ""
-    """With `tool`, the call that a message of role `tool` answers."""
+    """In a message of role `tool`, this and the field `tool` name the call that it answers."""
     tool: str = ""
 
 

@@ -86,30 +86,30 @@ def mend(text: str) -> Any:
     closers: list[str] = []
     end, ending, previous = 0, "", ""
     for token in _TOKEN.finditer(text):
-        mark = text[token.start()]
-        if mark in "[{":
-            closers.append("]" if mark == "[" else "}")
+        symbol = text[token.start()]
+        if symbol in "[{":
+            closers.append("]" if symbol == "[" else "}")
             end = token.end()
         elif not closers:
             return None
-        elif mark in "]}":
+        elif symbol in "]}":
             closers.pop()
             end = token.end()
-        elif mark == ",":
+        elif symbol == ",":
             end = token.start()
-        elif mark == '"' and (previous == ":" or closers[-1] == "]"):
+        elif symbol == '"' and (previous == ":" or closers[-1] == "]"):
             end = token.end()
             if not token["closed"]:
                 escape = _OPEN_ESCAPE.search(text, max(end - 12, token.start()), end)
                 end, ending = escape.start() if escape else end, CUT + '"'
-        previous = mark
+        previous = symbol
     return parse(text[:end] + ending + "".join(reversed(closers))) if closers else None
 
 
 def was_cut(text: str, span: Span) -> bool:
     """Whether the text of one of the span's attributes was shortened, here or by the sender.
 
-    An SDK's length limit leaves no mark. It shows as JSON that stops short and is as long as any value on its span.
+    An SDK's length limit leaves no marker. It shows as JSON that stops short and is as long as any value on its span.
     """
     if CUT in text:
         return True

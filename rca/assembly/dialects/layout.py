@@ -27,7 +27,7 @@ from rca.model.calls import Error
 from rca.model.spans import Span
 
 DIALECTS: tuple[Dialect, ...] = (mcp, vercel, openllmetry, logfire, adk, openinference, langfuse, genai, openlit)
-"""Frameworks put their own wrappers under the standard's names, so their dialects are asked before it."""
+"""Frameworks store their own wrappers under the GenAI attribute names, so their dialects come before `genai`."""
 
 _MOST_NAMES_CACHED = 160
 _MERGED_TOOLS = ("(merged tools)", "(merged)")
@@ -45,19 +45,18 @@ class Layout(Struct, gc=False):
     output_tokens: str | None
     has_tokens: bool
     has_request: bool
-    has_ours: bool
-    """It has a routing decision or feedback."""
+    has_decision_or_feedback: bool
 
 
 def layout_of(attributes: dict[str, Any], extra: tuple[str, ...] = ()) -> Layout:
     if len(attributes) <= _MOST_NAMES_CACHED:
         return _layout(tuple(attributes), extra)
     # A flattened history has a new list of names in every request; its first message is enough to tell.
-    return _layout(tuple(filter(_is_telling, attributes)), extra)
+    return _layout(tuple(filter(_decides_layout, attributes)), extra)
 
 
 @lru_cache(maxsize=65536)
-def _is_telling(name: str) -> bool:
+def _decides_layout(name: str) -> bool:
     return not name.startswith(("llm.input_messages.", "gen_ai.prompt.", "llm.tools.")) or name.split(".")[2] == "0"
 
 
@@ -75,7 +74,9 @@ def _layout(names: tuple[str, ...], extra: tuple[str, ...]) -> Layout:
         output_tokens=output_tokens,
         has_tokens=bool(input_tokens or output_tokens) or identity.USAGE in present,
         has_request=not present.isdisjoint(network.MARKERS),
-        has_ours=not present.isdisjoint(("rca.routing.candidates", "rca.task.success", "rca.expected_tool")),
+        has_decision_or_feedback=not present.isdisjoint(
+            ("rca.routing.candidates", "rca.task.success", "rca.expected_tool")
+        ),
     )
 
 

@@ -1,9 +1,10 @@
 """Turns an OpenAI-style chat log, which has no ids and often no times, into the spans of one trace."""
 
 import hashlib
+import time
 from collections import Counter, defaultdict, deque
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, ClassVar
 
 import msgspec
 
@@ -14,25 +15,41 @@ _RESOURCE = {"service.name": "chat-log"}
 _ALIASES = {"user.id": ("user_id", "user"), "session.id": ("session_id", "conversation_id", "thread_id")}
 
 
-def is_message(value: object) -> bool:
+def _is_message(value: object) -> bool:
     return isinstance(value, dict) and isinstance(value.get("role"), str)
 
 
-def find_messages(record: object) -> list[dict[str, Any]] | None:
-    """A record is a list of messages, or an object with such a list under any name."""
+def _find_messages(record: object) -> list[dict[str, Any]]:
+    """A conversation is a list of messages, or an object with such a list under any name."""
     lists = record.values() if isinstance(record, dict) else [record]
-    found = [items for items in lists if isinstance(items, list) and any(map(is_message, items))]
-    return [message for message in max(found, key=len) if is_message(message)] if found else None
+    found = [items for items in lists if isinstance(items, list) and any(map(_is_message, items))]
+    return [message for message in max(found, key=len) if _is_message(message)] if found else []
 
 
 class ChatLog:
     """Converts one file's records. Ids come from the content, so importing a file again adds nothing."""
 
-    def __init__(self, now_ns: int) -> None:
-        self._now_ns = now_ns
-        self._seen: Counter[bytes] = Counter()
+    DESCRIPTION: ClassVar[str] = "chat logs with OpenAI-style messages"
 
-    def spans(self, record: Any, messages: list[dict[str, Any]]) -> list[Span]:
+    def __init__(self) -> None:
+        self._now_ns = time.time_ns()
+        self._seen: Counter[bytes] = Counter()
+        self._loose_messages: list[dict[str, Any]] = []
+
+    def recognises(self, record: Any) -> bool:
+        return _is_message(record) or bool(_find_messages(record))
+
+    def read(self, record: Any) -> list[Span]:
+        if _is_message(record):
+            self._loose_messages.append(record)
+            return []
+        return self._spans(record, _find_messages(record))
+
+    def finish(self) -> list[Span]:
+        """A file with a message on each line is one conversation."""
+        return self._spans(self._loose_messages, self._loose_messages) if self._loose_messages else []
+
+    def _spans(self, record: Any, messages: list[dict[str, Any]]) -> list[Span]:
         digest = hashlib.sha256(msgspec.json.encode(record, order="sorted")).digest()
         self._seen[digest] += 1
         trace_id = hashlib.sha256(b"%b%d" % (digest, self._seen[digest])).hexdigest()[:32]

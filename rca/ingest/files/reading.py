@@ -1,9 +1,8 @@
-"""Reads trace files as OTLP requests: protobuf, JSON, JSON Lines or chat logs, gzipped or not."""
+"""Reads trace files as OTLP requests: OTLP in protobuf or JSON, or one of `FORMATS`, gzipped or not."""
 
 import gzip
 import json
 import re
-import time
 import zlib
 from collections.abc import Iterator
 from pathlib import Path
@@ -11,7 +10,7 @@ from typing import Any
 
 import msgspec
 
-from rca.ingest.files.chat_logs import ChatLog, find_messages, is_message
+from rca.ingest.files.formats import FORMATS, FileFormat
 from rca.ingest.otlp import from_protobuf
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Acceptance, Encoding, admit, decode, looks_like_json
@@ -25,7 +24,7 @@ _SPANS_A_REQUEST = 500
 
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
 _OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics"}
-_FORMATS = "Give OTLP traces (protobuf, JSON or JSON Lines) or chat logs with OpenAI-style messages."
+_ADVICE = f"Give OTLP traces (protobuf, JSON or JSON Lines) or {', or '.join(one.DESCRIPTION for one in FORMATS)}."
 
 
 def read_requests(path: Path) -> Iterator[tuple[Acceptance, float]]:
@@ -45,8 +44,8 @@ def read_requests(path: Path) -> Iterator[tuple[Acceptance, float]]:
 
 
 def read_spans(path: Path) -> Iterator[list[Span]]:
-    for receipt, _ in read_requests(path):
-        yield decode([receipt.payload])
+    for acceptance, _ in read_requests(path):
+        yield decode([acceptance.payload])
 
 
 def _read(path: Path) -> bytes:
@@ -74,45 +73,37 @@ def _protobuf_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
     done = spans = 0
     try:
         for body in from_protobuf.split(data, _REQUEST_BYTES):
-            receipt = admit(Encoding.PROTOBUF, body)
-            done, spans = done + len(body), spans + receipt.accepted
-            yield receipt, min(done / len(data), 1.0)
+            acceptance = admit(Encoding.PROTOBUF, body)
+            done, spans = done + len(body), spans + acceptance.accepted
+            yield acceptance, min(done / len(data), 1.0)
     except BadInput as error:
-        raise BadInput(f"{error} {_FORMATS}") from None
+        raise BadInput(f"{error} {_ADVICE}") from None
     if not spans:
-        raise BadInput(f"The file holds no spans. {_FORMATS}")
+        raise BadInput(f"The file holds no spans. {_ADVICE}")
 
 
 def _json_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
-    chat_log, spans = ChatLog(time.time_ns()), []
-    loose_messages = []
-    for record, line, progress in _records(data.decode(json.detect_encoding(data), "replace")):
+    formats, spans = [file_format() for file_format in FORMATS], []
+    for record, line, progress in _records(data.decode(json.detect_encoding(data), "replace"), formats):
         try:
             if isinstance(record, dict) and _OTLP_KEYS & record.keys():
-                receipt = admit(Encoding.JSON, _strict_json(record))
-                if len(receipt.payload.body) <= 4 * _REQUEST_BYTES:
-                    yield receipt, progress
+                acceptance = admit(Encoding.JSON, _strict_json(record))
+                if len(acceptance.payload.body) <= 4 * _REQUEST_BYTES:
+                    yield acceptance, progress
                 else:
-                    spans += decode([receipt.payload])
-            elif is_message(record):
-                loose_messages.append(record)
-            elif find_messages(record):
-                spans += _conversation(chat_log, record)
+                    spans += decode([acceptance.payload])
+            elif reader := next((one for one in formats if one.recognises(record)), None):
+                spans += reader.read(msgspec.json.decode(_strict_json(record)))
             else:
-                raise BadInput(f"This is neither an OTLP export nor a conversation. {_FORMATS}")
+                raise BadInput(f"This is neither an OTLP export nor a conversation. {_ADVICE}")
         except BadInput as error:
             raise type(error)(f"line {line}: {error}") from None
         if len(spans) >= _SPANS_A_REQUEST:
             yield from _encoded(spans, progress)
             spans = []
-    if loose_messages:
-        spans += _conversation(chat_log, loose_messages)
+    for reader in formats:
+        spans += reader.finish()
     yield from _encoded(spans, 1.0)
-
-
-def _conversation(chat_log: ChatLog, record: Any) -> list[Span]:
-    record = msgspec.json.decode(_strict_json(record))
-    return chat_log.spans(record, find_messages(record) or [])
 
 
 def _strict_json(record: Any) -> bytes:
@@ -127,8 +118,8 @@ def _encoded(spans: list[Span], progress: float) -> Iterator[tuple[Acceptance, f
         yield admit(Encoding.PROTOBUF, body), progress
 
 
-def _records(text: str) -> Iterator[tuple[Any, int, float]]:
-    """Each export or conversation, with the line on which its JSON document starts and the share read."""
+def _records(text: str, formats: list[FileFormat]) -> Iterator[tuple[Any, int, float]]:
+    """Each record, with the line on which its JSON document starts and the share read."""
     decoder = json.JSONDecoder(parse_constant=str, parse_float=lambda digits: finite(float(digits)), strict=False)
     start, end, line = 0, 0, 1
     while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and gap.end() < len(text):
@@ -140,6 +131,7 @@ def _records(text: str) -> Iterator[tuple[Any, int, float]]:
             raise BadInput(f"line {error.lineno}, column {error.colno}: The JSON is not valid: {error.msg}.") from None
         except (RecursionError, ValueError):
             raise TooLarge(f"line {line}: The JSON is nested too deeply, or holds an endless number.") from None
-        records = document if isinstance(document, list) and not any(map(is_message, document)) else [document]
+        is_one_record = not isinstance(document, list) or any(one.recognises(document) for one in formats)
+        records = [document] if is_one_record else document
         for number, record in enumerate(records, 1):
             yield record, line, (start + (end - start) * number / len(records)) / len(text)

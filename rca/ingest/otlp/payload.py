@@ -51,22 +51,22 @@ def looks_like_json(body: bytes) -> bool:
 
 
 def admit(encoding: Encoding, body: bytes, max_spans_per_trace: int | None = None) -> Acceptance:
-    """Refuses now what could not be stored later, while the sender can still be told."""
+    """Refuses now what could not be stored later, while the sender can still get an error."""
     if encoding is Encoding.JSON:
         body, accepted, rejected = from_json.count(body)
     else:
         accepted, rejected = from_protobuf.count(body)
-    receipt = Acceptance(Payload(encoding, body), accepted, rejected)
+    acceptance = Acceptance(Payload(encoding, body), accepted, rejected)
     if rejected and not accepted:
-        raise BadInput(f"{receipt.problem} If this is a logs or metrics export, note that only traces are read.")
+        raise BadInput(f"{acceptance.problem} If this is a logs or metrics export, note that only traces are read.")
     if max_spans_per_trace and accepted > max_spans_per_trace:
-        ((trace_id, size),) = Counter(span.trace_id for span in decode([receipt.payload])).most_common(1)
+        ((trace_id, size),) = Counter(span.trace_id for span in decode([acceptance.payload])).most_common(1)
         if size > max_spans_per_trace:
             raise TooLarge(
                 f"Trace {trace_id} has {size} spans; the limit is {max_spans_per_trace}. "
                 "Start a trace for each request, or raise max_spans_per_trace."
             )
-    return receipt
+    return acceptance
 
 
 def decode(payloads: list[Payload]) -> list[Span]:
