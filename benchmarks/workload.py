@@ -39,7 +39,7 @@ class Workload:
         resource = self.random.choice(self.resources)
         return [span for number in range(traces) for span in self.trace(start_ns + number * MS, resource)]
 
-    def trace(self, start_ns, resource=None, turns=1):
+    def trace(self, start_ns, resource=None, turns=1, whole_history=True):
         choose, resource = self.random, resource or self.resources[0]
         trace_id, root, user = self.identifier(32), self.identifier(16), choose.randrange(self.users)
         spans, clock = [], start_ns
@@ -70,7 +70,7 @@ class Workload:
                 "gen_ai.usage.input_tokens": choose.randrange(200, 900),
                 "gen_ai.usage.output_tokens": choose.randrange(10, 90),
                 "gen_ai.tool.definitions": self.offers[tool],
-                "gen_ai.input.messages": json.dumps(history),
+                "gen_ai.input.messages": json.dumps(history if whole_history else history[-1:]),
                 "gen_ai.output.messages": json.dumps([reply]),
             }
             history.append(reply)

@@ -38,7 +38,7 @@ def assemble(
     turns, repeats = read_turns([node for node in nodes if node.role == "model"])
     drafts = _join(turns, nodes)
     context = TraceContext(nodes, extra)
-    nearest = context.undisputed or context.around(nodes[0], [])
+    nearest = context.around(nodes[0], [])
     trace = Trace(spans[0].trace_id, [], [], nearest.user_id, nearest.session_id)
     trace.input_tokens, trace.output_tokens = count_tokens(nodes, repeats)
     annotated = [node for node in nodes if node.layout.has_decision_or_feedback]
@@ -53,16 +53,14 @@ def assemble(
         if previous is None or not _same_turn(previous, draft):
             number += 1
         call.turn, previous = number, draft
-        governing = _governing(routers, draft, call.time_ns) if routers else 0
+        governing = _governing(routers, draft, call.time_ns)
         if governing:
             call.decision = trace.decisions[governing - 1]
             call.query = call.query or call.decision.query
         if draft.request is None and draft.execution is not None:
             surroundings.fill(call, draft.execution.nodes[0])
-        if context.undisputed is None:
-            near = draft.tool_nodes[:_MOST_SPANS_PER_CALL]
-            near += [draft.turn.node] if draft.turn else []
-            nearest = context.around(near[0], near[1:] + routers[governing - 1 : governing])
+        near = draft.tool_nodes[:_MOST_SPANS_PER_CALL] + ([draft.turn.node] if draft.turn else [])
+        nearest = context.around(near[0], near[1:] + routers[governing - 1 : governing])
         call.user_id, call.session_id, call.dimensions = nearest.user_id, nearest.session_id, nearest.dimensions
         trace.calls.append(call)
     _number_repeats(trace.calls, drafts, arrivals)

@@ -1,13 +1,13 @@
 """Finds the user, the session and the dimensions of a call. Where spans disagree, the nearest wins."""
 
 from bisect import bisect_right
-from typing import Any
 
 from msgspec import Struct
 
 from rca.assembly.dialects.identity import CONVERSATION, SESSION
 from rca.assembly.dialects.layout import layout_of, read_context
 from rca.assembly.tree import Node, distance
+from rca.model.spans import Span
 from rca.model.taxonomy import USER
 
 TOOL_VERSION = "rca.tool.version"
@@ -26,8 +26,8 @@ def _call_context(values: dict[str, str]) -> CallContext:
     return CallContext(values.pop(USER, ""), values.pop(SESSION, conversation), values)
 
 
-def _resource_values(resource: dict[str, Any], extra: tuple[str, ...]) -> dict[str, str]:
-    return read_context(resource, layout_of(resource, extra), extra)
+def _resource_values(span: Span, extra: tuple[str, ...]) -> dict[str, str]:
+    return read_context(span.resource, layout_of(span.resource, extra), extra)
 
 
 class TraceContext:
@@ -46,7 +46,7 @@ class TraceContext:
                 sources.append(values)
             if span.resource is not resource:
                 resource = span.resource
-                sources.append(_resource_values(resource, extra))
+                sources.append(_resource_values(span, extra))
         self._first: dict[str, str] = {}
         for values in reversed(sources):
             self._first |= values
@@ -55,7 +55,7 @@ class TraceContext:
         for values in sources:
             if not values.items() <= agreed:
                 self._disputed |= {name: [] for name, _ in values.items() - agreed}
-        self.undisputed = None if self._disputed else _call_context(self._first)
+        self._undisputed = None if self._disputed else _call_context(self._first)
         """The context of every call, if no two spans disagree."""
         if self._disputed:
             self._index(nodes)
@@ -73,10 +73,10 @@ class TraceContext:
 
     def around(self, anchor: Node, related: list[Node]) -> CallContext:
         """Looks at the anchor, the related spans, the anchor's ancestors, its resource, then the other spans."""
-        if self.undisputed is not None:
-            return self.undisputed
+        if self._undisputed is not None:
+            return self._undisputed
         sources = [self._own.get(node, {}) for node in (anchor, *related)]
-        sources += self._inherited[anchor], _resource_values(anchor.span.resource, self._extra)
+        sources += self._inherited[anchor], _resource_values(anchor.span, self._extra)
         values = dict(self._first)
         for name, holders in self._disputed.items():
             value = next((source[name] for source in sources if name in source), None)

@@ -98,10 +98,6 @@ class ContractBook:
             starts = [nanoseconds(clamped(period.version.effective_from)) for period in resolved[1:]]
             self._timelines[tool] = starts, [contract_of(period.fields) for period in resolved]
 
-    @property
-    def tools(self) -> list[str]:
-        return sorted(self._timelines)
-
     def at(self, tool: str, time_ns: int) -> Contract:
         timeline = self._timelines.get(tool)
         if timeline is None:

@@ -33,7 +33,7 @@ VERSIONS = sa.Table(
 
 
 CODE = "code"
-"""The source of what an agent's code declares at every start."""
+"""The `source` of a contract that an agent's code registers, which it does at every start."""
 
 
 class Registration(Struct, frozen=True):
@@ -66,7 +66,7 @@ class ContractRegistry:
     ) -> Registration:
         """Registering what is already in force makes no version, so agents may register at every start.
 
-        The calls that a new version covers are marked to be judged again in its transaction, so no crash parts the two.
+        A new version and the sweep that judges its calls again are stored in one transaction.
         """
         fields = checked_fields(tool, fields)
         if effective_from is not None and not EPOCH <= effective_from < END_OF_TIME:
@@ -74,8 +74,8 @@ class ContractRegistry:
         while True:
             now = datetime.now(UTC)
             history = self.history(tool)
-            news = _not_overruled(fields, history) if source == CODE else fields
-            version = ContractVersion(tool, len(history) + 1, effective_from or now, now, source, news)
+            given = _not_overruled(fields, history) if source == CODE else fields
+            version = ContractVersion(tool, len(history) + 1, effective_from or now, now, source, given)
             before, after = _in_force(history, version.effective_from), [*history, version]
             if history and _in_force(after, version.effective_from) == before and _first(after) == _first(history):
                 return Registration(history[-1], False, None)
@@ -99,7 +99,7 @@ class ContractRegistry:
         return _in_force(self.history(tool), time)
 
     def changes(self, start: datetime, end: datetime, tool: str | None = None) -> list[ContractChange]:
-        """The moments at which a field took a new value. A first value is none, since it covers earlier calls too."""
+        """The moments at which a field took a new value. Its first value is no change, since it covers the past."""
         by_tool: dict[str, list[ContractVersion]] = {}
         for version in self.history(tool):
             by_tool.setdefault(version.tool, []).append(version)
@@ -151,7 +151,7 @@ class ContractRegistry:
 
 
 def _not_overruled(fields: dict[str, Any], history: list[ContractVersion]) -> dict[str, Any]:
-    """Code that says again what a ticket, a file or a person has since replaced is out of date, and undoes nothing."""
+    """Drops the values that an agent's code repeats although a ticket, a file or a person has since replaced them."""
     kept = {}
     for name, value in fields.items():
         earlier = [version for version in history if name in version.fields]

@@ -17,7 +17,7 @@ REQUESTS_BY_DAY = (2600, 1900, 1350, 950, 650, 500, 400, 350, 300)
 USERS = 900
 BUSIEST_HOUR_UTC = 14
 
-# Seconds before the start of the demo.
+# These events happen so many seconds before the demo starts.
 RELEASE = 6 * HOUR
 NEW_SHIPMENT_FIELDS = 4 * HOUR
 SLOW_CATALOGUE = 5 * HOUR
@@ -118,7 +118,7 @@ class Scenario:
         first = self._choose(request, intent, values, age)
         request.attempts.append(first)
         if retry := self._second_try(request, intent, first):
-            request.attempts.append(self._run(request, retry, values, age))
+            request.attempts.append(self._execute(request, retry, values, age))
         if request.expected_tool or random.random() < 0.45:
             served = request.attempts[-1].result is not None and not request.expected_tool
             request.task_success = served and random.random() < 0.96
@@ -141,19 +141,19 @@ class Scenario:
         random, right = self._random, intent.candidates[0]
         if right not in request.candidates:
             request.expected_tool = right
-            return self._run(request, "get_order", values, age)
+            return self._execute(request, "get_order", values, age)
         if intent.name == "help" and random.random() < 0.012:
-            return self._run(request, "search_help_centre", values, age)
+            return self._execute(request, "search_help_centre", values, age)
         slip = random.random() / (2.0 if request.model == "assistant-small" else 0.6)
         if slip < 0.008 and intent.name != "help":
             request.expected_tool = right
-            return self._run(request, request.candidates[1], values, age)
+            return self._execute(request, request.candidates[1], values, age)
         if slip < 0.011:
             name = f"{right}_v2"
             return SimulatedCall(name, "{}", 0, error=f"Error: unknown tool '{name}'", executed=False)
         if slip < 0.022:
             return _bad_arguments(right, values, random)
-        return self._run(request, right, values, age)
+        return self._execute(request, right, values, age)
 
     def _second_try(self, request: Request, intent: Intent, first: SimulatedCall) -> str | None:
         if first.result is not None or request.expected_tool:
@@ -164,10 +164,10 @@ class Scenario:
             return "search_help_centre" if self._random.random() < 0.6 else None
         return first.tool if first.upstream_status in (429, 503) and self._random.random() < 0.5 else None
 
-    def _run(self, request: Request, name: str, values: dict[str, Any], age: float) -> SimulatedCall:
+    def _execute(self, request: Request, name: str, values: dict[str, Any], age: float) -> SimulatedCall:
         random, tool = self._random, TOOLS[name]
         arguments = {key: values[key] for key in tool.parameters}
-        attempt = SimulatedCall(name, _json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
+        attempt = SimulatedCall(name, as_json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
         if self._upstream_fails(request, attempt, age) or self._tool_fails(request, attempt):
             return attempt
         attempt.result, attempt.upstream_status = tool.result(random, arguments), 200 if tool.host else 0
@@ -219,8 +219,8 @@ def _bad_arguments(tool: str, values: dict[str, Any], random: Random) -> Simulat
     else:
         arguments, problem = {"text": values[field]}, "Field required"
     error = f"1 validation error for {tool}\n{field}\n  {problem}"
-    return SimulatedCall(tool, _json(arguments), 1.5, error_type="ValidationError", error=error)
+    return SimulatedCall(tool, as_json(arguments), 1.5, error_type="ValidationError", error=error)
 
 
-def _json(value: Any) -> str:
+def as_json(value: Any) -> str:
     return msgspec.json.encode(value).decode()

@@ -6,7 +6,7 @@ from typing import Any
 
 import msgspec
 
-from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall
+from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall, as_json
 from rca.demo.shop import TOOLS
 from rca.model.spans import KIND_CLIENT, STATUS_ERROR, Event, Span
 
@@ -57,7 +57,7 @@ class _Recorder:
         }
         span = self._span(f"execute_tool {attempt.tool}", root.span_id, attempt.duration_ms, attributes)
         if attempt.result is not None:
-            attributes["gen_ai.tool.call.result"] = _json(attempt.result)
+            attributes["gen_ai.tool.call.result"] = as_json(attempt.result)
         else:
             attributes["error.type"] = attempt.error_type
             exception = {"exception.type": attempt.error_type, "exception.message": attempt.error}
@@ -81,8 +81,8 @@ class _Recorder:
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": model,
             "gen_ai.tool.definitions": _definitions(tuple(self._request.candidates)),
-            "gen_ai.input.messages": _json(self._messages),
-            "gen_ai.output.messages": _json([reply | {"finish_reason": finish_reason}]),
+            "gen_ai.input.messages": as_json(self._messages),
+            "gen_ai.output.messages": as_json([reply | {"finish_reason": finish_reason}]),
             "gen_ai.usage.input_tokens": 260 + 90 * len(self._messages) + self._random.randrange(40),
             "gen_ai.usage.output_tokens": self._random.randint(14, 60),
         }
@@ -131,7 +131,7 @@ class _Recorder:
             "rca.routing.rules_evaluated": list(RULES),
             "rca.routing.rules_fired": request.rules_fired,
             "rca.routing.blocked": request.blocked,
-            "rca.routing.report": _json(report),
+            "rca.routing.report": as_json(report),
         }
 
     def _span(self, name: str, parent: str, duration_ms: float, attributes: dict[str, Any], kind: int = 1) -> Span:
@@ -166,7 +166,7 @@ def _resource(version: str, region: str) -> dict[str, Any]:
 
 @cache
 def _definitions(names: tuple[str, ...]) -> str:
-    return _json(
+    return as_json(
         [
             {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.input_schema}
             for tool in (TOOLS[name] for name in names)
@@ -176,7 +176,3 @@ def _definitions(names: tuple[str, ...]) -> str:
 
 def _message(role: str, part: dict[str, Any]) -> dict[str, Any]:
     return {"role": role, "parts": [part]}
-
-
-def _json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()

@@ -35,7 +35,7 @@ class DerivingOptions(msgspec.Struct, frozen=True):
     feedback: Mapping[str, Sequence[Feedback]] = {}
     corrections: Mapping[str, Sequence[Correction]] = {}
     arrivals: Mapping[str, Mapping[str, int]] = {}
-    """When each span of a trace first came, so that a late call does not take the key of a known one."""
+    """When each span first arrived, by trace and span id, so that a late call does not take a known call's key."""
 
 
 class Derived(msgspec.Struct):

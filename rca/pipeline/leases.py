@@ -28,7 +28,7 @@ leases = sa.Table(
 
 
 class Leases:
-    """A process alone is a cluster of one: it takes every bucket and leads."""
+    """Shares the buckets evenly between the live processes. A process that runs alone holds them all and leads."""
 
     def __init__(self, state: sa.Engine, owner: str, clock: Callable[[], float] = time.time) -> None:
         self._state, self._owner, self._clock = state, owner, clock
@@ -61,7 +61,7 @@ class Leases:
 
     @contextmanager
     def using_buckets(self) -> Iterator[frozenset[str]]:
-        """None of them is handed to a newcomer until the block ends."""
+        """Yields our buckets, none of which is handed to another process until the block ends."""
         if self._surplus:
             self.renew()
         with self._in_use:

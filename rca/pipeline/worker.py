@@ -148,7 +148,7 @@ class Worker:
 
     def _take_from(self, source: Source, options: DerivingOptions) -> None:
         while self.batching.has_room(len(self._pending)):
-            batch = source.take(partial=self.batching.takes_partial(len(self._pending)))
+            batch = source.take(allow_partial=self.batching.takes_partial(len(self._pending)))
             if batch is None:
                 return
             taken = time.monotonic()

@@ -13,7 +13,7 @@ _BALLAST_BYTES = 32 << 20
 _NOT_BACKED_UP = {"lock", "scratch", "ballast", "identity", "lost+found"}
 
 MARKER = "toolrca.marker"
-# What people keep beside a service's data. None of our own entries may match.
+# A folder that holds only such files may still be taken. None of our own entries may have these names.
 _NEIGHBOURS = {"lost+found", "rules", "config", "log", "logs", "stdout", "stderr"}
 _NEIGHBOUR_SUFFIXES = {".log", ".out", ".err", ".pid", ".txt", ".yaml", ".yml", ".json", ".env"}
 
@@ -50,14 +50,14 @@ class DataFolder:
         self._lock.close()
 
     def identity(self) -> str:
-        """Lasts across restarts, so that a restarted process has its leases back at once."""
+        """An id that lasts across restarts, so that a restarted process has its leases back at once."""
         file = self.path / "identity"
         if not file.exists() or not file.stat().st_size:
             file.write_text(uuid.uuid4().hex)
         return file.read_text()
 
     def keep_ballast(self) -> None:
-        """With no byte free, the engine can neither start nor delete. The ballast is space to give back then."""
+        """Keeps a file to remove when the disk fills, since the engine needs free space even to start or delete."""
         ballast, free = self.path / "ballast", shutil.disk_usage(self.path).free
         if free < _BALLAST_BYTES // 4:
             ballast.unlink(missing_ok=True)

@@ -28,14 +28,14 @@ class Intake:
     ) -> None:
         self._state, self._shared = stores.state, not stores.engine.embedded
         self._checkpoint = _HOLDING + identity
-        # Opened even beside Kafka: it may hold spans from before Kafka was set up.
+        # The inbox is opened even with Kafka, because it may hold spans from before Kafka was set up.
         self.inbox = Inbox(
             settings.data / "inbox",
             aside,
             settings.max_inbox_mb * MEGABYTE,
             settings.min_free_disk_mb * MEGABYTE,
             on_append=wake,
-            on_holding=self._tell_others,
+            on_holding=self._publish_holding,
         )
         self.append: Callable[[Payload], Future[None]] = self.inbox.append
         self._watched: list[Source] = [self.inbox]
@@ -58,7 +58,8 @@ class Intake:
         waiting = sum(source.backlog() for source in self._watched)
         return waiting or (count_checkpoints(self._state, _HOLDING) if self._shared else 0)
 
-    def _tell_others(self, holding: bool) -> None:
+    def _publish_holding(self, holding: bool) -> None:
+        """Other processes cannot see this inbox, so they learn from the state database whether it is empty."""
         if self._shared:
             with self._state.begin() as connection:
                 set_checkpoint(connection, self._checkpoint, "holding" if holding else None)

@@ -19,7 +19,7 @@ from rca.model.rows import CallRow
 from rca.storage.arrow import to_table
 from rca.storage.engine import Engine, QueryError
 from rca.verdicts.facts.record import Facts
-from rca.verdicts.recovery import mark_recovery
+from rca.verdicts.recovery import find_recovery
 from rca.verdicts.rules.files import Rule, rule_paths
 from rca.verdicts.rules.folder import RuleFolder
 
@@ -72,7 +72,7 @@ class Judge:
             matches = self._matches(facts)
         calls = _changed(facts.select(CallRow.__struct_fields__), _verdicts(facts, matches))
         if pc.any(pc.equal(calls["outcome"], "failed")).as_py():
-            calls = _changed(calls, mark_recovery(calls))
+            calls = _changed(calls, find_recovery(calls))
         return calls
 
     def _matches(self, facts: pa.Table) -> dict[int, Rule]:
@@ -85,7 +85,7 @@ class Judge:
                     raise
 
     def _match_suspects(self, facts: pa.Table, rules: list[Rule]) -> dict[int, Rule]:
-        """Planning a query takes longer the more patterns it has, and the first rules, which have few, settle most."""
+        """Tries the first rules alone: they decide most calls, and a query with few patterns is planned faster."""
         sizes = accumulate(sum(map(len, rule.condition.params.values())) for rule in rules)
         few = sum(size <= _FEW_PATTERN_CHARACTERS for size in sizes)
         rows = _rows_where(pc.and_not(facts["suspect"], facts["corrected"]))
@@ -196,7 +196,7 @@ def _verdicts(facts: pa.Table, matches: Mapping[int, Rule]) -> Changes:
         if rule.outcome == "interrupted":
             verdict["schema_score"] = None
         elif rule.outcome == "failed" and not row["error_template"]:
-            # A failure with no error text is still grouped with its like.
+            # A failure with no error text is grouped by its rule and its field.
             verdict["error_template"] = (
                 f"{rule.name.replace('_', ' ')} {_INDEX.sub('/*', row['offending_field'])}".strip()
             )

@@ -21,7 +21,7 @@ class Attempt(Struct, gc=False):
     row: int
 
 
-def mark_recovery(calls: pa.Table) -> dict[str, dict[int, str | bool]]:
+def find_recovery(calls: pa.Table) -> dict[str, dict[int, str | bool]]:
     """The values of `recovered_by` and `retry_loop` that are not the default, by row."""
     failed_traces = calls["trace_id"].filter(pc.equal(calls["outcome"], "failed"))
     rows = pc.indices_nonzero(pc.is_in(calls["trace_id"], failed_traces.combine_chunks()))
@@ -41,7 +41,7 @@ def mark_recovery(calls: pa.Table) -> dict[str, dict[int, str | bool]]:
 
 def _recoveries(attempts: list[Attempt]) -> dict[int, str]:
     recovered = {}
-    # The nearest success of each tool in a later turn. A call made in the same turn is no answer to the failure.
+    # The nearest success of each tool in a later turn. One in the same turn was not a reaction to the failure.
     later: dict[str | None, Attempt] = {}
     same_turn: dict[str | None, Attempt] = {}
     turn = None
@@ -65,18 +65,18 @@ def _wanted(failure: Attempt) -> str | None:
 
 def _loops(attempts: list[Attempt]) -> list[int]:
     """Failures of one tool in three or more turns, with no success between, each like the one before."""
-    runs: list[list[Attempt]] = []
-    open_runs: dict[str, list[Attempt]] = {}
+    streaks: list[list[Attempt]] = []
+    open_streaks: dict[str, list[Attempt]] = {}
     for attempt in attempts:
-        run = open_runs.get(attempt.tool)
+        streak = open_streaks.get(attempt.tool)
         if attempt.outcome == "failed":
-            if run is None or not (run[-1].turn == attempt.turn or _repeats(run[-1], attempt)):
-                run = open_runs[attempt.tool] = []
-                runs.append(run)
-            run.append(attempt)
-        elif attempt.outcome == "ok" and run is not None and run[-1].turn != attempt.turn:
-            del open_runs[attempt.tool]
-    return [attempt.row for run in runs if len({one.turn for one in run}) >= LOOP_LENGTH for attempt in run]
+            if streak is None or not (streak[-1].turn == attempt.turn or _repeats(streak[-1], attempt)):
+                streak = open_streaks[attempt.tool] = []
+                streaks.append(streak)
+            streak.append(attempt)
+        elif attempt.outcome == "ok" and streak is not None and streak[-1].turn != attempt.turn:
+            del open_streaks[attempt.tool]
+    return [attempt.row for streak in streaks if len({one.turn for one in streak}) >= LOOP_LENGTH for attempt in streak]
 
 
 def _repeats(earlier: Attempt, later: Attempt) -> bool:

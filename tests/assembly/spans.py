@@ -31,7 +31,7 @@ def asks(*calls):
     return {"role": "assistant", "parts": parts}
 
 
-def told(call_id, response):
+def fed_back(call_id, response):
     return {"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": response}]}
 
 

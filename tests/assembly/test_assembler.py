@@ -5,7 +5,7 @@ import pytest
 
 from rca.assembly.assembler import assemble
 from rca.model.spans import KIND_CLIENT, KIND_SERVER, STATUS_OK
-from tests.assembly.spans import asks, chat, http, mcp, raised, says, span, told, tool, user
+from tests.assembly.spans import asks, chat, fed_back, http, mcp, raised, says, span, tool, user
 
 QUESTION = user("Is it in stock?")
 BOTH = asks(("c1", "stock", {"sku": "A-1"}), ("c2", "stock", {"sku": "B-2"}))
@@ -23,7 +23,7 @@ def test_a_call_joins_its_request_run_upstream_and_feedback():
     reply = asks(("c1", "stock", {"sku": "A-1"}))
     model = chat(0, [QUESTION], reply, {"gen_ai.tool.definitions": '[{"name": "stock"}]'})
     run = tool("stock", 10, 30, "c1", result="4 left")
-    answer = chat(40, [QUESTION, reply, told("c1", "Four left")], says("Yes"))
+    answer = chat(40, [QUESTION, reply, fed_back("c1", "Four left")], says("Yes"))
     [call] = calls(model, run, http("https://u@stock.example:8443/a", 11, 20, parent=run), answer)
     assert (call.tool, call.call_id, call.arguments) == ("stock", "c1", '{"sku":"A-1"}')
     assert (call.result, call.feedback, call.query) == ("4 left", "Four left", "Is it in stock?")
@@ -52,7 +52,7 @@ def test_the_failure_among_parallel_calls_goes_to_the_right_one(evidence):
 
     text = "Failed: shelf is gone" if evidence == "error text" else "Failed"
     spans = [chat(0, [QUESTION], BOTH), *run(10, "c2", "B-2", error="shelf is gone"), *run(11, "c1", "A-1")]
-    found = calls(*spans, chat(40, [QUESTION, BOTH, told("c1", "4"), told("c2", text)], says("Partly")))
+    found = calls(*spans, chat(40, [QUESTION, BOTH, fed_back("c1", "4"), fed_back("c2", text)], says("Partly")))
     assert [(call.call_id, bool(call.errors), bool(call.span_id)) for call in found] == [
         ("c1", False, True),
         ("c2", True, True),
@@ -61,7 +61,7 @@ def test_the_failure_among_parallel_calls_goes_to_the_right_one(evidence):
 
 def test_a_run_without_an_id_is_not_given_to_a_call_already_answered():
     bad, good = asks(("c1", "stock", {"item": 1})), asks(("c2", "stock", {"sku": 1}))
-    history = [QUESTION, bad, told("c1", "Invalid input")]
+    history = [QUESTION, bad, fed_back("c1", "Invalid input")]
     found = calls(chat(0, [QUESTION], bad), chat(10, history, good), tool("stock", 20, 25))
     assert [bool(call.span_id) for call in found] == [False, True]
 
@@ -75,7 +75,7 @@ def test_a_run_without_an_id_is_not_given_to_a_call_already_answered():
     ],
 )
 def test_requests_of_calls_without_spans_are_placed_only_on_evidence(urls, second_result, expected):
-    answer = chat(40, [QUESTION, BOTH, told("c1", "4"), told("c2", second_result)], says("Partly"))
+    answer = chat(40, [QUESTION, BOTH, fed_back("c1", "4"), fed_back("c2", second_result)], says("Partly"))
     found = calls(chat(0, [QUESTION], BOTH), http(urls[0], 10, 20, 503), http(urls[1], 11, 21), answer)
     assert statuses(found) == expected
 
@@ -99,7 +99,7 @@ def test_an_id_reused_in_every_turn_is_a_new_call_each_time(whole_history, tool_
         reply = asks(("call_0", "stock", {"sku": "A-1"}))
         spans.append(chat(turn * 20, history if whole_history else history[-1:], reply))
         spans += [tool("stock", turn * 20 + 6, turn * 20 + 9, "call_0", result=f"r{turn}")] if tool_spans else []
-        history = [*history, reply, told("call_0", f"r{turn}")]
+        history = [*history, reply, fed_back("call_0", f"r{turn}")]
     found = calls(*spans, chat(600, history if whole_history else history[-1:], says("Done")))
     assert [(call.result, call.feedback, call.turn) for call in found] == [(f"r{n}", None, n) for n in range(30)]
     assert len({call.call_key for call in found}) == 30
@@ -107,31 +107,31 @@ def test_an_id_reused_in_every_turn_is_a_new_call_each_time(whole_history, tool_
 
 
 def test_history_from_earlier_traces_makes_no_calls_and_answers_none():
-    past = [QUESTION, asks(("c1", "stock", {"sku": "old"})), told("c1", "Error: old"), says("No"), user("And B?")]
+    past = [QUESTION, asks(("c1", "stock", {"sku": "old"})), fed_back("c1", "Error: old"), says("No"), user("And B?")]
     [call] = calls(chat(0, past, asks(("c1", "stock", {"sku": "B"}))))
     assert (call.arguments, call.result, call.query) == ('{"sku":"B"}', None, "And B?")
 
 
 def test_a_request_sent_again_does_not_answer_the_discarded_reply():
-    past = [QUESTION, asks(("c1", "stock", {"sku": "old"})), told("c1", "Error: old")]
+    past = [QUESTION, asks(("c1", "stock", {"sku": "old"})), fed_back("c1", "Error: old")]
     [call] = calls(chat(0, past, asks(("c1", "stock", {"sku": "B"}))), chat(10, past, says("No")))
     assert call.result is None
 
 
 def test_a_run_resumed_from_an_earlier_trace_takes_its_arguments_from_history():
-    past = [QUESTION, asks(("c1", "refund", {"order": 7})), told("c1", "done")]
+    past = [QUESTION, asks(("c1", "refund", {"order": 7})), fed_back("c1", "done")]
     found = calls(tool("refund", 0, 5, "c1"), chat(10, past, asks(("c1", "refund", {"order": 8}))))
     assert [(call.arguments, call.result) for call in found] == [('{"order":7}', "done"), ('{"order":8}', None)]
 
 
 def test_calls_of_a_reply_that_was_not_recorded_are_found_in_the_next_request():
-    found = calls(chat(0, [QUESTION]), chat(10, [QUESTION, BOTH, told("c1", "4"), told("c2", "Error")]))
+    found = calls(chat(0, [QUESTION]), chat(10, [QUESTION, BOTH, fed_back("c1", "4"), fed_back("c2", "Error")]))
     assert [(call.call_id, call.result) for call in found] == [("c1", "4"), ("c2", "Error")]
 
 
 def test_results_that_follow_each_call_are_all_found():
     one, two = ({"role": "assistant", "parts": [part]} for part in BOTH["parts"])
-    found = calls(chat(0, [QUESTION], BOTH), chat(10, [QUESTION, one, told("c1", "4"), two, told("c2", "5")]))
+    found = calls(chat(0, [QUESTION], BOTH), chat(10, [QUESTION, one, fed_back("c1", "4"), two, fed_back("c2", "5")]))
     assert [call.result for call in found] == ["4", "5"]
 
 
@@ -140,8 +140,8 @@ def test_concurrent_agents_that_use_the_same_id_keep_their_own_results():
     a, b = asks(("c0", "stock", {"sku": "A"})), asks(("c0", "stock", {"sku": "B"}))
     found = calls(
         *(left, right, chat(1, [QUESTION], a, parent=left), chat(2, [QUESTION], b, parent=right)),
-        chat(20, [QUESTION, a, told("c0", "for A")], parent=left),
-        chat(21, [QUESTION, b, told("c0", "for B")], parent=right),
+        chat(20, [QUESTION, a, fed_back("c0", "for A")], parent=left),
+        chat(21, [QUESTION, b, fed_back("c0", "for B")], parent=right),
     )
     assert [call.result for call in found] == ["for A", "for B"]
 
@@ -192,7 +192,7 @@ def test_one_request_recorded_by_two_instrumentors_counts_once(nested):
 
 def test_a_model_span_around_a_whole_loop_adds_no_calls():
     outer = chat(0, [QUESTION], BOTH, end=50)
-    answer = chat(20, [QUESTION, BOTH, told("c1", "4"), told("c2", "5")], says("Yes"), parent=outer)
+    answer = chat(20, [QUESTION, BOTH, fed_back("c1", "4"), fed_back("c2", "5")], says("Yes"), parent=outer)
     assert [call.result for call in calls(outer, chat(1, [QUESTION], BOTH, parent=outer), answer)] == ["4", "5"]
 
 
@@ -360,14 +360,20 @@ def test_a_tools_version_is_not_given_to_other_tools():
 
 def test_a_history_cut_by_the_sender_does_not_answer_later_calls_with_the_same_id():
     reply = asks(("c0", "stock", {}))
-    cut = {"gen_ai.input.messages": json.dumps([QUESTION, reply, told("c0", {"rows": [1, 2, 3]})])[:-8]}
+    cut = {"gen_ai.input.messages": json.dumps([QUESTION, reply, fed_back("c0", {"rows": [1, 2, 3]})])[:-8]}
     found = calls(chat(0, [QUESTION], reply), chat(10, None, reply, cut), chat(20, None, says("Done"), cut))
     assert [(call.ended, call.result_cut) for call in found] == [(True, True), (False, False)]
 
 
 def test_identical_parallel_calls_without_ids_are_told_apart_by_what_the_model_heard():
     reply = asks(*((f"c{n}", "stock", {"sku": "A"}) for n in range(3)))
-    history = [QUESTION, reply, told("c0", "Failed: no shelf"), told("c1", "Failed: no shelf"), told("c2", "{'n': 4}")]
+    history = [
+        QUESTION,
+        reply,
+        fed_back("c0", "Failed: no shelf"),
+        fed_back("c1", "Failed: no shelf"),
+        fed_back("c2", "{'n': 4}"),
+    ]
     runs = [tool("stock", 10 + n, 20, arguments={"sku": "A"}, error="no shelf" if n else None) for n in range(3)]
     found = calls(chat(0, [QUESTION], reply), *runs, chat(30, history, says("Partly")))
     assert [bool(call.errors) for call in found] == [True, True, False]
@@ -375,5 +381,5 @@ def test_identical_parallel_calls_without_ids_are_told_apart_by_what_the_model_h
 
 def test_one_id_on_every_call_of_a_reply_is_answered_in_order():
     reply = asks(*(("call", "stock", {"sku": n}) for n in range(100)))
-    found = calls(chat(0, [QUESTION], reply), chat(10, [told("call", str(n)) for n in range(100)]))
+    found = calls(chat(0, [QUESTION], reply), chat(10, [fed_back("call", str(n)) for n in range(100)]))
     assert [call.result for call in found] == [str(n) for n in range(100)]

@@ -1,8 +1,8 @@
 from rca.assembly.conversation import conversation, describe
-from tests.assembly.spans import asks, chat, http, says, span, told, tool, user
+from tests.assembly.spans import asks, chat, fed_back, http, says, span, tool, user
 
 CALL = asks(("c1", "stock", {}))
-TALK = [user("yes"), CALL, told("c1", "4"), says("More?"), user("yes"), CALL, told("c1", "4"), says("Done")]
+TALK = [user("yes"), CALL, fed_back("c1", "4"), says("More?"), user("yes"), CALL, fed_back("c1", "4"), says("Done")]
 SHOWN = ["yes", "", "4", "More?", "yes", "", "4", "Done"]
 INSTRUCTIONS = {"gen_ai.system_instructions": '[{"type": "text", "content": "Be brief"}]'}
 

@@ -5,7 +5,7 @@ import pytest
 from rca.assembly.assembler import assemble
 from rca.assembly.content.values import mend
 from rca.model.spans import CUT, Event
-from tests.assembly.spans import asks, chat, span, told, tool, user
+from tests.assembly.spans import asks, chat, fed_back, span, tool, user
 
 ARGUMENTS = {"sku": "A-1"}
 SCHEMA = {"type": "object", "properties": {"sku": {"type": "string"}}}
@@ -178,7 +178,7 @@ def test_an_offer_that_may_be_cut_short_is_incomplete():
 
 def test_python_json_with_nan_is_read():
     reply = asks(("c1", "stock", {"sku": "A"}))
-    assert only_call(chat(0, reply=reply), chat(10, [user("x" * 2000), reply, told("c1", [float("nan"), 1])])).ended
+    assert only_call(chat(0, reply=reply), chat(10, [user("x" * 2000), reply, fed_back("c1", [float("nan"), 1])])).ended
 
 
 def test_without_ids_on_tool_spans_the_key_is_the_same_from_either_span():

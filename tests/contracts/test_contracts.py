@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from rca.contracts.book import NO_CONTRACT
 from rca.contracts.files import read_contracts
 from rca.contracts.registry import ContractRegistry
 from rca.model.errors import BadInput, TooLarge
@@ -52,7 +53,7 @@ def test_registering_again_changes_nothing(registry, state):
     assert not registry.put("a", {"input_schema": SCHEMA}).changed
     assert registry.book() is book
     ContractRegistry(state).put("b", {})
-    assert registry.book().tools == ["a", "b"]
+    assert [registry.book().at(tool, 0) is NO_CONTRACT for tool in "abc"] == [False, False, True]
 
 
 @pytest.mark.parametrize(

@@ -125,7 +125,7 @@ def arguments_text(arguments: Arguments) -> str:
     try:
         return to_json({} if arguments is None else dict(arguments)).decode()
     except (ValueError, TypeError):
-        # Left to fail as malformed, with what was given on record.
+        # The repr fails later as malformed arguments, and the span still shows what was given.
         return repr(arguments)
 
 
@@ -193,7 +193,7 @@ def _reported_error(data: Any) -> str:
     # A number under `error` may be a measurement, such as a margin.
     if not flagged and not (error and isinstance(error, str | dict | bool)):
         return ""
-    for told in (error.get("message") if isinstance(error, dict) else error, data.get("message")):
-        if told and isinstance(told, str):
-            return told
+    for message in (error.get("message") if isinstance(error, dict) else error, data.get("message")):
+        if message and isinstance(message, str):
+            return message
     return json.dumps(data, ensure_ascii=False)

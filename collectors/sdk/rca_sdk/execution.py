@@ -49,7 +49,7 @@ class Execution:
         finally:
             context.detach(self._token)
             self._span.end()
-        # Cancellation and Ctrl-C are recorded, but they belong to the caller.
+        # Cancellation and Ctrl-C are recorded, and then raised to the caller.
         return isinstance(exception, Exception)
 
     def _succeeded(self) -> None:
@@ -70,5 +70,5 @@ class Execution:
         if self._record_content:
             details[_RESULT] = recordable(self.result.content if returned is None else returned)
         self._span.set_attributes({key: value for key, value in details.items() if value})
-        # Messages quote arguments and results.
+        # A message may quote arguments and results, so it is recorded only if they are.
         self._span.set_status(trace.StatusCode.ERROR, error.message if self._record_content else error.type)

@@ -23,7 +23,7 @@ class Experiment(BaseModel, frozen=True, coerce_numbers_to_str=True):
     weights: dict[str, Weight] = {}
 
     def variant(self, user: str) -> Literal["control", "candidate"]:
-        """The same in every process, and a larger share only adds users to the candidate arm."""
+        """The user's arm, which is the same in every process. A larger share only adds users to `candidate`."""
         digest = hashlib.sha256(f"{self.id}:{user}".encode()).digest()
         return "candidate" if int.from_bytes(digest[:8]) < self.share * 2**64 else "control"
 

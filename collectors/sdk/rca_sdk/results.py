@@ -109,7 +109,7 @@ def exception_error(exception: BaseException) -> ToolError:
     kind = type(exception)
     name = kind.__qualname__ if kind.__module__ == "builtins" else f"{kind.__module__}.{kind.__qualname__}"
     status = _status_of(exception)
-    # HTTP clients share no base class for these, but they do share the words.
+    # HTTP clients have no common base class for these errors, so the class names are matched.
     unreachable = any("Timeout" in base.__name__ or "Connect" in base.__name__ for base in kind.__mro__)
     message = readable(str(exception)) or kind.__name__
     return ToolError(name, message, retryable=unreachable or _is_transient(status), status_code=status)

@@ -1,4 +1,4 @@
-"""Tools as contracts."""
+"""Defines tools whose calls are validated and traced."""
 
 import asyncio
 import copy

@@ -41,5 +41,5 @@ def recordable(text: str) -> str:
 
 
 def encodable(text: str) -> str:
-    """Without lone surrogates, which protobuf and the validators refuse."""
+    """Replaces lone surrogates, which protobuf and the validators refuse."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -66,8 +66,6 @@ def _message_list(value: Any, role: str) -> tuple[Sequence[Any], bool]:
         except (ValueError, RecursionError):
             pass
     parsed = parse(value)
-    if type(parsed) is list and parsed and type(parsed[0]) is dict:
-        return parsed, False
     if isinstance(parsed, list | dict):
         return _unpack(parsed, 0), False
     if value.startswith(("[", "{")):
@@ -183,7 +181,7 @@ def _read_listed_calls(item: dict[str, Any], entry: Entry) -> None:
         listed = as_list(extra.get("tool_calls")) or [item.get("function_call") or extra.get("function_call")]
         if "function_call_name" in item:
             listed = [{"name": item["function_call_name"], "arguments": item.get("function_call_arguments_json")}]
-    # Some forms give each call twice: as a content block and in the list, which is the fuller.
+    # Some forms give each call twice: as a content block and in the list, which has more detail.
     entry.calls = [call for value in listed if (call := read_call(value))] or entry.calls
     for value in invalid:
         if call := read_call(value):

@@ -69,8 +69,8 @@ class OtelTable:
         except QueryError as error:
             raise BadInput(f"otel_table must name the Collector's traces table, as database.table. {error}") from None
 
-    def take(self, partial: bool) -> Batch | None:
-        # One batch at a time: until it is released, its rows still look unread.
+    def take(self, allow_partial: bool) -> Batch | None:
+        # Only one batch is out at a time, because its rows look unread until it is released.
         if self._in_flight or not self._leading():
             return None
         if self._day is None and time.monotonic() >= self._next_poll:

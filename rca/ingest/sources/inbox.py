@@ -39,7 +39,7 @@ def read_segment(path: Path) -> list[Payload]:
 
 
 class Inbox:
-    """`on_holding` hears when the inbox stops or starts being empty, before any acknowledgement that depends on it."""
+    """`on_holding` is called before an empty inbox acknowledges a request, and when it is empty again."""
 
     def __init__(
         self,
@@ -71,14 +71,14 @@ class Inbox:
         self._waiting.put((payload, written))
         return written
 
-    def take(self, partial: bool) -> Batch | None:
+    def take(self, allow_partial: bool) -> Batch | None:
         with self._lock:
-            if partial and not self._sealed:
+            if allow_partial and not self._sealed:
                 self._seal()
             if not self._sealed:
                 return None
             path = self._sealed.popleft()
-            return _batch(path, self._sizes[path])
+            return Batch(partial(read_segment, path), self._sizes[path], path)
 
     def release(self, batch: Batch) -> None:
         batch.position.unlink(missing_ok=True)
@@ -167,7 +167,3 @@ class Inbox:
                 self._open.close()
             self._sealed.append(Path(self._open.name))
             self._open = None
-
-
-def _batch(path: Path, size: int) -> Batch:
-    return Batch(partial(read_segment, path), size, path)

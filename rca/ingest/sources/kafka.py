@@ -27,7 +27,7 @@ _MESSAGE_BYTES = 900_000
 _WAIT_MS = 8000
 _BATCHES_AHEAD = 2
 _MAX_BYTES_IN_FLIGHT = 256 << 20
-_REST_SECONDS = 3
+_BACK_OFF_SECONDS = 3
 """After a failure, requests are refused at once for this long, so that they do not each wait their turn to fail."""
 _FAILURES_TOLERATED = 2
 
@@ -53,30 +53,30 @@ class KafkaInbox:
         self._fetched_bytes = 0
         self._released: dict[TopicPartition, int] = {}
         self._bytes_in_flight = 0
-        self._resting_until = 0.0
+        self._backing_off_until = 0.0
         self._consumer_failures = 0
         self._stopping = threading.Event()
         self._consuming: threading.Thread | None = None
 
     def append(self, payload: Payload) -> Future[None]:
-        self._refuse_while_resting()
+        self._refuse_while_backing_off()
         size = len(payload.body)
         with self._lock:
             if self._bytes_in_flight and self._bytes_in_flight + size > _MAX_BYTES_IN_FLIGHT:
                 raise Unavailable("Kafka is not taking spans as fast as they arrive. Try again shortly.")
             self._bytes_in_flight += size
         sent = self._senders.submit(self._send, payload)
-        sent.add_done_callback(lambda _: self._landed(size))
+        sent.add_done_callback(lambda _: self._forget_in_flight(size))
         return sent
 
-    def take(self, partial: bool) -> Batch | None:
+    def take(self, allow_partial: bool) -> Batch | None:
         if self._consuming is None:
             self._consuming = threading.Thread(target=self._consume_until_closed, name="kafka", daemon=True)
             self._consuming.start()
         with self._lock:
             if not self._fetched and self._consumer_failures > _FAILURES_TOLERATED:
                 raise Unavailable("Kafka is unavailable: consuming keeps failing. The log has the cause.")
-            if not self._fetched or (self._fetched_bytes < BATCH_BYTES and not partial):
+            if not self._fetched or (self._fetched_bytes < BATCH_BYTES and not allow_partial):
                 return None
             bodies, offsets, size = [], {}, 0
             while self._fetched and size < BATCH_BYTES:
@@ -85,7 +85,7 @@ class KafkaInbox:
                 offsets[TopicPartition(record.topic, record.partition)] = record.offset + 1
                 size += len(bodies[-1])
             self._fetched_bytes -= size
-        return _batch(bodies, size, offsets)
+        return Batch(partial(_payloads, bodies), size, offsets, admitted=False)
 
     def release(self, batch: Batch) -> None:
         with self._lock:
@@ -137,28 +137,28 @@ class KafkaInbox:
         )
         return KafkaConsumer(**options | {"group_id": self._settings.kafka_group, "enable_auto_commit": False})
 
-    def _landed(self, size: int) -> None:
+    def _forget_in_flight(self, size: int) -> None:
         with self._lock:
             self._bytes_in_flight -= size
 
-    def _refuse_while_resting(self) -> None:
-        if time.monotonic() < self._resting_until:
+    def _refuse_while_backing_off(self) -> None:
+        if time.monotonic() < self._backing_off_until:
             raise Unavailable("Kafka is unavailable: it failed a moment ago. Try again shortly.")
 
     def _connected_producer(self) -> KafkaProducer:
         with self._producer_lock:
-            self._refuse_while_resting()
+            self._refuse_while_backing_off()
             if self._producer is None:
                 options = self._options(KafkaProducer, max_block_ms=_WAIT_MS, max_request_size=64 << 20)
                 try:
                     self._producer = KafkaProducer(**options | {"acks": "all"})
                 except KafkaError as error:
-                    # Before the lock is let go, or the next in line would wait as long again.
-                    raise self._rest(error) from None
+                    # Backing off starts under the lock, or each waiting sender would try to connect in its turn.
+                    raise self._back_off(error) from None
             return self._producer
 
-    def _rest(self, error: KafkaError) -> Unavailable:
-        self._resting_until = time.monotonic() + _REST_SECONDS
+    def _back_off(self, error: KafkaError) -> Unavailable:
+        self._backing_off_until = time.monotonic() + _BACK_OFF_SECONDS
         return Unavailable(f"Kafka is unavailable: {error}")
 
     def _send(self, payload: Payload) -> None:
@@ -178,7 +178,7 @@ class KafkaInbox:
         except KafkaError as error:
             # A missing dead-letter topic says nothing about the topic that spans go to.
             is_spans = topic == self._settings.kafka_topic
-            raise (self._rest(error) if is_spans else Unavailable(f"Kafka is unavailable: {error}")) from None
+            raise (self._back_off(error) if is_spans else Unavailable(f"Kafka is unavailable: {error}")) from None
 
     def _consume_until_closed(self) -> None:
         while not self._stopping.is_set():
@@ -216,10 +216,6 @@ class KafkaInbox:
         own = {one: OffsetAndMetadata(offset) for one, offset in released.items() if one in consumer.assignment()}
         if own:
             consumer.commit(own, _WAIT_MS)
-
-
-def _batch(bodies: list[bytes], size: int, offsets: dict[TopicPartition, int]) -> Batch:
-    return Batch(partial(_payloads, bodies), size, offsets, admitted=False)
 
 
 def _payloads(bodies: list[bytes]) -> list[Payload]:

@@ -21,11 +21,11 @@ class Batch(msgspec.Struct):
 
 
 class Source(Protocol):
-    def take(self, partial: bool) -> Batch | None:
-        """The next batch, without waiting. Unless `partial`, only a full one."""
+    def take(self, allow_partial: bool) -> Batch | None:
+        """The next batch, without waiting. It is a full one unless `allow_partial` is set."""
 
     def release(self, batch: Batch) -> None:
-        """The batch is stored. Batches are released in the order taken; the rest come again after a restart."""
+        """Forgets a stored batch. Batches are released in the order taken; the rest come again after a restart."""
 
     def set_aside(self, payload: Payload, reason: str) -> None:
         """Keep input that can never be processed where a person can find it."""

@@ -42,7 +42,7 @@ _WRAPPER_OPENING = re.compile(r"^(?:Error: )?(?:Error (?:executing|calling) tool
 _CODE_WORD = re.compile(r"\b(?![A-Z]+_ERROR\b)[A-Z]+(?:_[A-Z]+)+\b|^(?![a-z]+_error$)[a-z]+(?:_[a-z]+)+$")
 _DEMANDS = "must|should|cannot|needs|requires|expects|has to|parameter|argument"
 _URL = re.compile(r"\bhttps?://[^\s'\"<>]*[^\s'\"<>:,.)]")
-# So would a file's name, as in `src/timeout.py`. Its extension stays.
+# A path such as `src/timeout.py` would mislead the rules, so all but its extension is replaced.
 _PATH = re.compile(r"(?<![\w.~@/\\-])[\w.~@/\\-]*[/\\][\w.-]+(?=\.[a-z]{1,5}\b)", re.ASCII)
 _STATUS = re.compile(
     rf"\b([45]\d\d)[ :,(-]+(?:{HTTP_REASONS})"
@@ -70,7 +70,7 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
         errors.append(Error(message=call.feedback))
 
     values = sorted(set(_values(arguments)), key=len, reverse=True)[:_MAX_VALUES]
-    # An error that repeats the model's whole program says nothing until that is taken out.
+    # An error may repeat the model's whole program, which must go before the rest is read.
     long_values, values = [v for v in values if len(v) > _LONG_VALUE], [v for v in values if len(v) <= _LONG_VALUE]
     read = [
         _read(error.type, _shortened(error.message, long_values), error.stacktrace[-_MAX_READ:]) for error in errors

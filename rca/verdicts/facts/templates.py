@@ -44,7 +44,7 @@ def _placeholder(found: re.Match[str]) -> str:
     text = found[0]
     if found.lastgroup == "kept":
         return text
-    # Wrappers quote the real message, and a quoted sentence is no value.
+    # Wrappers quote the real message, and a quoted sentence is kept.
     if found.lastgroup == "quoted" and text.count(" ") >= 2:
         return text[0] + _VARIABLE.sub(_placeholder, text[1:-1]) + text[-1]
     return VALUE

@@ -1,4 +1,4 @@
-"""Knows a complaint by how its sentence is built, whatever it is about.
+"""Recognises an error message by the form of its sentence, whatever its subject.
 
 A result that went well states what is or what was done. One that did not denies something, lays down what must be, or
 tells the caller what to do instead.
@@ -44,7 +44,7 @@ _ADVISED = anywhere(
     rf"^((?:[^.!?]|\.\S)*(?:{_DENIAL}|{_FAULT})(?:[^.!?]|\.\S)*)[.!;,] +{_ADVICE}(?:\W|$)",
     r"^([^，。]*[不未无没][^，。]*)[，。]请(?:检查|确认|输入|提供|使用|先|重新)",
 )
-# "Table booked for two, guests must..." has said how it went. "The requested table..." has not.
+# A sentence that first reports success, as in "Table booked for two, guests must...", is no complaint.
 _DONE = any_of(
     r"(?:(?!(?:not|cannot|be|must|the|an?|no)\b)[^\s']+ ){0,4}(?!fail|expect|un|need|requir|denied|refus|block)"
     r"(?:[a-z]{2,}ed|sent|written)\b(?! (?:\S+ ){0,2}(?:is|are|was|must|can|cannot|does|not)\b)"

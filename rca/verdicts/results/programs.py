@@ -73,7 +73,7 @@ _FRAMING = re.compile(
 
 
 def only_shows_text(command: str) -> bool:
-    """Whatever such a command prints was written by someone else, unless the command's own name leads it."""
+    """Whether the command only prints stored text. Its own errors are then those that start with its name."""
     return bool(_SHOWS_TEXT.search(command)) and not _RUNS_PROGRAM.search(command)
 
 
@@ -93,7 +93,7 @@ def exit_code(lines: list[str], reports_on_others: bool) -> int | None:
 
 
 def exit_code_in_form(lines: list[str]) -> int | None:
-    """Some runners fill in a form, in which the exit code is one field among others."""
+    """The exit code from a runner that reports in labelled fields, one to a line."""
     if len(lines) < 3 or not _FIELD.match(lines[0]):
         return None
     return next((int(found[1]) for line in (*lines[:6], *lines[-6:]) if (found := _EXIT_FIELD.fullmatch(line))), None)

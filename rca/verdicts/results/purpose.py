@@ -1,4 +1,4 @@
-"""What a tool is for, as far as its name says. One tool's answer would be another's failure."""
+"""What a tool is for, as far as its name says. The same text can be one tool's answer and another's error."""
 
 import re
 from functools import lru_cache
@@ -16,7 +16,7 @@ class Purpose(Struct, frozen=True, gc=False):
     judges: bool
     """It answers whether something exists or is valid, and "no" is an answer."""
     changes: bool
-    """It is called for its effect, so all that it has to say is whether that came about."""
+    """It is called for its effect, so its result only says whether it succeeded."""
 
 
 def word_set(text: str) -> frozenset[str]:

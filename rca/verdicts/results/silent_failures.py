@@ -79,7 +79,7 @@ _REPR_ERROR = re.compile(r"\s*\{'error': (?!None|False|''|0\b|\[\]|\{\})")
 
 
 def error_in_result(value: Any, purpose: Purpose, arguments: str, depth: int = 0) -> ResultError | None:
-    """`value` is the result as `result_values.read` gives it."""
+    """`value` is the result as `values.read` gives it."""
     if depth > _MAX_DEPTH:
         return None
     if isinstance(value, dict):
@@ -96,7 +96,7 @@ def error_in_result(value: Any, purpose: Purpose, arguments: str, depth: int = 0
 def apology_in_result(value: Any) -> ResultError | None:
     """A weaker test, for a result that came straight after a failed upstream request."""
     if isinstance(value, dict) and not _layout(tuple(value)).data:
-        # "No results" is no answer when the search was never made.
+        # "No results" is a failure here, because the search never reached the upstream.
         if isinstance(error := value.get("error"), str) and NONE_FOUND.fullmatch(error):
             return ResultError("error_field", error)
         value = next((value[name] for name in _MESSAGES if name in value), None)
@@ -133,7 +133,7 @@ def _unescaped(found: re.Match[str]) -> str:
 
 
 def _in_pair(items: Sequence[Any], purpose: Purpose, arguments: str) -> ResultError | None:
-    """A message alone in a list, beside nothing, or after a status, as in `[1, "File not found"]`."""
+    """A message alone in a list, with an empty value, or after a status, as in `[1, "File not found"]`."""
     if len(items) == 2 and items[1] is None:
         items = items[:1]
     elif purpose.quotes:
@@ -207,12 +207,12 @@ def _in_object(value: dict[Any, Any], purpose: Purpose, arguments: str, depth: i
         if any(fields.get(name) == 0 for name in _EXIT_CODES):
             return None
     if len(value) == 1 and layout.data and isinstance(inner := value[layout.data[0]], dict):
-        # Keyed by what was asked for, or by the framework's own name for a response.
+        # The error may be wrapped in one key: the thing asked for, or the framework's name for a response.
         name = str(layout.data[0])
         keyed = name in arguments or name.lower().endswith(("response", "result"))
         return error_in_result(inner, purpose, arguments, depth + 1) if keyed else None
     if data and "jsonrpc" not in fields:
-        # A field that only repeats the request is no answer.
+        # A field that only repeats the request does not count as data.
         echoed = isinstance(fields.get("message"), str) and str(value[layout.data[0]]) in arguments
         if not echoed or len(layout.data) > 1 or not purpose.looks_up or purpose.quotes or layout.signals:
             return None
@@ -305,7 +305,7 @@ def _has_failing_code(fields: dict[str, Any], status: int, data: int) -> bool:
 
 
 def _message(fields: dict[str, Any]) -> str:
-    """The parts of an error object that say what went wrong, the most telling first."""
+    """The parts of an error object that say what went wrong, the most specific first."""
     names = (*sorted(_ERRORS), *_MESSAGES, *sorted(_ERROR_CODES), "code", *_OUTPUTS, *_BODIES)
     parts = [text for name in names if (text := _wording(fields.get(name)))]
     if isinstance(status := fields.get("status"), str) and "_" in status:

@@ -28,7 +28,7 @@ class ResultError(Struct, gc=False):
 
 _DECORATION = re.compile(
     r"(?:#+ result\n|[\s#*>`❌⚠️🚫⛔✗✘!]|(?:observation|(?:tool )?(?:output|result|response)|stdout|stderr):"
-    # A tool may sign what it says, as in "[search] Failed to...". A log level is no signature.
+    # A tool may put its name first, as in "[search] Failed to...". A log level does not count.
     r"|\[(?![^\]]*(?:err|fail|fatal|exception|warn|info|debug))[a-z][a-z_ -]{1,30}\] )*",
     re.IGNORECASE,
 )
@@ -81,7 +81,7 @@ def error_in_text(text: str, purpose: Purpose, arguments: str) -> ResultError | 
     page = first.startswith(_PAGE_OPENINGS) and _ERROR_PAGE.search(edges[:_EDGE])
     if marked := page or (edges.endswith(">") and _ERROR_ELEMENT.search(edges)):
         return ResultError("wording", marked[1])
-    # A tool that acts has no pages to return, so it may add advice to its complaint.
+    # A tool that acts returns no pages, so a longer text from it can still be an error with advice added.
     short = len(text) <= _ADVICE and len(first) <= _SHORT if acts else len(text) <= _SHORT and len(lines) <= 4
     if not (short or purpose.quotes or purpose.runs_code) and (advised := _ADVICE_AFTER_SENTENCE.match(edges)):
         short, first = True, advised[0].replace("\n", " ")
@@ -104,7 +104,7 @@ def is_empty_result(message: str, purpose: Purpose) -> bool:
 
 
 def sounds_like_error(message: str) -> bool:
-    """For a message beside a failing status, where the doubt is smaller than for a bare result."""
+    """A looser test, for a message that comes with a failing status."""
     head = message[:_SHORT]
     if wording.REASSURANCE.search(head) or wording.EMPTY.match(head):
         return False
@@ -147,7 +147,7 @@ def _has_diagnostic(lines: list[str], purpose: Purpose, asked: str, shows_text: 
     quoted = purpose.quotes or shows_text
     if first.startswith(("Usage: ", "usage: ")):
         own = not quoted or asked.startswith(first[7:].partition(" ")[0] or "?")
-        return own and len(lines) <= 4 and any(mark in first for mark in "<[") and "help" not in asked
+        return own and len(lines) <= 4 and any(bracket in first for bracket in "<[") and "help" not in asked
     program = programs.PROGRAM.match(first)
     return bool(program and programs.is_diagnostic(first) and (not quoted or programs.was_run(program[1], asked)))
 

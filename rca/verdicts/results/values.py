@@ -14,7 +14,7 @@ Form = Literal["json", "repr", "partial", "text"]
 _MAX_REPR = 100_000
 _decode = msgspec.json.Decoder().decode
 _decode_opening = json.JSONDecoder().raw_decode
-_CUT_MARK = re.compile(r"(?:\.\.\.|…|truncated|\[cut\])[^\"']{0,40}$", re.IGNORECASE)
+_CUT_NOTICE = re.compile(r"(?:\.\.\.|…|truncated|\[cut\])[^\"']{0,40}$", re.IGNORECASE)
 _SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F][0-9a-fA-F]{2}")
 _JSON_OPENING = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|\[\s*["\d])')
 _PAIR = re.compile(r"\((?:False, |['\"].*, None\)$)")
@@ -37,7 +37,7 @@ def read(text: str) -> tuple[Any, Form]:
         pass
     if (value := python_literal(text)) is not None:
         return value, "repr"
-    if ends_early or (_JSON_OPENING.match(text) and _CUT_MARK.search(text[-80:])):
+    if ends_early or (_JSON_OPENING.match(text) and _CUT_NOTICE.search(text[-80:])):
         try:
             return from_json(text, allow_partial="trailing-strings"), "partial"
         except ValueError:

@@ -100,7 +100,7 @@ _TECHNICAL = (
     r"\b(?:deadline|limit|quota|retries) (?:\w+ ){0,2}(?:exceeded|reached|exhausted)|\btoo many requests",
     r"\bexceeded (?:\w+ ){0,3}(?:quota|limit)|\bexceeds (?:the )?max|\b(?:permission|access) (?:is )?denied",
     r"\bconnection (?:was )?(?:refused|reset|aborted|closed|error|timeout)|\bconnection to .{0,80} (?:refused|failed)",
-    # What network libraries say when nothing is put in front. Further into a sentence, it is somebody's report.
+    # Network libraries' messages count only near the start. Later in a sentence they are being quoted.
     r"^(?:\S+ ){0,3}socket (?:hang up$|disconnected before|connection was closed)|^remote end closed|^fetch failed$"
     r"|^(?:\S+ )?net::ERR_|^network (?:is unreachable|error)$|^getaddrinfo |^all connection attempts failed",
     r"^server disconnected without|^max(?:imum)? (?:number of )?(?:redirects|retries) exceeded"
@@ -158,7 +158,7 @@ TECHNICAL_COMPLAINT = anywhere(*_TECHNICAL)
 COMPLAINT = anywhere(*_TECHNICAL, *_ORDINARY)
 COMPLAINTS = (*_TECHNICAL, *_ORDINARY, *_NOT_DONE)
 COMPLAINT_OF_ACTION = anywhere(*COMPLAINTS)
-# What software fails at, as opposed to what an article is about.
+# These subjects show that a text reports a software failure and is not an article.
 SOFTWARE_SUBJECT = any_of(
     r"\b(?:file|directory|folder|path|page|document|url|id|index|collection|tool|request|query|search|api|resource"
     r"|message|ticket|issue|user|channel|thread|element|logs?|pods?|container|namespace)\b|^\W*(?:\w+ )?not found|/\w",

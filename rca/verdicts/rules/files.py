@@ -242,12 +242,12 @@ class _Reader:
         node, line = self._root, 0
         for step in steps:
             if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-                marked = node = node.value[step]
+                found = node = node.value[step]
             elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == step]):
-                marked, node = pairs[-1]
+                found, node = pairs[-1]
             else:
                 break
-            line = marked.start_mark.line
+            line = found.start_mark.line
         return line + 1
 
 

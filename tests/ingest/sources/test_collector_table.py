@@ -25,5 +25,5 @@ def test_fewer_rows_are_read_after_a_query_passes_its_limit(state, tmp_path):
     table = OtelTable(SmallEngine(), state, "otel.traces", SetAside(tmp_path / "aside"), lambda: True)
     for _ in range(2):
         with pytest.raises(OverLimit):
-            table.take(partial=True)
-    assert table.take(partial=True).position.num_rows == 2500
+            table.take(allow_partial=True)
+    assert table.take(allow_partial=True).position.num_rows == 2500

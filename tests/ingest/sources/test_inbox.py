@@ -17,10 +17,10 @@ def test_a_batch_comes_again_after_a_restart_until_it_is_released(open_inbox, tm
     inbox = open_inbox()
     for payload in (FIRST, SECOND):
         inbox.append(payload).result()
-    assert inbox.take(partial=False) is None
-    assert (inbox.take(partial=True).load(), inbox.backlog()) == ([FIRST, SECOND], 2)
+    assert inbox.take(allow_partial=False) is None
+    assert (inbox.take(allow_partial=True).load(), inbox.backlog()) == ([FIRST, SECOND], 2)
     inbox = open_inbox()
-    batch = inbox.take(partial=False)
+    batch = inbox.take(allow_partial=False)
     assert batch.load() == [FIRST, SECOND]
     inbox.release(batch)
     assert (inbox.backlog(), list((tmp_path / "inbox").iterdir())) == (0, [])
@@ -33,7 +33,7 @@ def test_a_torn_write_loses_only_itself(open_inbox, tmp_path, tail):
     segment.write_bytes(segment.read_bytes() + tail)
     inbox = open_inbox()
     inbox.append(SECOND).result()
-    assert [inbox.take(partial=True).load() for _ in range(2)] == [[FIRST], [SECOND]]
+    assert [inbox.take(allow_partial=True).load() for _ in range(2)] == [[FIRST], [SECOND]]
 
 
 def test_a_full_inbox_refuses_until_it_drains(open_inbox):
@@ -41,9 +41,9 @@ def test_a_full_inbox_refuses_until_it_drains(open_inbox):
     inbox.append(FIRST).result()
     with pytest.raises(Unavailable, match="inbox is full"):
         inbox.append(SECOND).result()
-    inbox.release(inbox.take(partial=True))
+    inbox.release(inbox.take(allow_partial=True))
     inbox.append(SECOND).result()
-    assert inbox.take(partial=True).load() == [SECOND]
+    assert inbox.take(allow_partial=True).load() == [SECOND]
 
 
 def test_a_nearly_full_disk_refuses(open_inbox):

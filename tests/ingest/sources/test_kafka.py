@@ -52,8 +52,8 @@ def test_a_consumer_that_keeps_failing_is_reported(inbox, monkeypatch):
 
     monkeypatch.setattr(inbox, "_consumer", down)
     monkeypatch.setattr(inbox._stopping, "wait", lambda _: inbox._consumer_failures < 3 or inbox._stopping.set())
-    assert inbox.take(partial=True) is None
+    assert inbox.take(allow_partial=True) is None
     retried.release(3)
     inbox._consuming.join()
     with pytest.raises(Unavailable, match="keeps failing"):
-        inbox.take(partial=True)
+        inbox.take(allow_partial=True)

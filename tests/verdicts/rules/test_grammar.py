@@ -2,7 +2,6 @@
 
 import pytest
 
-from rca.verdicts.judge import Judge
 from tests.verdicts.judging import call, label, verdicts
 
 MODEL, TOOL, DOWN = "llm/parameter_error", "tool/business_logic", "external/unavailable"
@@ -64,11 +63,6 @@ WRAPPED = [
     ("shell", "This command is not allowed here", TOOL),
     ("shell", "Error: the sandbox is not awake", TOOL),
 ]
-
-
-@pytest.fixture(scope="module")
-def judge(shared_engine):
-    return Judge(shared_engine)
 
 
 @pytest.mark.parametrize(

@@ -1,8 +1,5 @@
 """The same words mean different things from a shell, an editor, a log reader and a search."""
 
-import pytest
-
-from rca.verdicts.judge import Judge
 from tests.verdicts.judging import call, label, verdicts
 
 MODEL, TOOL, DOWN = "llm/parameter_error", "tool/business_logic", "external/unavailable"
@@ -56,11 +53,6 @@ OTHERS = [
     ("get_health", {"status": "degraded", "errors": ["cache slow"]}, "ok"),
     ("get_metrics", {"status": "no_data", "error": "Nothing in this range"}, "ok"),
 ]
-
-
-@pytest.fixture(scope="module")
-def judge(shared_engine):
-    return Judge(shared_engine)
 
 
 def test_shell_output(judge):

@@ -2,7 +2,6 @@
 
 import pytest
 
-from rca.verdicts.judge import Judge
 from tests.verdicts.judging import call, label, verdicts
 
 ARGUMENTS = {"id": "A-1042", "city": "Atlantis"}
@@ -175,11 +174,6 @@ SUCCESSES = [
     ("bash", {"exit_code": 0, "stdout": "error: none", "stderr": "warning: deprecated"}),
     ("bash", "exitcode: 0 (execution succeeded)\nCode output: Error: caught and handled"),
 ]
-
-
-@pytest.fixture(scope="module")
-def judge(shared_engine):
-    return Judge(shared_engine)
 
 
 @pytest.mark.parametrize("expected", FLAGGED)

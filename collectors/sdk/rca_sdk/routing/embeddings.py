@@ -44,7 +44,7 @@ def unit(vectors: Vectors) -> Vectors:
 
 
 class Embedder:
-    """`model` names the function on disk. Without it nothing is written, since two functions could be confused."""
+    """`model` names the cache on disk. Without a name there is none, since two models' vectors could be mixed."""
 
     def __init__(self, embed: Embed, model: str | None, folder: Path) -> None:
         self._embed = embed
@@ -53,7 +53,7 @@ class Embedder:
         self._known: dict[str, Vectors] = {}
 
     def fresh(self, texts: list[str]) -> Vectors:
-        """Vectors that are not kept: queries are the users' own words."""
+        """Embeds texts without writing them to disk, since queries are the users' own words."""
         vectors = np.asarray(list(self._embed(texts)), dtype=np.float32)
         if vectors.ndim != 2 or len(vectors) != len(texts) or not np.isfinite(vectors).all():
             raise SetupError(

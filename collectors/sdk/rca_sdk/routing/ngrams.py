@@ -27,7 +27,7 @@ def _ngrams_of(word: str) -> tuple[str, ...]:
 
 
 class NgramIndex:
-    """An inverted index, so that a query costs what its own n-grams touch."""
+    """An inverted index, so that a query visits only the documents that share an n-gram with it."""
 
     def __init__(self, documents: Sequence[Counter[str]], text_counts: Sequence[int]) -> None:
         """`text_counts` says how many texts each document was joined from."""
@@ -41,7 +41,7 @@ class NgramIndex:
         self._rarity = np.log((self._size + 1) / (frequencies + 0.5))
         weights = (1 + np.log(counts)) * self._rarity[ngrams]
         lengths = np.sqrt(np.bincount(owners, weights**2, self._size))
-        # Pivoted normalisation: plain cosine charges a tool in full for having a wide vocabulary.
+        # Pivoted normalisation: plain cosine would penalise a tool with a wide vocabulary too much.
         spreads = lengths / np.sqrt(text_counts)
         pivot = np.median(spreads[spreads > 0]) if ids else 1.0
         weights *= np.sqrt(spreads / pivot)[owners] / lengths[owners]

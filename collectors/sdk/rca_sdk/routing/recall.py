@@ -1,4 +1,4 @@
-"""How like each tool a query is. The constants were chosen on held-out examples: see docs/accuracy.md."""
+"""Scores a query's similarity to each tool. The constants were chosen on held-out examples: see docs/accuracy.md."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence

@@ -20,7 +20,7 @@ LEAST_SIMILARITY = 1e-6
 
 
 class Selection:
-    """Tools go by their position in `tools`. Rules run only on those that could matter."""
+    """A tool is identified by its position in `tools`. Rules run only on those that could matter."""
 
     def __init__(
         self,
@@ -56,7 +56,7 @@ class Selection:
             best = self._best(top_k + near_misses)
         chosen = best[:top_k]
         bar = self._order(chosen[-1]) if len(chosen) == top_k else (0.0, -math.inf)
-        # Those that would be candidates but for the rules, and those that are.
+        # Contenders are the candidates, and the tools that would be candidates without the rules.
         contenders = {p for p in self._results if self._weights[p] and (self._ceiling(p), -self._ranks[p]) >= bar}
         chosen, fallbacks = self._apply_fallbacks(chosen, best[top_k:], attributes, now)
         recalled = set(self._by_similarity[:top_k].tolist())
@@ -123,7 +123,7 @@ class Selection:
         return [position for _, position in sorted(kept, reverse=True)]
 
     def _experiment(self, candidates: list[int]) -> Experiment | None:
-        """The one about the best of the control's candidates, so that both arms enrol the same decisions."""
+        """The first experiment on one of the control's candidates, so that both arms enrol the same decisions."""
         running = {e.subject: e for e in reversed(self._policy.experiments) if e.state == "running"}
         names = (self._tools[position].name for position in candidates)
         return next((running[name] for name in names if name in running), None)
