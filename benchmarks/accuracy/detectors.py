@@ -11,7 +11,7 @@ from random import Random
 
 import jsonschema_rs
 
-from rca.model.findings import DETECTORS
+from rca.detectors.registry import DETECTORS
 from rca.model.rows import DefinitionRow
 from rca.storage import derived
 from rca.storage.arrow import to_table
@@ -64,14 +64,14 @@ def replay_github(data: Path) -> None:
                 timeline.responses([response] * REPEATS, NOW + number * HOUR, NOW + (number + 1) * HOUR)
                 changed |= fields_of(response) ^ fields_of(ordered[max(number - 1, 0)])
                 for report in timeline.run(NOW + (number + 1) * HOUR, ["schema_drift"]):
-                    found |= set(report.evidence["fields"])
+                    found |= set(report.evidence.fields)
                     validator = jsonschema_rs.validator_for(report.suggestion.proposed_schema)
                     rejected += sum(not validator.is_valid(sample) for sample in report.suggestion.samples)
             timeline.open.clear()
             (at_once,) = timeline.run(NOW + len(ordered) * HOUR, ["schema_drift"])
         print(
             f"GitHub responses {direction}: {len(changed & found)} of {len(changed)} changed fields found "
-            f"({len(changed & set(at_once.evidence['fields']))} in a single run at the end), "
+            f"({len(changed & set(at_once.evidence.fields))} in a single run at the end), "
             f"{len(found - changed)} others, {rejected} samples rejected by a proposed schema"
         )
 
@@ -90,7 +90,7 @@ def replay_mcp(data: Path) -> None:
         for name in set(pair["after"].get("required", ())) - set(pair["before"].get("required", ()))
     ]
     breaking = sum(
-        any(change["field"] == name and change["breaking"] for change in reports.get(number, {}).get("changes", ()))
+        number in reports and any(change.field == name and change.breaking for change in reports[number].changes)
         for number, name in required
     )
     print(

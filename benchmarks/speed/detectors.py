@@ -8,8 +8,8 @@ from pathlib import Path
 
 from rca.contracts.registry import ContractRegistry
 from rca.contracts.shapes import shape_of
+from rca.detectors.registry import DETECTORS
 from rca.detectors.run import Detectors
-from rca.model.findings import DETECTORS, FAST_DETECTORS
 from rca.storage.engine import Engine, open_embedded
 from rca.storage.schema import migrate
 from rca.storage.state import open_state
@@ -65,15 +65,17 @@ def main(calls: int = 10_000_000) -> None:
             time.sleep(1)
         detectors = Detectors(engine, ContractRegistry(open_state(f"sqlite:///{folder}/state.db")))
         print(f"{calls:,} calls and as many decisions, {TOOLS} tools, {DAYS} days")
-        passes = [("first pass, all five", DETECTORS), ("later pass, all five", DETECTORS)]
-        passes += [("later pass, drift and spike", FAST_DETECTORS), *((name, [name]) for name in DETECTORS)]
+        passes = [("first pass, all", list(DETECTORS)), ("later pass, all", list(DETECTORS))]
+        passes += [("later pass, drift and spike", ["schema_drift", "failure_spike"])]
+        passes += [(name, [name]) for name in DETECTORS]
         for number, (label, only) in enumerate(passes):
             # New calls between passes, as on a live service.
             fill(engine, calls, calls + 40 * number, 40)
             started, cpu = time.perf_counter(), time.process_time()
-            detection = detectors.detect(NOW + timedelta(seconds=11 * (number + 1)), only=only)
+            now = NOW + timedelta(seconds=11 * (number + 1))
+            reports = sum(len(detectors.detect(name, now, [], {}).reports) for name in only)
             seconds, cpu = time.perf_counter() - started, time.process_time() - cpu
-            print(f"{label}: {seconds:.2f} s ({cpu:.2f} s of CPU), {len(detection.reports)} reports", *detection.errors)
+            print(f"{label}: {seconds:.2f} s ({cpu:.2f} s of CPU), {reports} reports")
         engine.close()
 
 

@@ -1,70 +1,74 @@
-"""Aggregates by UTC day, computed once for as long as the day's rows stay the same."""
+"""Runs a query for each UTC day, and keeps a day's result for as long as its rows stay the same."""
 
-from collections.abc import Mapping
+from collections.abc import Callable
 from datetime import datetime, timedelta
 from typing import Any
 
+import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from rca.model.time import EPOCH
+from rca.model.time import DAY_NS, EPOCH
 from rca.storage.engine import Engine
+from rca.storage.selection import Selection, Table, View
+from rca.storage.sql import Sql
 
-IN_RANGE = "time >= {start:DateTime64(9, 'UTC')} AND time < {end:DateTime64(9, 'UTC')}"
-UNUSED_PASSES = 30
-"""A result that this many passes did not ask for is forgotten."""
+UNUSED_RUNS = 10
+"""A result that this many runs did not ask for is forgotten."""
 
 DAY = timedelta(days=1)
 # Late spans, feedback and new rules can change any day. Each writes a row, which changes the count or the sum.
-_STAMPS = {
+_STAMPS: dict[View, tuple[Table, str]] = {
     "calls": ("call_rows", "sum(version)"),
     "decisions": ("decision_rows", "sum(version)"),
     "definitions": ("definition_rows", "sum(toUnixTimestamp64Nano(time))"),
 }
 
+Counts = NDArray[np.int64]
 Stamp = tuple[int, int, datetime]
+"""A day's number of rows, their checksum and their latest time. While it stays the same, so do the rows."""
 
 
-class Days:
-    """Not safe to share between threads."""
+class DailyCache:
+    """Each detector has its own, so it needs no lock."""
 
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
-        self._pass = 0
+        self._run = 0
         self._stamps: dict[str, tuple[int, dict[int, Stamp]]] = {}
-        self._results: dict[tuple[str, str, int], tuple[Stamp, pa.Table, int]] = {}
+        self._results: dict[tuple[str, int], tuple[Stamp, pa.Table, int]] = {}
 
-    def begin_pass(self) -> None:
-        self._pass += 1
+    def begin_run(self) -> None:
+        self._run += 1
         self._stamps.clear()
-        self._results = {key: kept for key, kept in self._results.items() if kept[2] > self._pass - UNUSED_PASSES}
+        self._results = {key: kept for key, kept in self._results.items() if kept[2] > self._run - UNUSED_RUNS}
 
     def tables(
-        self, view: str, sql: str, params: Mapping[str, Any], start: datetime, end: datetime
+        self, view: View, query: Callable[[Selection], Sql], start: datetime, end: datetime
     ) -> dict[int, pa.Table]:
-        """The result of `sql`, which filters `view` by IN_RANGE, for each day with rows, by its number since 1970."""
-        tables = {}
+        """The results of a query over `view` by day, counted from 1970, for the days that have rows."""
+        tables, name = {}, repr(query(Selection()))
         for day, stamp in self._stamps_from(view, day_of(start)).items():
             midnight = start_of(day)
             if midnight >= end or midnight + DAY <= start:
                 continue
             whole = start <= midnight and stamp[2] < end
-            key = (sql, repr(params), day)
+            key = (name, day)
             if whole and key in self._results and self._results[key][0] == stamp:
                 tables[day] = self._results[key][1]
             else:
-                bounds = {"start": max(start, midnight), "end": midnight + DAY if whole else min(end, midnight + DAY)}
-                tables[day] = self._engine.arrow(sql, {**params, **bounds})
+                until = midnight + DAY if whole else min(end, midnight + DAY)
+                tables[day] = self._engine.arrow(*query(Selection(max(start, midnight), until)))
             if whole:
-                self._results[key] = (stamp, tables[day], self._pass)
+                self._results[key] = (stamp, tables[day], self._run)
         return tables
 
-    def _stamps_from(self, view: str, first_day: int) -> dict[int, Stamp]:
+    def _stamps_from(self, view: View, first_day: int) -> dict[int, Stamp]:
         if view not in self._stamps or first_day < self._stamps[view][0]:
             table, checksum = _STAMPS[view]
+            day, since = f"intDiv(toUnixTimestamp64Nano(time), {DAY_NS}) AS day", Selection(start_of(first_day))
             rows = self._engine.rows(
-                f"SELECT intDiv(toUnixTimestamp64Nano(time), 86400000000000) AS day, count(), {checksum}, max(time) "
-                f"FROM {table} WHERE time >= {{start:DateTime64(9, 'UTC')}} GROUP BY day ORDER BY day",
-                {"start": start_of(first_day)},
+                *since.select("count()", checksum, "max(time)", by=[day], then="ORDER BY day", view=table)
             )
             self._stamps[view] = (first_day, {row[0]: (row[1], row[2], row[3]) for row in rows})
         return self._stamps[view][1]

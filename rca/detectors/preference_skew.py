@@ -2,21 +2,27 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from typing import Any
+from datetime import datetime, timedelta
+from typing import Annotated, ClassVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct, field
 
-from rca.detectors.days import DAY, IN_RANGE
-from rca.detectors.protocol import Window, to_rfc3339
-from rca.detectors.thresholds import SkewLimits
-from rca.model.findings import Detection, OpenFinding, Report
-from rca.model.time import DAY_NS, time_of
+from rca.analysis.sentence import percentage
+from rca.detectors.days import DAY
+from rca.detectors.protocol import Count, Detector, Share, Thresholds, Window
+from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled
+from rca.model.time import DAY_NS, rfc3339, time_of
+from rca.storage.measures import CONTESTED, RECOVERED, Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, sql
 
+NAME = "preference_skew"
 MIN_CASES = 5
 MIN_GAP = 0.05
 MAX_CHANCE = 0.01
 MAX_RIVALS = 10
 AS_BAD = 0.7
+"""Rivals do about as badly as a tool when their rate is at least this share of its rate."""
 LOW_SCORE = 0.5
 """A feedback score under this, on a scale of 0 to 1, counts as a bad rating."""
 
@@ -24,47 +30,66 @@ _OBJECTION_WORDS = {
     "feedback": "feedback named another tool {count:,} times, most often {rival}",
     "recovery": "another tool had to make up for it {count:,} times, most often {rival}",
 }
-_CONTESTED = f"{IN_RANGE} AND length(candidates) > 1 AND has(candidates, tool)"
-_PERIOD = f"intDiv({{now:Int64}} - time_ns, {DAY_NS})"
-_CALL_SHARES = f"""
-    SELECT candidate, sumIf(calls, tool = candidate), sum(calls)
-    FROM (SELECT tool, candidates, count() AS calls FROM calls WHERE {_CONTESTED} GROUP BY tool, candidates)
-    ARRAY JOIN candidates AS candidate GROUP BY candidate
-"""
-# A decision's choice is its first call. A call that makes up for a failed one is a repair, not a preference.
-_CHOICES = f"""
-    SELECT suspect, tool, period, count() AS decisions, countIf(outcome IN ('ok', 'failed')) AS ended,
-        countIf(outcome = 'failed') AS failures, count(task_success) AS tasks,
-        countIf(task_success = false) AS failed_tasks, count(feedback_score) AS ratings,
-        countIf(feedback_score < {LOW_SCORE}) AS bad_ratings, max(time_ns) AS newest_ns
-    FROM (
-        SELECT tool, {_PERIOD} AS period, time_ns, outcome, task_success, feedback_score,
-            arrayIntersect(CAST(candidates, 'Array(String)'), {{suspects:Array(String)}}) AS suspects
-        FROM calls
-        WHERE {_CONTESTED} AND hasAny(candidates, {{suspects:Array(String)}}) AND (trace_id, call_key) NOT IN (
-            SELECT trace_id, recovered_by FROM calls WHERE {IN_RANGE} AND recovered_by != '')
-        ORDER BY position
-        LIMIT 1 BY cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0)))
-    ARRAY JOIN suspects AS suspect GROUP BY suspect, tool, period
-"""
-_OWN = f"{_CONTESTED} AND tool IN {{tools:Array(String)}}"
-_OBJECTIONS = f"""
-    SELECT 'feedback' AS kind, tool, expected_tool AS rival, count() FROM calls
-    WHERE {_OWN} AND expected_tool NOT IN ('', tool) GROUP BY tool, rival
-    UNION ALL
-    SELECT 'recovery' AS kind, broken.tool, repair.tool AS rival, count()
-    FROM (SELECT trace_id, call_key, tool FROM calls WHERE {IN_RANGE} AND position > 0) AS repair
-    JOIN (SELECT trace_id, recovered_by, tool FROM calls WHERE {_OWN} AND recovered_by != '') AS broken
-        ON repair.trace_id = broken.trace_id AND repair.call_key = broken.recovered_by
-    WHERE repair.tool != broken.tool GROUP BY broken.tool, rival
-    UNION ALL
-    SELECT 'candidate' AS kind, tool, rival, count() FROM calls ARRAY JOIN candidates AS rival
-    WHERE {_OWN} AND rival != tool GROUP BY tool, rival
-"""
+_CHOSEN = f"{CONTESTED} AND has(candidates, tool)"
+
+
+class SkewThresholds(Thresholds, frozen=True):
+    periods: Annotated[int, Meta(ge=1, le=30)] = 3
+    min_decisions: Count = 50
+    share: Share = 0.95
+    failure_rate: Share = 0.15
+    task_failure_rate: Share = 0.3
+    objection_rate: Share = 0.05
+
+
+class DailyShare(Struct, frozen=True):
+    """The decisions of 24 hours that offered the tool and another, and how many of them took the tool."""
+
+    start: datetime = field(name="from")
+    end: datetime = field(name="to")
+    decisions: int
+    chosen: int
+    share: float
+
+
+class SkewReason(Struct, frozen=True):
+    """A sign that the tool is not the best choice, seen in `count` cases out of `of`."""
+
+    kind: str
+    detail: str
+    count: int
+    of: int
+
+
+class SkewEvidence(Evidence, frozen=True):
+    ticket_kind: ClassVar[str] = "preference_review"
+    next_step: ClassVar[str] = "Compare the tool's description with its rivals', and see the experiment's reading."
+
+    share: float
+    decisions: int
+    periods: list[DailyShare]
+    rivals: list[str]
+    reasons: list[SkewReason]
+
+    def rival_tools(self) -> list[str]:
+        return self.rivals
+
+    def facts(self) -> dict[str, str]:
+        return labelled(rivals=self.rivals, decisions=self.decisions)
+
+    def sections(self) -> dict[str, list[str]]:
+        days = [
+            f"from {rfc3339(day.start)}: chosen in {day.chosen} of {day.decisions} decisions" for day in self.periods
+        ]
+        return {"Periods": days, "Signs that it is not the best": [reason.detail for reason in self.reasons]}
+
+    def summary_in(self, language: str, translate: Translate, subject: str) -> str:
+        text = "The model takes {tool} in {share} of contested decisions, though it may not be the best."
+        return translate(text, tool=subject, share=percentage(self.share))
 
 
 class _Choices(Struct):
-    """The decisions of one period in which `tool` was chosen while the suspect was a candidate."""
+    """The decisions of one period in which `tool` was chosen while `suspect`, the tool under review, was offered."""
 
     suspect: str
     tool: str
@@ -79,72 +104,118 @@ class _Choices(Struct):
     newest_ns: int
 
 
-def detect(window: Window, open_findings: Sequence[OpenFinding]) -> Detection:
+def detect(window: Window[SkewThresholds], open_findings: Sequence[OpenFinding[SkewEvidence]]) -> Detection:
     detection = Detection()
-    spans = {
-        limits.preference_skew.periods for limits in (window.thresholds.default, *window.thresholds.tools.values())
-    }
-    for periods in spans:
+    for periods in {limits.periods for limits in window.thresholds.all()}:
         _detect_over(window, periods, {finding.subject for finding in open_findings}, detection)
     return detection
 
 
-def _detect_over(window: Window, periods: int, watched: set[str], detection: Detection) -> None:
-    params = {"start": window.end - periods * DAY, "end": window.end, "now": window.now_ns}
+def _detect_over(window: Window[SkewThresholds], periods: int, reported: set[str], detection: Detection) -> None:
+    calls = window.since(window.end - periods * DAY)
     limits_of = {}
     # Grouping calls into decisions is costly, so it is done only for tools with a large share of the plain calls.
-    for tool, own, calls in window.engine.rows(_CALL_SHARES, params):
-        limits = window.thresholds.of_tool(tool).preference_skew
-        large = own >= max(calls * limits.share / 3, periods * limits.min_decisions * limits.share)
-        if limits.periods == periods and (tool in watched or (limits.enabled and large)):
+    for tool, own, offers in window.engine.rows(*_call_shares_query(calls)):
+        limits = window.thresholds.of(tool)
+        large = own >= max(offers * limits.share / 3, periods * limits.min_decisions * limits.share)
+        if limits.periods == periods and (tool in reported or (limits.enabled and large)):
             limits_of[tool] = limits
     if not limits_of:
         return
     choices: dict[str, list[_Choices]] = {}
-    for row in window.engine.records(_CHOICES, params | {"suspects": sorted(limits_of)}, _Choices):
+    for row in window.engine.records(*_choices_query(calls, sorted(limits_of), window.now_ns), _Choices):
         choices.setdefault(row.suspect, []).append(row)
     shares = {tool: _shares(window, tool, rows, periods) for tool, rows in choices.items()}
     dominant = [tool for tool in sorted(choices) if _dominates(shares[tool], limits_of[tool])]
     objections: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
     if dominant:
-        for kind, tool, rival, count in window.engine.rows(_OBJECTIONS, params | {"tools": dominant}):
+        for kind, tool, rival, count in window.engine.rows(*_objections_query(calls, dominant)):
             objections[tool, kind][rival] = count
     for tool, rows in sorted(choices.items()):
         limits, own_objections = limits_of[tool], {kind: objections[tool, kind] for kind in _OBJECTION_WORDS}
         if tool in dominant and (reasons := _reasons(tool, rows, own_objections, limits)):
             rivals = _rivals(tool, rows, sum(own_objections.values(), Counter[str]()), objections[tool, "candidate"])
             detection.reports.append(_report(window, tool, rows, shares[tool], reasons, rivals))
-        elif tool in watched and _is_over(shares[tool], limits):
-            detection.recovered.append(f"preference_skew:{tool}")
+        elif tool in reported and _is_over(shares[tool], limits):
+            detection.recovered.append(f"{NAME}:{tool}")
 
 
-def _shares(window: Window, tool: str, rows: list[_Choices], periods: int) -> list[dict[str, Any]]:
-    """Oldest period first."""
+def _call_shares_query(calls: Selection) -> Sql:
+    """For each candidate, the calls that took it and the calls that could have."""
+    return sql(
+        "SELECT candidate, sumIf(calls, tool = candidate), sum(calls) FROM ($counts) "
+        "ARRAY JOIN candidates AS candidate GROUP BY candidate",
+        counts=calls.only(_CHOSEN).select(Measure.CALLS, by=["tool", "candidates"]),
+    )
+
+
+def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
+    """A decision's choice is its first call. A call that makes up for a failed one is left out, being a repair."""
+    repairs = calls.only(RECOVERED).select("trace_id, recovered_by")
+    choices = calls.only(f"{_CHOSEN} AND hasAny(candidates, $suspects)", suspects=suspects)
+    firsts = choices.only("(trace_id, call_key) NOT IN ($repairs)", repairs=repairs).select(
+        f"tool, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, outcome, task_success, feedback_score",
+        "arrayIntersect(CAST(candidates, 'Array(String)'), $suspects) AS suspects",
+        then="ORDER BY position LIMIT 1 BY cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0))",
+        suspects=suspects,
+    )
+    query = f"""
+        SELECT suspect, tool, period, count() AS decisions, {Measure.RATED_CALLS} AS ended,
+            countIf(outcome = 'failed') AS failures, count(task_success) AS tasks,
+            countIf(task_success = false) AS failed_tasks, count(feedback_score) AS ratings,
+            countIf(feedback_score < {LOW_SCORE}) AS bad_ratings, max(time_ns) AS newest_ns
+        FROM ($firsts) ARRAY JOIN suspects AS suspect GROUP BY suspect, tool, period
+    """
+    return sql(query, firsts=firsts)
+
+
+def _objections_query(calls: Selection, tools: list[str]) -> Sql:
+    """How often each rival was named by feedback, made up for the tool, or was offered beside it."""
+    own = calls.only(f"{_CHOSEN} AND tool IN $tools", tools=tools)
+    return sql(
+        """
+        SELECT 'feedback' AS kind, tool, expected_tool AS rival, count() FROM ($named) GROUP BY tool, rival
+        UNION ALL
+        SELECT 'recovery' AS kind, broken.tool, repair.tool AS rival, count() FROM ($later) AS repair
+        JOIN ($broken) AS broken ON repair.trace_id = broken.trace_id AND repair.call_key = broken.recovered_by
+        WHERE repair.tool != broken.tool GROUP BY broken.tool, rival
+        UNION ALL
+        SELECT 'candidate' AS kind, tool, rival, count() FROM ($offered) ARRAY JOIN candidates AS rival
+        WHERE rival != tool GROUP BY tool, rival
+        """,
+        named=own.only("expected_tool NOT IN ('', tool)").select("tool, expected_tool"),
+        later=calls.only("position > 0").select("trace_id, call_key, tool"),
+        broken=own.only(RECOVERED).select("trace_id, recovered_by, tool"),
+        offered=own.select("tool, candidates"),
+    )
+
+
+def _shares(window: Window[SkewThresholds], tool: str, rows: list[_Choices], periods: int) -> list[DailyShare]:
+    """The tool's share of the decisions in each period, oldest first."""
     shares = []
     for period in reversed(range(periods)):
         decisions = sum(row.decisions for row in rows if row.period == period)
         chosen = sum(row.decisions for row in rows if row.period == period and row.tool == tool)
-        end_ns = window.now_ns - period * DAY_NS
-        bounds = {"from": to_rfc3339(end_ns - DAY_NS), "to": to_rfc3339(end_ns)}
-        shares.append(bounds | {"decisions": decisions, "chosen": chosen, "share": chosen / max(decisions, 1)})
+        end = window.now - period * DAY
+        shares.append(DailyShare(end - DAY, end, decisions, chosen, chosen / max(decisions, 1)))
     return shares
 
 
-def _dominates(shares: list[dict[str, Any]], limits: SkewLimits) -> bool:
+def _dominates(shares: list[DailyShare], limits: SkewThresholds) -> bool:
     return limits.enabled and all(
-        period["decisions"] >= limits.min_decisions and period["share"] > limits.share for period in shares
+        period.decisions >= limits.min_decisions and period.share > limits.share for period in shares
     )
 
 
-def _is_over(shares: list[dict[str, Any]], limits: SkewLimits) -> bool:
-    """A period with too few decisions shows nothing, either way."""
-    busy = [period for period in shares if period["decisions"] >= limits.min_decisions]
+def _is_over(shares: list[DailyShare], limits: SkewThresholds) -> bool:
+    """Whether a tool that is no longer reported has recovered, as against having had too few decisions to judge."""
+    busy = [period for period in shares if period.decisions >= limits.min_decisions]
     return len(busy) == len(shares) or not _dominates(busy, limits)
 
 
 def _reasons(
-    tool: str, rows: list[_Choices], objections: dict[str, Counter[str]], limits: SkewLimits
-) -> list[dict[str, Any]]:
+    tool: str, rows: list[_Choices], objections: dict[str, Counter[str]], limits: SkewThresholds
+) -> list[SkewReason]:
     reasons = []
     own, others = [row for row in rows if row.tool == tool], [row for row in rows if row.tool != tool]
     for kind, bad, total, too_high, words in (
@@ -158,19 +229,19 @@ def _reasons(
         if _is_worse(mine, theirs, too_high):
             against = f", against {theirs[0]:,} of {theirs[1]:,} for its rivals" if theirs[1] else ""
             detail = f"{mine[0]:,} of {mine[1]:,} {words}{against}"
-            reasons.append({"kind": kind, "detail": detail, "count": mine[0], "of": mine[1]})
+            reasons.append(SkewReason(kind, detail, mine[0], mine[1]))
     chosen = sum(row.decisions for row in own)
     for kind, rivals in objections.items():
         if rivals.total() >= max(MIN_CASES, limits.objection_rate * chosen):
             detail = _OBJECTION_WORDS[kind].format(
                 count=rivals.total(), rival=max(sorted(rivals), key=rivals.__getitem__)
             )
-            reasons.append({"kind": kind, "detail": detail, "count": rivals.total(), "of": chosen})
+            reasons.append(SkewReason(kind, detail, rivals.total(), chosen))
     return reasons
 
 
 def _is_worse(own: tuple[int, int], rivals: tuple[int, int], too_high: float) -> bool:
-    """Each is (bad, total). Rivals are seldom chosen, so a high rate is enough unless they do about as badly."""
+    """Compares two (bad, total) counts. Rivals have few calls, so a high rate is enough unless theirs is similar."""
     if own[0] < MIN_CASES:
         return False
     rate, rival_rate = own[0] / own[1], rivals[0] / max(rivals[1], 1)
@@ -184,7 +255,7 @@ def _is_worse(own: tuple[int, int], rivals: tuple[int, int], too_high: float) ->
 
 
 def _rivals(tool: str, rows: list[_Choices], preferred: Counter[str], candidates: Counter[str]) -> list[str]:
-    """Those that feedback or recoveries point to, then those that worked when chosen, then the most often offered."""
+    """The other candidates: first those that feedback or recoveries favour, then by successes, then by offers."""
     worked = Counter[str]()
     for row in rows:
         worked[row.tool] += row.ended - row.failures
@@ -193,25 +264,30 @@ def _rivals(tool: str, rows: list[_Choices], preferred: Counter[str], candidates
 
 
 def _report(
-    window: Window,
+    window: Window[SkewThresholds],
     tool: str,
     rows: list[_Choices],
-    shares: list[dict[str, Any]],
-    reasons: list[dict[str, Any]],
+    shares: list[DailyShare],
+    reasons: list[SkewReason],
     rivals: list[str],
 ) -> Report:
-    decisions = sum(period["decisions"] for period in shares)
-    share = sum(period["chosen"] for period in shares) / decisions
+    decisions = sum(period.decisions for period in shares)
+    share = sum(period.chosen for period in shares) / decisions
     return Report(
-        detector="preference_skew",
-        fingerprint=f"preference_skew:{tool}",
+        detector=NAME,
+        fingerprint=f"{NAME}:{tool}",
         subject=tool,
         title=f"The model takes {tool} {share:.0%} of the time, and it is not the best choice",
         summary=(
             f"In the last {len(shares) * 24} hours the model took {tool} in {share:.1%} of the {decisions:,} decisions "
-            f"that also offered another tool, although {'; '.join(reason['detail'] for reason in reasons)}."
+            f"that also offered another tool, although {'; '.join(reason.detail for reason in reasons)}."
         ),
         first_seen=window.now - len(shares) * DAY,
         last_seen=time_of(max(row.newest_ns for row in rows if row.tool == tool)),
-        evidence={"share": share, "decisions": decisions, "periods": shares, "rivals": rivals, "reasons": reasons},
+        evidence=SkewEvidence(share, decisions, shares, rivals, reasons),
     )
+
+
+DETECTOR = Detector(
+    name=NAME, every=timedelta(minutes=1), thresholds=SkewThresholds, evidence=SkewEvidence, detect=detect
+)

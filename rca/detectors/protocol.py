@@ -1,47 +1,81 @@
-"""What a detector is given, and what it must be."""
+"""What a detector consists of, and what it is given when it runs."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime, timedelta
-from typing import Protocol
+from types import UnionType
+from typing import Annotated, Any, Generic, Literal, TypeVar
 
-from msgspec import Struct
+from msgspec import Meta, Struct
 
 from rca.contracts.book import ContractBook
-from rca.detectors.days import Days
-from rca.detectors.thresholds import Thresholds
-from rca.model.findings import Detection, OpenFinding
-from rca.model.time import nanoseconds, rfc3339, time_of
+from rca.detectors.days import DailyCache
+from rca.model.findings import Detection, Evidence, OpenFinding
+from rca.model.time import nanoseconds
 from rca.storage.engine import Engine
+from rca.storage.selection import Selection
+
+Count = Annotated[int, Meta(ge=1, le=1_000_000_000)]
+Share = Annotated[float, Meta(ge=0, le=1)]
+Amount = Annotated[float, Meta(ge=0, le=1e9)]
+Ratio = Annotated[float, Meta(ge=1, le=1e9)]
 
 
-class Window(Struct, frozen=True):
-    """The stored data up to and including `now`."""
+class Thresholds(Struct, frozen=True, forbid_unknown_fields=True):
+    """A detector's section of detectors.yaml. A subclass adds the detector's own keys, each with its default."""
+
+    enabled: bool = True
+
+
+ThresholdsT = TypeVar("ThresholdsT", bound=Thresholds)
+
+
+class SubjectThresholds(Struct, Generic[ThresholdsT], frozen=True):
+    """One detector's thresholds in general, and those of the tools or rules that have their own."""
+
+    general: ThresholdsT
+    own: dict[str, ThresholdsT]
+
+    def of(self, subject: str) -> ThresholdsT:
+        return self.own.get(subject, self.general)
+
+    def all(self) -> list[ThresholdsT]:
+        return [self.general, *self.own.values()]
+
+
+class Window(Struct, Generic[ThresholdsT], frozen=True):
+    """The stored data up to and including `now`, and the thresholds to judge it by."""
 
     now: datetime
     engine: Engine
-    days: Days
-    thresholds: Thresholds
+    days: DailyCache
+    thresholds: SubjectThresholds[ThresholdsT]
     contracts: ContractBook
     registered_rules: Mapping[str, datetime]
+    """When each routing rule was registered."""
 
     @property
     def end(self) -> datetime:
-        """The exclusive bound that takes in `now`."""
+        """The end to give a range so that it includes `now`."""
         return self.now + timedelta(microseconds=1)
 
     @property
     def now_ns(self) -> int:
         return nanoseconds(self.now)
 
-
-class Detector(Protocol):
-    def __call__(self, window: Window, open_findings: Sequence[OpenFinding]) -> Detection:
-        """Judges the window, and its own open findings. It neither reads the clock nor changes anything."""
-
-
-def to_rfc3339(time_ns: int) -> str:
-    return rfc3339(time_of(time_ns))
+    def since(self, start: datetime, tool: str | None = None) -> Selection:
+        """The calls from `start` up to and including `now`."""
+        return Selection(start, self.end, tool)
 
 
-def from_rfc3339(text: str) -> int:
-    return nanoseconds(datetime.fromisoformat(text))
+class Detector(Struct, Generic[ThresholdsT], frozen=True, kw_only=True):
+    """An entry of the registry. Each detector's module defines one, named `DETECTOR`."""
+
+    name: str
+    every: timedelta
+    """How often the service runs it."""
+    about: Literal["tools", "routing_rules"] = "tools"
+    """What its subjects are, which is also the key of detectors.yaml that holds the thresholds of single subjects."""
+    thresholds: type[ThresholdsT]
+    evidence: type[Evidence] | UnionType
+    detect: Callable[[Window[ThresholdsT], Sequence[OpenFinding[Any]]], Detection]
+    """Judges the window and the detector's own open findings. It neither reads the clock nor changes anything."""

@@ -1,14 +1,83 @@
 """What detectors report, and what they are told of the findings that are still open."""
 
+from collections.abc import Callable
 from datetime import datetime
-from typing import Any, Literal, get_args
+from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import asdict
 
-DetectorName = Literal["failure_spike", "latency_regression", "schema_drift", "preference_skew", "dormant_rule"]
-DETECTORS: tuple[DetectorName, ...] = get_args(DetectorName)
-FAST_DETECTORS: tuple[DetectorName, ...] = ("failure_spike", "schema_drift")
-"""Cheap enough to run every few seconds."""
+from rca.model.time import rfc3339
+
+MAX_LISTED = 30
+"""A ticket shows this many items of any list."""
+
+Translate = Callable[..., str]
+"""Takes English text with `{placeholders}` and their values, and returns it in the reader's language."""
+
+
+class Evidence(Struct, frozen=True):
+    """What a detector found. Each detector has a subclass, which adds the fields and overrides what it needs to.
+
+    The fields are stored with the finding and served by the API, so a field that is added later needs a default.
+    """
+
+    ticket_kind: ClassVar[str] = "incident"
+    next_step: ClassVar[str] = ""
+    """The advice that ends a ticket."""
+
+    def affected_tools(self) -> list[str]:
+        """The tools involved, for a finding that can be about more than its subject."""
+        return []
+
+    def subjects(self, subject: str) -> list[str]:
+        """The finding's own subject, and then the other affected tools."""
+        return list(dict.fromkeys([subject, *self.affected_tools()]))
+
+    def affected_cohorts(self) -> list[dict[str, str]]:
+        """The attribute values of the groups that have most of the trouble. An empty list means everyone."""
+        return []
+
+    def rival_tools(self) -> list[str]:
+        """The tools that an experiment should compare the subject with."""
+        return []
+
+    def is_breaking(self) -> bool | None:
+        """Whether the change can break callers, or None for a finding that is not about a change."""
+        return None
+
+    def extent(self) -> tuple[list[str], list[str], bool | None]:
+        """The affected fields and tools, and `is_breaking`. People are told again only when this changes."""
+        return [], sorted(self.affected_tools()), self.is_breaking()
+
+    def facts(self) -> dict[str, str]:
+        """The labelled values that a ticket lists. By default these are all the fields that hold a single value."""
+        single = str | int | float | datetime
+        return labelled(**{name: value for name, value in asdict(self).items() if isinstance(value, single)})
+
+    def sections(self) -> dict[str, list[str]]:
+        """The lists that a ticket shows under the facts, by heading."""
+        return {}
+
+    def summary_in(self, language: str, translate: Translate, subject: str) -> str | None:
+        """The summary for a page that is not in English. With None, the page shows the English one."""
+        return None
+
+
+EvidenceT = TypeVar("EvidenceT", bound=Evidence)
+
+
+def labelled(**values: object) -> dict[str, str]:
+    """Turns `last_fired=time` into `{"Last fired": "2026-03-01T14:00:00Z"}`, and leaves out values that are None."""
+    return {name.replace("_", " ").capitalize(): _text(value) for name, value in values.items() if value is not None}
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, list):
+        return ", ".join(value[:MAX_LISTED])
+    return rfc3339(value) if isinstance(value, datetime) else str(value)
 
 
 class SchemaSuggestion(Struct, frozen=True):
@@ -26,35 +95,32 @@ class SchemaSuggestion(Struct, frozen=True):
 class Report(Struct, frozen=True):
     """A detector's statement that something is wrong as of the time it was run for."""
 
-    detector: DetectorName
+    detector: str
     fingerprint: str
-    """Identity: made of labels, never of counts or times."""
+    """Reports with the same fingerprint are one finding, so it is made of names, never of counts or times."""
     subject: str
     """The tool's or the rule's name."""
     title: str
     summary: str
     first_seen: datetime
     last_seen: datetime
-    """The time of the newest evidence. It stands still when nothing new has happened."""
-    evidence: dict[str, Any]
-    """Plain JSON. Its keys are listed in docs/detectors.md."""
+    """The time of the newest evidence. A resolved finding reopens only when this moves forward."""
+    evidence: Evidence
     suggestion: SchemaSuggestion | None = None
 
 
-class OpenFinding(Struct, frozen=True):
+class OpenFinding(Struct, Generic[EvidenceT], frozen=True):
     """A finding that is not resolved, with the evidence of its latest report."""
 
     detector: str
     fingerprint: str
     subject: str
-    evidence: dict[str, Any]
+    evidence: EvidenceT
 
 
 class Detection(Struct):
-    """An open finding that is in neither list had no data to judge it by, and stays as it is."""
+    """The result of one detector's run. An open finding that is in neither list stays as it is."""
 
     reports: list[Report] = []
     recovered: list[str] = []
     """Fingerprints of the open findings that the data shows to be over."""
-    errors: dict[str, str] = {}
-    """Why a detector could not run, by its name. The others' results stand."""

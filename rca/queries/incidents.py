@@ -13,18 +13,17 @@ from rca.analysis.explanation import Explanation, explain
 from rca.analysis.heatmap.cells import Heatmap, heatmap
 from rca.analysis.problems import Problem, problems
 from rca.contracts.registry import ContractRegistry
+from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.errors import NotFound
 from rca.queries.calls import CallSearch, JudgedCall, first_calls
-from rca.queries.periods import parse_time
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.policy.changes import Policies
 from rca.remediation.records import Finding
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
-INCIDENT_DETECTORS = ("failure_spike", "latency_regression")
 _LEAST_LEAD_IN = timedelta(hours=1)
 _GOOD_CALLS_COMPARED = 50
 _COMPARED_CHARACTERS = 2000
@@ -61,8 +60,13 @@ class Incident(Struct):
 
 
 def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
-    """Unresolved first; among them incidents, by users affected."""
-    items = [RankedFinding(finding, finding.detector in INCIDENT_DETECTORS, _users(finding)) for finding in findings]
+    """Unresolved findings come first. Among them incidents lead, those with the most users affected first."""
+    items = [
+        RankedFinding(finding, True, finding.evidence.users)
+        if isinstance(finding.evidence, IncidentEvidence)
+        else RankedFinding(finding, False, None)
+        for finding in findings
+    ]
     return sorted(items, key=_rank)
 
 
@@ -70,8 +74,8 @@ def unresolved(findings: Findings) -> list[RankedFinding]:
     return ranked(finding for finding in findings.items() if finding.state != "resolved")
 
 
-def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: CallFilter) -> list[Change]:
-    """The changes that the calls themselves cannot show."""
+def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selection) -> list[Change]:
+    """The changes of contract and policy in the range, which are in the state database rather than in the calls."""
     return [
         Change("contract", str(change.version), change.time, tool=change.tool)
         for change in contracts.changes(calls.start, calls.end, calls.tool)
@@ -86,16 +90,19 @@ def incident(
     engine: Engine, contracts: ContractRegistry, policy: Policies, finding: Finding, tool: str | None = None
 ) -> Incident:
     """`tool` picks one of the tools that an upstream outage affects; the default is the worst."""
-    tool = tool or finding.evidence["tools"][0]
-    if tool not in finding.evidence["by_tool"]:
-        raise NotFound(f"{tool!r} is not part of this incident. Its tools are {', '.join(finding.evidence['tools'])}.")
-    start, end = (parse_time(finding.evidence[key], key) for key in ("from", "to"))
+    evidence = finding.evidence
+    if not isinstance(evidence, IncidentEvidence):
+        raise NotFound(f"This {finding.detector} finding is not an incident. Read it at /api/v1/findings/{{id}}.")
+    tool = tool or evidence.tools[0]
+    if tool not in evidence.by_tool:
+        raise NotFound(f"{tool!r} is not part of this incident. Its tools are {', '.join(evidence.tools)}.")
+    start, end = evidence.start, evidence.end
     # A detector's window includes its last instant.
-    window = CallFilter(start, end + timedelta(microseconds=1), tool)
+    window = Selection(start, end + timedelta(microseconds=1), tool)
     context = replace(window, start=start - max(end - start, _LEAST_LEAD_IN))
     recorded = recorded_changes(contracts, policy, context)
-    slow = finding.detector == "latency_regression"
-    slow_ms = finding.evidence["by_tool"][tool]["baseline"]["slow_ms"] if slow else None
+    slow_ms = evidence.by_tool[tool].baseline.slow_ms
+    slow = slow_ms is not None
     explanation = explain(engine, replace(window, baseline_range=(context.start, start), slow_ms=slow_ms), recorded)
     # A detector sees only the tool's totals; the affected cohort shows the onset more sharply.
     if explanation.onset and window.start < explanation.onset.time < window.end:
@@ -121,7 +128,7 @@ def incident(
     )
 
 
-def compare(engine: Engine, window: CallFilter, context: CallFilter, problem: Problem) -> CallContrast | None:
+def compare(engine: Engine, window: Selection, context: Selection, problem: Problem) -> CallContrast | None:
     """The problem's latest call, and the recent good call of that tool that is most like it."""
     latest = first_calls(engine, window, CallSearch("failed", rule=problem.rule, template=problem.template), 1)
     if not latest:
@@ -138,11 +145,6 @@ def _most_like(failing: JudgedCall, calls: Sequence[JudgedCall]) -> JudgedCall |
         return matcher.quick_ratio(), len(call.dimensions.items() & failing.dimensions.items())
 
     return max(calls, key=likeness, default=None)
-
-
-def _users(finding: Finding) -> int | None:
-    users = finding.evidence.get("users")
-    return users if isinstance(users, int) else None
 
 
 def _rank(item: RankedFinding) -> tuple[bool, bool, int, float]:

@@ -26,6 +26,7 @@ _NEVER_PERSONAL = {
     "kind",
     "side",
     "scope",
+    "remaining_scope",
     "layer",
     "fault_type",
     "use",

@@ -6,6 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from rca.model.findings import Evidence
+
 Clock = Callable[[], datetime]
 
 FindingState = Literal["open", "acknowledged", "resolved"]
@@ -26,7 +28,7 @@ class Finding(Struct, kw_only=True):
     state: FindingState
     title: str
     summary: str
-    evidence: dict[str, Any]
+    evidence: Evidence
     first_seen: datetime
     opened_at: datetime
     last_seen: datetime

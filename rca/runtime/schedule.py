@@ -1,16 +1,14 @@
 """Says when the detectors run."""
 
 import logging
-from collections.abc import Callable, Collection
+from collections.abc import Callable
 from datetime import UTC, datetime, timedelta
 from typing import Any
 
+from rca.detectors.registry import DETECTORS
 from rca.model.errors import RcaError
-from rca.model.findings import DETECTORS, FAST_DETECTORS
 from rca.remediation.findings.detection import DetectorRunner
 
-FAST_SECONDS = 10
-SLOW_SECONDS = 60
 FIRST_RUN_AFTER = timedelta(seconds=5)
 
 log = logging.getLogger(__name__)
@@ -23,20 +21,24 @@ class Schedule:
         self._detection = detection
         self._should_run = should_run
         self._scheduler: Any = None
-        self._logged: dict[Collection[str], list[str]] = {}
+        self._logged: dict[str, list[str]] = {}
 
     def start(self) -> None:
+        from apscheduler.executors.pool import ThreadPoolExecutor
         from apscheduler.schedulers.background import BackgroundScheduler
 
         # It logs every run, and every one skipped because the last is still going.
         logging.getLogger("apscheduler").setLevel(logging.ERROR)
-        self._scheduler = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
-        # Each fast detector has a job of its own, so that explaining a large incident does not hold up a drift ticket.
-        jobs: dict[tuple[str, ...], int] = {(name,): FAST_SECONDS for name in FAST_DETECTORS}
-        jobs[tuple(name for name in DETECTORS if name not in FAST_DETECTORS)] = SLOW_SECONDS
+        # Each detector has a job and a thread of its own, so that a slow one holds up no other.
+        self._scheduler = BackgroundScheduler(
+            timezone=UTC,
+            executors={"default": ThreadPoolExecutor(len(DETECTORS))},
+            job_defaults={"coalesce": True, "misfire_grace_time": None},
+        )
         first = datetime.now(UTC) + FIRST_RUN_AFTER
-        for detectors, seconds in jobs.items():
-            self._scheduler.add_job(self.run, "interval", args=[detectors], seconds=seconds, next_run_time=first)
+        for name, detector in DETECTORS.items():
+            seconds = detector.every.total_seconds()
+            self._scheduler.add_job(self.run, "interval", args=[name], seconds=seconds, next_run_time=first)
         self._scheduler.start()
 
     def stop(self) -> None:
@@ -44,14 +46,14 @@ class Schedule:
             self._scheduler.shutdown()
             self._scheduler = None
 
-    def run(self, detectors: tuple[str, ...]) -> None:
+    def run(self, detector: str) -> None:
         try:
             if not self._should_run():
                 return
-            problems = self._detection.run(only=detectors).problems
+            problems = self._detection.run(only=[detector]).problems
         except RcaError as error:
             problems = [str(error)]
         for problem in problems:
-            if problem not in self._logged.get(detectors, []):
+            if problem not in self._logged.get(detector, []):
                 log.warning("Detectors: %s", problem)
-        self._logged[detectors] = problems
+        self._logged[detector] = problems

@@ -3,7 +3,7 @@ from random import Random
 
 from rca.demo import traffic
 from rca.demo.scenario import Scenario
-from rca.model.findings import DETECTORS
+from rca.detectors.registry import DETECTORS
 from rca.model.taxonomy import LAYERS
 from tests.running import wait_for
 

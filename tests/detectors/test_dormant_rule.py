@@ -28,7 +28,7 @@ def test_the_report_has_the_last_firing_and_the_evaluations(timeline):
     traffic(timeline)
     fire(timeline, NOW - 40 * DAY)
     (report,) = timeline.run(only=["dormant_rule"])
-    assert (report.evidence["last_fired"], report.evidence["evaluations"]) == ("2026-02-06T12:00:00Z", 7 * 24)
+    assert (report.evidence.last_fired, report.evidence.evaluations) == (NOW - 40 * DAY, 7 * 24)
 
 
 @pytest.mark.parametrize(("age", "expected"), [(7 * DAY - HOUR, []), (7 * DAY + HOUR, ["old"])])

@@ -75,13 +75,13 @@ def test_an_incident_carries_heatmap_cohort_onset_and_verdict(timeline):
     evidence = report.evidence
     assert report.subject == "lookup"
     assert abs(report.first_seen - ONSET) <= MINUTE
-    assert evidence["cohorts"][0]["where"] == {"cloud.region": "eu"}
-    cell = evidence["heatmap"]["cells"][0]
-    assert (cell["layer"], cell["fault_type"], cell["scope"]) == ("external", "unavailable", "segment")
-    assert evidence["heatmap"]["failures"] == evidence["failures"] >= 62
-    assert 0 < evidence["users"] <= evidence["failures"]
-    assert "lookup" in evidence["verdict"]
-    assert "eu" in evidence["verdict"]
+    assert evidence.cohorts[0].where == {"cloud.region": "eu"}
+    cell = evidence.heatmap.cells[0]
+    assert (cell.layer, cell.fault_type, cell.scope) == ("external", "unavailable", "segment")
+    assert evidence.heatmap.failures == evidence.failures >= 62
+    assert 0 < evidence.users <= evidence.failures
+    assert "lookup" in evidence.verdict
+    assert "eu" in evidence.verdict
 
 
 @pytest.mark.parametrize("recorded", ["span", "message"])
@@ -93,8 +93,8 @@ def test_one_upstream_under_several_tools_is_one_incident(timeline, recorded):
         timeline.calls(300, NOW - DAY, ONSET, tool=tool)
         timeline.calls(calls, ONSET, failing=0.9, failure=failure, tool=tool)
     together, alone = spikes(timeline)
-    assert (together.subject, together.evidence["tools"], alone.subject) == ("pay", ["pay", "refund"], "ship")
-    assert together.evidence["heatmap"]["failures"] == 90
+    assert (together.subject, together.evidence.tools, alone.subject) == ("pay", ["pay", "refund"], "ship")
+    assert together.evidence.heatmap.failures == 90
     assert "refund" in together.summary
 
 
@@ -105,7 +105,7 @@ def test_a_tool_that_fails_later_joins_the_open_incident(timeline):
     (first,) = spikes(timeline)
     timeline.calls(90, NOW, NOW + HOUR, failing=1, failure=outage("pay.example"), tool="refund")
     (later,) = spikes(timeline, NOW + HOUR)
-    assert (later.fingerprint, later.subject, later.evidence["tools"]) == (first.fingerprint, "pay", ["refund", "pay"])
+    assert (later.fingerprint, later.subject, later.evidence.tools) == (first.fingerprint, "pay", ["refund", "pay"])
 
 
 def test_one_looping_request_is_no_spike(timeline):
@@ -168,7 +168,7 @@ def test_a_long_incident_does_not_become_the_baseline(timeline):
     assert spikes(timeline)
     timeline.calls(2000, NOW, NOW + 12 * DAY, failing=0.5)
     (report,) = spikes(timeline, NOW + 12 * DAY)
-    assert report.evidence["baseline_rate"] < 0.02
+    assert report.evidence.baseline_rate < 0.02
 
 
 def test_one_tool_can_have_its_own_threshold(timeline):
@@ -212,11 +212,11 @@ def test_a_regression_names_who_waits_and_recovers(timeline):
         timed(timeline, 900, NOW - 6 * HOUR, ONSET, **where)
         timed(timeline, 80, ONSET, ms=ms, **where)
     (report,) = regressions(timeline)
-    assert report.evidence["cohorts"][0]["where"] == {"cloud.region": "eu"}
-    assert report.evidence["baseline_p50_ms"] == pytest.approx(100, rel=0.12)
-    assert report.evidence["p95_ms"] > 1500
+    assert report.evidence.cohorts[0].where == {"cloud.region": "eu"}
+    assert report.evidence.baseline_p50_ms == pytest.approx(100, rel=0.12)
+    assert report.evidence.p95_ms > 1500
     assert abs(report.first_seen - ONSET) <= MINUTE
-    assert report.evidence["heatmap"]["calls"] == report.evidence["calls"]
+    assert report.evidence.heatmap.calls == report.evidence.calls
     timed(timeline, 100, NOW, NOW + HOUR)
     assert regressions(timeline, NOW + HOUR) == []
     assert not timeline.open
@@ -227,4 +227,4 @@ def test_one_slow_upstream_is_one_incident(timeline):
         timed(timeline, 300, NOW - DAY, ONSET, tool=tool, upstream_host="pay.example")
         timed(timeline, 50, ONSET, ms=900, tool=tool, upstream_host="pay.example")
     (report,) = regressions(timeline)
-    assert report.evidence["tools"] == ["pay", "refund"]
+    assert report.evidence.tools == ["pay", "refund"]

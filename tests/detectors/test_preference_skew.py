@@ -15,7 +15,7 @@ def choose(timeline, days=((98, 2),) * 3, failing=0.3, rival_failing=0.0, candid
 
 def skewed(timeline, now=NOW):
     reports = timeline.run(now, ["preference_skew"])
-    return {report.subject: [reason["kind"] for reason in report.evidence["reasons"]] for report in reports}
+    return {report.subject: [reason.kind for reason in report.evidence.reasons] for report in reports}
 
 
 @pytest.mark.parametrize(
@@ -77,8 +77,8 @@ def test_recovery_through_a_rival_is_evidence_and_no_choice_of_it(timeline):
         timeline.call(time, "favourite", outcome="failed", recovered_by="c1", **trace)
         timeline.call(time + HOUR / 3600, "rival", call_key="c1", position=1, turn=1, **trace)
     (report,) = timeline.run(only=["preference_skew"])
-    assert [reason["kind"] for reason in report.evidence["reasons"]] == ["recovery"]
-    assert (report.evidence["share"], report.evidence["rivals"]) == (1, ["rival", "other"])
+    assert [reason.kind for reason in report.evidence.reasons] == ["recovery"]
+    assert (report.evidence.share, report.evidence.rivals) == (1, ["rival", "other"])
 
 
 def test_many_calls_under_one_decision_are_one_choice(timeline):

@@ -6,6 +6,7 @@ from pathlib import Path
 import msgspec
 import pytest
 
+from rca.detectors.run import check_time
 from rca.detectors.thresholds import load_thresholds
 from rca.model.errors import BadInput
 from tests.detectors.timeline import DAY, HOUR, NOW
@@ -24,14 +25,9 @@ def test_the_ends_of_time_can_be_asked_about(timeline, now):
 
 
 @pytest.mark.parametrize("now", [NOW.replace(tzinfo=None), datetime(9999, 1, 1, tzinfo=UTC)])
-def test_an_impossible_time_is_refused(timeline, now):
+def test_an_impossible_time_is_refused(now):
     with pytest.raises(BadInput, match="Give a time"):
-        timeline.run(now)
-
-
-def test_an_unknown_detector_is_refused(timeline):
-    with pytest.raises(BadInput, match="choose from"):
-        timeline.run(only=["drift"])
+        check_time(now)
 
 
 @pytest.mark.parametrize(
@@ -40,8 +36,8 @@ def test_an_unknown_detector_is_refused(timeline):
 )
 def test_a_tools_thresholds_overlay_the_users_which_overlay_the_shipped(tmp_path, content):
     (tmp_path / "detectors.yaml").write_bytes(content)
-    thresholds = load_thresholds(tmp_path)
-    own, other = thresholds.of_tool("查询").schema_drift, thresholds.of_tool("other").schema_drift
+    thresholds = load_thresholds(tmp_path / "detectors.yaml")
+    own, other = thresholds["schema_drift"].of("查询"), thresholds["schema_drift"].of("other")
     assert (own.consecutive, own.samples, own.partial_responses, other.consecutive, other.samples) == (5, 7, 30, 5, 100)
 
 
@@ -51,6 +47,7 @@ def test_a_tools_thresholds_overlay_the_users_which_overlay_the_shipped(tmp_path
         ("schema_drift: {consecutiv: 5}", "consecutiv"),
         ("preference_skew: {share: 95}", "share"),
         ("tools: {a: {failure_spike: {min_calls: many}}}", "tools.a"),
+        ("drift: {enabled: false}", "unknown field `drift`"),
         ("tools: [a]", "must map"),
         ("- a", "must map"),
         ("a: [", "line 1"),
@@ -59,7 +56,7 @@ def test_a_tools_thresholds_overlay_the_users_which_overlay_the_shipped(tmp_path
 def test_a_bad_file_is_refused_with_its_place(tmp_path, text, complaint):
     (tmp_path / "detectors.yaml").write_text(text)
     with pytest.raises(BadInput, match=complaint) as error:
-        load_thresholds(tmp_path)
+        load_thresholds(tmp_path / "detectors.yaml")
     assert str(tmp_path) in str(error.value)
 
 
@@ -69,13 +66,13 @@ def test_the_old_thresholds_outlast_a_bad_edit(timeline):
     timeline.configure("failure_spike: {enabled: false}")
     assert timeline.run() == []
     timeline.configure("failure_spike: {enabled: perhaps}")
-    detection = timeline.detect()
-    assert (detection.reports, list(detection.errors)) == ([], ["thresholds"])
+    assert timeline.run() == []
+    assert "failure_spike.enabled" in timeline.detectors.thresholds.problems[0]
     timeline.configure("")
     assert timeline.run()
 
 
 def test_every_threshold_is_documented():
     documented = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs/reference/detectors.md").read_text()))
-    sections = msgspec.to_builtins(load_thresholds(None).default)
+    sections = {name: msgspec.to_builtins(own.general) for name, own in load_thresholds(None).items()}
     assert {name for section in sections.values() for name in section} <= documented

@@ -4,10 +4,13 @@ import itertools
 import json
 from datetime import UTC, datetime, timedelta
 
+import msgspec
+
 from rca.contracts.registry import ContractRegistry
 from rca.contracts.shapes import shape_of
+from rca.detectors.registry import DETECTORS, read_evidence
 from rca.detectors.run import Detectors
-from rca.model.findings import DETECTORS, OpenFinding
+from rca.model.findings import OpenFinding
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
 from rca.model.time import nanoseconds
 
@@ -64,19 +67,19 @@ class Timeline:
     def configure(self, text):
         (self.folder / "detectors.yaml").write_text(text)
 
-    def detect(self, now=NOW, only=DETECTORS):
+    def run(self, now=NOW, only=DETECTORS):
+        """The reports. Findings open and close as they do in the service, their evidence passing through JSON."""
         if self._rows:
             self._store(self._rows)
             self._rows = []
-        return self.detectors.detect(now, list(self.open.values()), self.registered, only)
-
-    def run(self, now=NOW, only=DETECTORS):
-        """The reports. Findings open and close as they do in the service, their evidence passing through JSON."""
-        detection = self.detect(now, only)
-        assert not detection.errors
-        for fingerprint in detection.recovered:
-            del self.open[fingerprint]
-        for report in detection.reports:
-            evidence = json.loads(json.dumps(report.evidence, allow_nan=False))
-            self.open[report.fingerprint] = OpenFinding(report.detector, report.fingerprint, report.subject, evidence)
-        return detection.reports
+        reports = []
+        for name in only:
+            detection = self.detectors.detect(name, now, list(self.open.values()), self.registered)
+            for fingerprint in detection.recovered:
+                del self.open[fingerprint]
+            for report in detection.reports:
+                evidence = read_evidence(name, json.loads(msgspec.json.encode(report.evidence)))
+                assert evidence == report.evidence
+                self.open[report.fingerprint] = OpenFinding(name, report.fingerprint, report.subject, evidence)
+            reports += detection.reports
+        return reports

@@ -145,9 +145,9 @@ def test_a_preview_stores_nothing(drifted):
 
 
 def test_only_the_lease_holder_runs_the_schedule(drifted):
-    Schedule(drifted.detection, lambda: False).run(("schema_drift",))
+    Schedule(drifted.detection, lambda: False).run("schema_drift")
     assert drifted.findings.items() == []
-    Schedule(drifted.detection, lambda: True).run(("schema_drift",))
+    Schedule(drifted.detection, lambda: True).run("schema_drift")
     assert len(drifted.findings.items()) == 1
 
 

@@ -7,6 +7,7 @@ from rca.model.findings import Report
 from rca.remediation import erasure
 from rca.runtime.service import Service
 from rca.settings import Settings
+from tests.detectors.samples import sample_evidence
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
 HOSTILE = (
@@ -24,7 +25,7 @@ def report(now, subject="search", detector="failure_spike", summary="It fails.",
         summary=summary,
         first_seen=now - timedelta(minutes=5),
         last_seen=now,
-        evidence=evidence,
+        evidence=sample_evidence(detector, subject, **evidence),
         suggestion=suggestion,
     )
 

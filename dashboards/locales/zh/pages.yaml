@@ -122,12 +122,10 @@ Last fired: 上次触发
 Never: 从未
 Evaluations since: 此后的评估次数
 Keep, snooze or retire it: 保留、暂缓或停用
-'{rate} of {tool} calls fail (usually {baseline}).': '{tool} 有 {rate} 的调用失败（平时为 {baseline}）。'
-'{tool} has slowed: p95 is {now} (usually {baseline}).': '{tool} 变慢了：p95 为 {now}（平时为 {baseline}）。'
 'The input schema of {tool} changed: {fields}.': '{tool} 的输入 schema 发生了变化：{fields}。'
 'The results of {tool} changed shape: {fields}.': '{tool} 的返回结构发生了变化：{fields}。'
 The model takes {tool} in {share} of contested decisions, though it may not be the best.: 在多候选决策中，模型有 {share} 选择了 {tool}，但它可能并非最佳。
-The routing rule {rule} has not fired for {days}.: 路由规则 {rule} 已有 {days}未触发。
+The routing rule {rule} has not fired for {days} days.: 路由规则 {rule} 已有 {days} 天未触发。
 Since {time}: 始于 {time}
 Resolved {time}: 解决于 {time}
 Silenced until {time}: 静默至 {time}

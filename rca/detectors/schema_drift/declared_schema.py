@@ -30,7 +30,7 @@ class DeclaredSchema:
         return self.types_of(self._node(path))
 
     def declares(self, path: str) -> bool | None:
-        """Whether the field is provided for. None if the schema does not describe the object that holds it."""
+        """Whether the schema knows the field, or None if it does not describe the object that holds it."""
         parent, _, segment = path.rpartition("/")
         parts = self.parts_at(parent)
         if any(subschemas(part, segment) for part in parts):
@@ -93,7 +93,7 @@ class DeclaredSchema:
 
 @lru_cache(maxsize=1024)
 def declared_schema(text: str) -> DeclaredSchema:
-    """No schema, or an unreadable one, says nothing about any path."""
+    """A missing or unreadable schema is treated as the empty one, which allows anything."""
     return DeclaredSchema(parse_schema(text) or {})
 
 

@@ -36,14 +36,14 @@ class InputChange(Struct, frozen=True):
 
 @lru_cache(maxsize=1024)
 def meaning_of(schema_text: str) -> str | None:
-    """The schema without wording, order or references, as text that is equal for equal meanings. None if unreadable."""
+    """The schema as text without descriptions, order or references, so that equal schemas compare equal."""
     root = parse_schema(schema_text)
     return None if root is None else _text(_Normaliser(root).normalise(root, ()))
 
 
 @lru_cache(maxsize=1024)
 def input_changes(before: str, after: str) -> list[InputChange]:
-    """Both are results of `meaning_of`."""
+    """The differences between two schemas, each as `meaning_of` returns it."""
     return list(dict.fromkeys(_compare(msgspec.json.decode(before), msgspec.json.decode(after), "")))
 
 

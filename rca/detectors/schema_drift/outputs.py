@@ -4,13 +4,20 @@ import copy
 from typing import Any
 
 import jsonpatch
-from msgspec import Struct
 
 from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
-from rca.detectors.protocol import Window, from_rfc3339, to_rfc3339
+from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema
+from rca.detectors.schema_drift.evidence import (
+    NAME,
+    DriftThresholds,
+    OutputDrift,
+    OutputFieldChange,
+    field_name,
+    list_some,
+)
 from rca.detectors.schema_drift.proposal import type_keyword, widen, widen_at
-from rca.detectors.schema_drift.responses import Recent, ResponseHistory, load_samples
+from rca.detectors.schema_drift.responses import RecentResponses, ResponseHistory, load_samples
 from rca.detectors.schema_drift.suspects import (
     Suspect,
     breaks,
@@ -22,34 +29,30 @@ from rca.detectors.schema_drift.suspects import (
 )
 from rca.detectors.schema_drift.triggers import Drift, Sightings, find_drift, is_over, sightings_of
 from rca.model.findings import Report, SchemaSuggestion
-from rca.model.time import END_OF_TIME_NS, time_of
+from rca.model.time import END_OF_TIME_NS, nanoseconds, time_of
 
 MAX_SUSPECTS = 300
 
 
-class _Change(Struct, frozen=True):
-    suspect: Suspect
-    drift: Drift
-    responses: int
-    share: float
-    last_seen_ns: int
-
-
 class OutputCheck:
-    """One tool's responses, checked in two steps: counts name the suspects, and the order of responses judges them."""
+    """Checks one tool in two steps: counts give the possible changes, and `report` confirms them from the order."""
 
     def __init__(
-        self, window: Window, history: ResponseHistory, offered_schema: str, held: list[dict[str, Any]]
+        self,
+        window: Window[DriftThresholds],
+        history: ResponseHistory,
+        offered_schema: str,
+        reported: list[OutputFieldChange],
     ) -> None:
-        """`held` are the changes of the tool's open finding. They stand until reverted or declared, however old."""
+        """The changes of the tool's open finding, `reported`, last until they are reverted or a schema allows them."""
         self._window, self._offered_schema, self.history = window, offered_schema, history
-        self._limits = limits = window.thresholds.of_tool(history.tool).schema_drift
+        self._limits = limits = window.thresholds.of(history.tool)
         self._schema, self._latest = self._schema_at(window.now_ns), self._schema_at(END_OF_TIME_NS)
-        known = [_read_change(change) for change in held]
-        self._held = {suspect.identity: drift for suspect, drift in known}
-        suspects = {suspect.identity: suspect for suspect, _ in known if breaks(self._schema, suspect) is not False}
+        known = {_suspect(change): Drift(change.trigger, nanoseconds(change.first_seen)) for change in reported}
+        self._reported = {suspect.identity: drift for suspect, drift in known.items()}
+        suspects = {suspect.identity: suspect for suspect in known if breaks(self._schema, suspect) is not False}
         suspects |= {suspect.identity: suspect for suspect in find_suspects(history, self._schema, limits)}
-        # The latest contract counts too: an accepted suggestion settles the matter, whatever time the run is for.
+        # The latest contract counts too, so that a run for a past time does not report a change accepted since.
         self._suspects = [
             suspect
             for suspect in suspects.values()
@@ -57,27 +60,27 @@ class OutputCheck:
             and breaks(self._latest, suspect) is not False
             and not any(is_within(suspect.path, path) for path in limits.ignore)
         ][:MAX_SUSPECTS]
-        self.marks = {mark for suspect in self._suspects for mark in (suspect.scope, *suspect.marks, *suspect.usual)}
+        self.lines = {line for suspect in self._suspects for line in (suspect.scope, *suspect.lines, *suspect.usual)}
 
-    def report(self, recent: Recent) -> Report | None:
+    def report(self, recent: RecentResponses) -> Report | None:
         changes = [change for suspect in self._suspects if (change := self._judge(suspect, recent))]
         if not changes:
             return None
-        changes.sort(key=lambda change: (change.suspect.kind == "added", change.suspect.path, change.suspect.observed))
+        changes.sort(key=lambda change: (change.kind == "added", change.path, change.observed))
         samples = load_samples(self._window, self.history.tool, recent, self._limits.samples)
         suggestion = _suggest(self.history, self._latest.root, changes, samples)
         return _report(self.history, changes, suggestion, bool(self._schema.root))
 
-    def _judge(self, suspect: Suspect, recent: Recent) -> _Change | None:
+    def _judge(self, suspect: Suspect, recent: RecentResponses) -> OutputFieldChange | None:
         sightings, now_ns = sightings_of(suspect, recent), self._window.now_ns
-        if suspect.identity in self._held:
-            drift = None if is_over(sightings, self._limits, now_ns) else self._held[suspect.identity]
+        if suspect.identity in self._reported:
+            drift = None if is_over(sightings, self._limits, now_ns) else self._reported[suspect.identity]
         else:
             drift = find_drift(suspect, sightings, self.history, self._limits, now_ns)
         if drift is None:
             return None
         change = _measure(suspect, drift, sightings)
-        return None if breaks(self._schema_at(change.last_seen_ns), suspect) is False else change
+        return None if breaks(self._schema_at(nanoseconds(change.last_seen)), suspect) is False else change
 
     def _schema_at(self, time_ns: int) -> DeclaredSchema:
         contract = self._window.contracts.at(self.history.tool, time_ns)
@@ -87,32 +90,32 @@ class OutputCheck:
         return declared_schema("") if describes_wrapper else schema
 
 
-def field_name(path: str) -> str:
-    """`/items/[]/price` as people write it: `items[].price`."""
-    segments = [segment if segment == ITEMS else f".{unescape(segment)}" for segment in path.split("/")[1:]]
-    return "".join(segments).removeprefix(".") or "(the whole value)"
+def _suspect(change: OutputFieldChange) -> Suspect:
+    return Suspect(change.kind, change.path, change.observed, change.expected)
 
 
-def list_some(phrases: list[str]) -> str:
-    return ", ".join(phrases[:3]) + (f" and {len(phrases) - 3} more" if len(phrases) > 3 else "")
-
-
-def _read_change(held: dict[str, Any]) -> tuple[Suspect, Drift]:
-    suspect = Suspect(held["kind"], held["path"], tuple(held["observed"]), tuple(held["expected"]))
-    return suspect, Drift(held["trigger"], from_rfc3339(held["first_seen"]))
-
-
-def _measure(suspect: Suspect, drift: Drift, sightings: Sightings) -> _Change:
+def _measure(suspect: Suspect, drift: Drift, sightings: Sightings) -> OutputFieldChange:
     since = sightings.times >= drift.first_seen_ns
     times = sightings.times[since & sightings.shown]
-    share = len(times) / max(int(since.sum()), 1)
-    return _Change(suspect, drift, len(times), share, int(times.max(initial=drift.first_seen_ns)))
+    return OutputFieldChange(
+        kind=suspect.kind,
+        path=suspect.path,
+        field=field_name(suspect.path),
+        breaking=suspect.kind != "added",
+        expected=suspect.expected,
+        observed=suspect.observed,
+        trigger=drift.trigger,
+        responses=len(times),
+        share=round(len(times) / max(int(since.sum()), 1), 4),
+        first_seen=time_of(drift.first_seen_ns),
+        last_seen=time_of(times.max(initial=drift.first_seen_ns)),
+    )
 
 
 def _suggest(
-    history: ResponseHistory, declared: Schema, changes: list[_Change], samples: list[Any]
+    history: ResponseHistory, declared: Schema, changes: list[OutputFieldChange], samples: list[Any]
 ) -> SchemaSuggestion:
-    suspects = [change.suspect for change in changes]
+    suspects = [_suspect(change) for change in changes]
     current = declared or _learn(history, suspects)
     proposed = widen(current, samples)
     # In a small roll-out the latest samples may happen to lack the change.
@@ -130,14 +133,14 @@ def _learn(history: ResponseHistory, suspects: list[Suspect]) -> Schema:
     keyed = keyed_by_data(history, types)
     added = [suspect.path for suspect in suspects if suspect.kind == "added"]
     removed = {suspect.path for suspect in suspects if suspect.kind == "removed"}
-    new_marks = {mark for suspect in suspects if suspect.kind == "type_changed" for mark in suspect.marks}
+    new_lines = {line for suspect in suspects if suspect.kind == "type_changed" for line in suspect.lines}
     nodes: dict[str, Schema] = {}
     for path in sorted(types, key=lambda path: path.split("/")):
         parent, segment = parent_of(path), path.rpartition("/")[2]
         holder = "array" if segment == ITEMS else "object"
-        if path and (parent not in nodes or parent in keyed or path in added or f"{parent}:{holder}" in new_marks):
+        if path and (parent not in nodes or parent in keyed or path in added or f"{parent}:{holder}" in new_lines):
             continue
-        names = {name for name in types[path] if f"{path}:{name}" not in new_marks}
+        names = {name for name in types[path] if f"{path}:{name}" not in new_lines}
         node = nodes[path] = {"type": type_keyword(names)} if names - {"null"} else {}
         if segment in (ITEMS, ANY_KEY):
             nodes[parent]["items" if segment == ITEMS else "additionalProperties"] = node
@@ -154,55 +157,34 @@ def _learn(history: ResponseHistory, suspects: list[Suspect]) -> Schema:
     return nodes[""]
 
 
-def _report(history: ResponseHistory, changes: list[_Change], suggestion: SchemaSuggestion, declared: bool) -> Report:
-    first_seen_ns = min(change.drift.first_seen_ns for change in changes)
-    breaking = any(change.suspect.kind != "added" for change in changes)
-    whole = [change.suspect.path for change in changes if change.suspect.kind != "type_changed"]
+def _report(
+    history: ResponseHistory, changes: list[OutputFieldChange], suggestion: SchemaSuggestion, declared: bool
+) -> Report:
+    first_seen = min(change.first_seen for change in changes)
+    breaking = any(change.breaking for change in changes)
+    whole = [change.path for change in changes if change.kind != "type_changed"]
     inner = [path for path in types_by_path(history) if any(is_within(path, outer) for outer in whole)]
-    paths = dict.fromkeys([change.suspect.path for change in changes] + inner)
-    what = list_some([_phrase(change.suspect) for change in changes])
+    paths = dict.fromkeys([change.path for change in changes] + inner)
+    fields = [field_name(path) for path in paths if not path.endswith((ITEMS, ANY_KEY)) or path not in inner]
+    what = list_some([_phrase(change) for change in changes])
     return Report(
-        detector="schema_drift",
-        fingerprint=f"schema_drift:output:{history.tool}",
+        detector=NAME,
+        fingerprint=f"{NAME}:output:{history.tool}",
         subject=history.tool,
         title=f"The responses of {history.tool} changed: {what}",
         summary=(
-            f"Since {time_of(first_seen_ns):%Y-%m-%d %H:%M} UTC, the responses of {history.tool} differ from its "
+            f"Since {first_seen:%Y-%m-%d %H:%M} UTC, the responses of {history.tool} differ from its "
             f"{'declared schema' if declared else 'earlier ones'}: {what}, "
             f"which is {'a breaking' if breaking else 'a compatible'} change."
         ),
-        first_seen=time_of(first_seen_ns),
-        last_seen=time_of(max(change.last_seen_ns for change in changes)),
-        evidence={
-            "side": "output",
-            "baseline": "declared" if declared else "learned",
-            "first_seen": to_rfc3339(first_seen_ns),
-            "breaking": breaking,
-            "fields": [field_name(path) for path in paths if not path.endswith((ITEMS, ANY_KEY)) or path not in inner],
-            "changes": [_write_change(change) for change in changes],
-        },
+        first_seen=first_seen,
+        last_seen=max(change.last_seen for change in changes),
+        evidence=OutputDrift(first_seen, breaking, fields, changes, "declared" if declared else "learned"),
         suggestion=suggestion,
     )
 
 
-def _write_change(change: _Change) -> dict[str, Any]:
-    suspect = change.suspect
-    return {
-        "kind": suspect.kind,
-        "path": suspect.path,
-        "field": field_name(suspect.path),
-        "breaking": suspect.kind != "added",
-        "expected": list(suspect.expected),
-        "observed": list(suspect.observed),
-        "trigger": change.drift.trigger,
-        "responses": change.responses,
-        "share": round(change.share, 4),
-        "first_seen": to_rfc3339(change.drift.first_seen_ns),
-        "last_seen": to_rfc3339(change.last_seen_ns),
-    }
-
-
-def _phrase(suspect: Suspect) -> str:
-    if suspect.kind == "type_changed":
-        return f"{field_name(suspect.path)} went from {' or '.join(suspect.expected)} to {suspect.observed[-1]}"
-    return f"{field_name(suspect.path)} {'is new' if suspect.kind == 'added' else 'is gone'}"
+def _phrase(change: OutputFieldChange) -> str:
+    if change.kind == "type_changed":
+        return f"{change.field} went from {' or '.join(change.expected)} to {change.observed[-1]}"
+    return f"{change.field} {'is new' if change.kind == 'added' else 'is gone'}"

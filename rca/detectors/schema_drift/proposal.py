@@ -18,7 +18,7 @@ _DROPPED_IF_BROKEN = (
     *("exclusiveMinimum", "exclusiveMaximum", "multipleOf", "uniqueItems", "contains", "propertyNames", "not"),
     *("dependentRequired", "dependentSchemas", "dependencies", "pattern"),
 )
-_MARKED = re.escape(MASK) + "|" + re.escape(CUT)
+_MASKED_OR_CUT = re.escape(MASK) + "|" + re.escape(CUT)
 
 
 def widen(schema: Schema, samples: list[Any]) -> Schema:
@@ -33,7 +33,7 @@ def widen(schema: Schema, samples: list[Any]) -> Schema:
 
 
 def widen_at(schema: Schema, path: str, types: tuple[str, ...] | None) -> None:
-    """Provides for these types at a path, or if there are none, for the field's absence."""
+    """Changes the schema to allow these types at a path. With `types` None, it makes the field optional instead."""
     declared = DeclaredSchema(schema)
     parent, _, segment = path.rpartition("/")
     holders = declared.parts_at(parent)
@@ -142,12 +142,12 @@ class _Widener:
         _stretch(node, "minimum", "maximum", [value for value in values if type(value) in (int, float)])
         for measure, kind in _MEASURES.items():
             _stretch(node, f"min{measure}", f"max{measure}", [len(value) for value in values if type(value) is kind])
-        marked = [value for value in values if isinstance(value, str) and re.search(_MARKED, value)]
-        if isinstance(node.get("pattern"), str) and not _accepts({"pattern": node["pattern"]}, marked):
-            node["pattern"] = f"(?:{node['pattern']})|{_MARKED}"
-        unmarked = [value for value in values if not (isinstance(value, str) and re.search(_MARKED, value))]
+        altered = [value for value in values if isinstance(value, str) and re.search(_MASKED_OR_CUT, value)]
+        if isinstance(node.get("pattern"), str) and not _accepts({"pattern": node["pattern"]}, altered):
+            node["pattern"] = f"(?:{node['pattern']})|{_MASKED_OR_CUT}"
+        intact = [value for value in values if not (isinstance(value, str) and re.search(_MASKED_OR_CUT, value))]
         for keyword in _DROPPED_IF_BROKEN:
-            if keyword in node and not _accepts(self._alone({keyword: node[keyword]}), unmarked):
+            if keyword in node and not _accepts(self._alone({keyword: node[keyword]}), intact):
                 del node[keyword]
 
     def _faults(self, branch: Schema, value: Any) -> int:
@@ -186,7 +186,7 @@ def _accepts(schema: Schema, values: list[Any]) -> bool:
 
 
 def _validator(schema: Schema) -> jsonschema_rs.Validator | None:
-    """Stricter than the one that judges calls: a proposal must accept the masked values that its ticket shows."""
+    """Unlike the validator of calls, it checks masked values too, since a proposal must accept its ticket's samples."""
     options: dict[str, Any] = {"offline": True, "pattern_options": jsonschema_rs.RegexOptions()}
     try:
         return jsonschema_rs.validator_for(schema, validate_formats=False, **options)

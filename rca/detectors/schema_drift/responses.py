@@ -1,6 +1,7 @@
-"""Reads tools' responses as counts and sequences of marks.
+"""Reads tools' responses by the lines of their shapes: how many responses have each line, and in what order.
 
-A mark is a line of a result's shape (`/price:string`), or a path alone (`/price:`) for the field with any type.
+A shape has a line for each path and type, such as `/price:string`. The queries here add a line without the type,
+`/price:`, which stands for that field with any type.
 """
 
 from datetime import datetime
@@ -11,18 +12,21 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.change_points import Counts
-from rca.detectors.days import IN_RANGE, midnight_before, rows_of, start_of
+from rca.detectors.days import Counts, midnight_before, rows_of, start_of
 from rca.detectors.protocol import Window
+from rca.detectors.schema_drift.evidence import DriftThresholds
 from rca.masking import mask_personal
 from rca.model.time import DAY_NS, time_of
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, sql
 from rca.verdicts.results.values import read
 
 HISTORY_DAYS = 30
 RECENT_DAYS = 3
 RECENT_RESPONSES = 2000
-MAX_MARKS = 4000
-"""Of one tool on one day; the rarest are left out."""
+MAX_LINES = 4000
+"""The most lines that are counted for one tool on one day. The rarest are left out."""
 ANY_RESPONSE = ":"
 
 # A result that breaks its contract fails the call and is still a response. An error reply is not one.
@@ -31,31 +35,24 @@ _RESPONSE = r"""
         outcome = 'failed' AND ((layer = 'tool' AND fault_type = 'schema_mismatch') OR rule = 'failed_check')
         AND NOT match(result_shape, '(?im)^/errors?(_?(message|code))?:(string|object|array|integer)$')))
 """
-_MARKS_OF_SHAPE = r"""
+_LINES_OF_SHAPE = r"""
     arrayDistinct(splitByChar('\n', concat(shape, '\n', replaceRegexpAll(shape, '(?m):[a-z]+$', ':'))))
 """
 _COUNTS = f"""
-    SELECT name, mark, sum(responses) AS total, min(first), max(last) FROM (
-        SELECT toString(tool) AS name, toString(result_shape) AS shape, responses, first, last FROM (
-            SELECT tool, result_shape, count() AS responses, min(time_ns) AS first, max(time_ns) AS last
-            FROM calls WHERE {IN_RANGE} AND {_RESPONSE} GROUP BY tool, result_shape))
-    ARRAY JOIN {_MARKS_OF_SHAPE} AS mark
-    GROUP BY name, mark ORDER BY total DESC, length(mark), mark LIMIT {MAX_MARKS} BY name
+    SELECT name, line, sum(calls) AS total, min(first_ns), max(last_ns)
+    FROM (SELECT toString(tool) AS name, toString(result_shape) AS shape, calls, first_ns, last_ns FROM ($shapes))
+    ARRAY JOIN {_LINES_OF_SHAPE} AS line
+    GROUP BY name, line ORDER BY total DESC, length(line), line LIMIT {MAX_LINES} BY name
 """
 _SEQUENCES = f"""
-    SELECT name, arraySort(arrayIntersect({_MARKS_OF_SHAPE}, {{marks:Array(String)}})) AS marks, groupArrayArray(times)
-    FROM (
-        SELECT toString(tool) AS name, toString(result_shape) AS shape, times FROM (
-            SELECT tool, result_shape, groupArray(time_ns) AS times FROM calls
-            WHERE {IN_RANGE} AND tool IN {{tools:Array(String)}} AND {_RESPONSE}
-                AND time_ns >= {{starts:Array(Int64)}}[indexOf({{tools:Array(String)}}, tool)]
-            GROUP BY tool, result_shape))
-    GROUP BY name, marks ORDER BY name, marks
+    SELECT name, arraySort(arrayIntersect({_LINES_OF_SHAPE}, $lines)) AS lines, groupArrayArray(times)
+    FROM (SELECT toString(tool) AS name, toString(result_shape) AS shape, times FROM ($shapes))
+    GROUP BY name, lines ORDER BY name, lines
 """
 
 
 class Tally(Struct, gc=False):
-    """The responses that carry one mark."""
+    """The responses whose shape has a given line."""
 
     first_ns: int
     last_ns: int
@@ -67,72 +64,86 @@ class ResponseHistory(Struct):
     """One tool's responses. Those from `recent_day` on are looked at one by one; the earlier ones only as counts."""
 
     tool: str
-    marks: dict[str, Tally] = {}
+    tallies: dict[str, Tally] = {}
     recent_day: int = 0
 
-    def total(self, mark: str) -> int:
-        return self.marks[mark].total if mark in self.marks else 0
+    def total(self, line: str) -> int:
+        return self.tallies[line].total if line in self.tallies else 0
 
-    def earlier(self, mark: str) -> dict[int, int]:
-        by_day = self.marks[mark].by_day if mark in self.marks else {}
+    def earlier(self, line: str) -> dict[int, int]:
+        by_day = self.tallies[line].by_day if line in self.tallies else {}
         return {day: count for day, count in by_day.items() if day < self.recent_day}
 
 
-class Recent(Struct, frozen=True):
+class RecentResponses(Struct, frozen=True):
     """A tool's recent responses, oldest first."""
 
     times: Counts
     groups: Counts
-    marks_of_group: list[frozenset[str]]
+    """For each response, its index in `lines_of_group`."""
+    lines_of_group: list[frozenset[str]]
 
-    def carrying(self, marks: tuple[str, ...]) -> NDArray[np.bool_]:
-        """Whether each response has any of these marks."""
-        return np.array([not group.isdisjoint(marks) for group in self.marks_of_group], dtype=np.bool_)[self.groups]
+    def carrying(self, lines: tuple[str, ...]) -> NDArray[np.bool_]:
+        """Whether each response has any of these lines."""
+        return np.array([not group.isdisjoint(lines) for group in self.lines_of_group], dtype=np.bool_)[self.groups]
 
 
-def load_histories(window: Window) -> dict[str, ResponseHistory]:
+def load_histories(window: Window[DriftThresholds]) -> dict[str, ResponseHistory]:
+    def query(day: Selection) -> Sql:
+        return sql(_COUNTS, shapes=_by_shape(day, Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
+
     histories: dict[str, ResponseHistory] = {}
-    for day, table in window.days.tables("calls", _COUNTS, {}, history_start(window), window.end).items():
-        for tool, mark, count, first, last in rows_of(table):
-            marks = (histories.get(tool) or histories.setdefault(tool, ResponseHistory(tool))).marks
-            tally = marks.get(mark) or marks.setdefault(mark, Tally(first, last, {}))
+    for day, table in window.days.tables("calls", query, history_start(window), window.end).items():
+        for tool, line, count, first, last in rows_of(table):
+            tallies = (histories.get(tool) or histories.setdefault(tool, ResponseHistory(tool))).tallies
+            tally = tallies.get(line) or tallies.setdefault(line, Tally(first, last, {}))
             tally.by_day[day], tally.last_ns = count, last
             tally.total += count
     for history in histories.values():
-        history.recent_day = _recent_day(history.marks[ANY_RESPONSE].by_day)
+        history.recent_day = _recent_day(history.tallies[ANY_RESPONSE].by_day)
     return histories
 
 
-def history_start(window: Window) -> datetime:
+def history_start(window: Window[DriftThresholds]) -> datetime:
     return midnight_before(window.now, HISTORY_DAYS)
 
 
-def load_recent(window: Window, histories: list[ResponseHistory], marks: set[str]) -> dict[str, Recent]:
-    """Of the given marks only. All the tools share each day's query, since any one of them would read the whole day."""
+def load_recent(
+    window: Window[DriftThresholds], histories: list[ResponseHistory], lines: set[str]
+) -> dict[str, RecentResponses]:
+    """Which of `lines` each recent response has. One query a day serves all tools, since it reads the whole day."""
     if not histories:
         return {}
     days = {history.tool: history.recent_day for history in sorted(histories, key=lambda history: history.tool)}
-    params = {"tools": list(days), "starts": [day * DAY_NS for day in days.values()], "marks": sorted(marks)}
+    tools, starts = list(days), [day * DAY_NS for day in days.values()]
+
+    def query(day: Selection) -> Sql:
+        recent = day.only("tool IN $tools AND time_ns >= $starts[indexOf($tools, tool)]", tools=tools, starts=starts)
+        return sql(_SEQUENCES, shapes=_by_shape(recent, "groupArray(time_ns) AS times"), lines=sorted(lines))
+
     groups: dict[str, list[tuple[frozenset[str], Counts]]] = {}
-    for table in window.days.tables("calls", _SEQUENCES, params, start_of(min(days.values())), window.end).values():
+    for table in window.days.tables("calls", query, start_of(min(days.values())), window.end).values():
         for tool, carried, times in zip(table[0].to_pylist(), table[1].to_pylist(), table[2], strict=True):
             groups.setdefault(tool, []).append((frozenset(carried), times.values.to_numpy()))
     return {tool: _in_order(own) for tool, own in groups.items()}
 
 
-def _in_order(groups: list[tuple[frozenset[str], Counts]]) -> Recent:
+def _by_shape(calls: Selection, *columns: str) -> Sql:
+    return calls.only(_RESPONSE).select(*columns, by=["tool", "result_shape"])
+
+
+def _in_order(groups: list[tuple[frozenset[str], Counts]]) -> RecentResponses:
     times = np.concatenate([own for _, own in groups])
     numbers = np.repeat(np.arange(len(groups)), [len(own) for _, own in groups])
     order = times.argsort(kind="stable")
-    return Recent(times[order], numbers[order], [marks for marks, _ in groups])
+    return RecentResponses(times[order], numbers[order], [lines for lines, _ in groups])
 
 
-def load_samples(window: Window, tool: str, recent: Recent, count: int) -> list[Any]:
+def load_samples(window: Window[DriftThresholds], tool: str, recent: RecentResponses, count: int) -> list[Any]:
     """The latest responses, newest first and masked."""
+    latest = window.since(time_of(recent.times[-count:][0]), tool).only(_RESPONSE)
     rows = window.engine.rows(
-        f"SELECT result FROM calls WHERE {IN_RANGE} AND tool = {{tool:String}} AND {_RESPONSE} "
-        "ORDER BY time DESC, trace_id, position DESC LIMIT {count:UInt32}",
-        {"start": time_of(recent.times[-count:][0]), "end": window.end, "tool": tool, "count": count},
+        *latest.select("result", then=f"ORDER BY time DESC, trace_id, position DESC LIMIT {count}")
     )
     return [mask_personal(value) for (text,) in rows for value in _parsed(text)]
 

@@ -1,16 +1,13 @@
-"""From a tool's counts of marks, the ways in which its responses may have drifted. Healthy tools have none."""
+"""Finds the possible changes in a tool's responses from counts alone, so that a healthy tool costs no more."""
 
 from collections.abc import Iterator
-from typing import Literal
 
 from msgspec import Struct
 
 from rca.contracts.shapes import ANY_KEY, ITEMS, UNKNOWN, escape, segments_of, unescape
 from rca.detectors.schema_drift.declared_schema import DeclaredSchema
+from rca.detectors.schema_drift.evidence import DriftThresholds
 from rca.detectors.schema_drift.responses import ResponseHistory
-from rca.detectors.thresholds import DriftLimits
-
-Kind = Literal["added", "removed", "type_changed"]
 
 MIN_DATA_KEYS = 8
 MAX_DATA_KEY_SHARE = 0.3
@@ -18,12 +15,15 @@ _NUMBERS = ("integer", "number")
 
 
 class Suspect(Struct, frozen=True):
-    kind: Kind
+    """A possible change of one field, which the order of the responses has yet to confirm."""
+
+    kind: str
+    """`added`, `removed` or `type_changed`."""
     path: str
     observed: tuple[str, ...] = ()
     expected: tuple[str, ...] = ()
     declared: bool = False
-    """It goes against a schema, and so needs no history."""
+    """Whether it contradicts a declared schema, in which case no earlier responses are needed to compare with."""
 
     @property
     def identity(self) -> tuple[str, str, tuple[str, ...]]:
@@ -33,19 +33,19 @@ class Suspect(Struct, frozen=True):
 
     @property
     def scope(self) -> str:
-        """The mark of the responses that could show it: an empty array says nothing of its items' fields."""
+        """The shape line that a response needs to count for or against the change. An empty array does neither."""
         return f"{self.path}:" if self.kind == "type_changed" else f"{parent_of(self.path)}:object"
 
     @property
-    def marks(self) -> tuple[str, ...]:
-        """The marks whose presence shows it, or for a removed field, whose absence does."""
+    def lines(self) -> tuple[str, ...]:
+        """The shape lines that a changed response has or, for a removed field, lacks."""
         if self.kind == "type_changed":
             return tuple(f"{self.path}:{name}" for name in self.observed)
         return (f"{self.path}:",)
 
     @property
     def usual(self) -> tuple[str, ...]:
-        """The marks of the responses that make up the history it departs from."""
+        """The shape lines that responses had before the change."""
         if self.kind == "type_changed":
             # A field that was only ever null has no known type to change from.
             return tuple(f"{self.path}:{name}" for name in self.expected if name != "null")
@@ -62,8 +62,8 @@ def is_within(path: str, outer: str) -> bool:
 
 def types_by_path(history: ResponseHistory) -> dict[str, list[str]]:
     types: dict[str, list[str]] = {}
-    for mark in sorted(history.marks):
-        path, _, name = mark.rpartition(":")
+    for line in sorted(history.tallies):
+        path, _, name = line.rpartition(":")
         names = types.setdefault(path, [])
         if name not in ("", UNKNOWN):
             names.append(name)
@@ -71,7 +71,7 @@ def types_by_path(history: ResponseHistory) -> dict[str, list[str]]:
 
 
 def breaks(schema: DeclaredSchema, suspect: Suspect) -> bool | None:
-    """Whether it goes against the schema. None if the schema says nothing of that place."""
+    """Whether the change contradicts the schema, or None if the schema does not describe that path."""
     if suspect.kind == "type_changed":
         allowed = schema.types(suspect.path)
         return None if allowed is None else not allowed.issuperset(suspect.observed)
@@ -84,12 +84,12 @@ def breaks(schema: DeclaredSchema, suspect: Suspect) -> bool | None:
     return None if declares is None else suspect.kind == "added" and not declares
 
 
-def find_suspects(history: ResponseHistory, schema: DeclaredSchema, limits: DriftLimits) -> Iterator[Suspect]:
+def find_suspects(history: ResponseHistory, schema: DeclaredSchema, limits: DriftThresholds) -> Iterator[Suspect]:
     types = types_by_path(history)
     keyed = keyed_by_data(history, types)
     least = min(limits.consecutive, limits.partial_responses)
     for suspect in _possibilities(history, schema, types):
-        shown = sum(map(history.total, suspect.marks))
+        shown = sum(map(history.total, suspect.lines))
         if (history.total(suspect.scope) - shown if suspect.kind == "removed" else shown) < least:
             continue
         if any(is_within(suspect.path, ignored) for ignored in limits.ignore):
@@ -108,7 +108,7 @@ def find_suspects(history: ResponseHistory, schema: DeclaredSchema, limits: Drif
 
 
 def keyed_by_data(history: ResponseHistory, types: dict[str, list[str]]) -> list[str]:
-    """Objects keyed by names that look like words (cities, currencies): many keys, and none of them usual."""
+    """The paths of objects whose keys are data, such as cities: they have many keys, and each key is rare."""
     counts: dict[str, list[int]] = {}
     for path in filter(None, types):
         counts.setdefault(parent_of(path), []).append(history.total(f"{path}:"))
@@ -145,12 +145,12 @@ def _hides_among_data_keys(path: str, types: dict[str, list[str]]) -> bool:
 
 
 def _departs_from_history(history: ResponseHistory, suspect: Suspect) -> bool:
-    """The responses before the recent ones never showed it, and it was not there from the first."""
-    first_ns = min((history.marks[mark].first_ns for mark in suspect.marks if mark in history.marks), default=0)
-    usual_ns = [history.marks[mark].first_ns for mark in suspect.usual if mark in history.marks]
+    """Whether the change shows only in recent responses, and began later than the tool's first response."""
+    first_ns = min((history.tallies[line].first_ns for line in suspect.lines if line in history.tallies), default=0)
+    usual_ns = [history.tallies[line].first_ns for line in suspect.usual if line in history.tallies]
     if suspect.kind != "removed":
-        return bool(usual_ns) and min(usual_ns) < first_ns and not any(map(history.earlier, suspect.marks))
-    present, could_be = history.earlier(suspect.marks[0]), history.earlier(suspect.scope)
+        return bool(usual_ns) and min(usual_ns) < first_ns and not any(map(history.earlier, suspect.lines))
+    present, could_be = history.earlier(suspect.lines[0]), history.earlier(suspect.scope)
     if not usual_ns or first_ns <= usual_ns[0]:
         return present == could_be
     # A field that came later is part of the baseline once it has been in every response of a whole day.

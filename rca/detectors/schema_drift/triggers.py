@@ -1,23 +1,19 @@
 """Decides from the order of a tool's recent responses whether a suspected change is drift, and whether it is over."""
 
-from typing import Literal
-
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.change_points import Counts
-from rca.detectors.schema_drift.responses import Recent, ResponseHistory
+from rca.detectors.days import Counts
+from rca.detectors.schema_drift.evidence import DriftThresholds
+from rca.detectors.schema_drift.responses import RecentResponses, ResponseHistory
 from rca.detectors.schema_drift.suspects import Suspect
-from rca.detectors.thresholds import DriftLimits
 from rca.model.time import DAY_NS, HOUR_NS, MINUTE_NS
 
 MAX_CHANCE = 0.001
 MISSED_SIGHTINGS = 10
 """A change is over once it has been absent from so many responses that it should have shown this many times."""
 NEW_FOR_NS = 7 * DAY_NS
-
-Trigger = Literal["consecutive", "partial"]
 
 
 class Sightings(Struct, frozen=True):
@@ -29,23 +25,24 @@ class Sightings(Struct, frozen=True):
 
 
 class Drift(Struct, frozen=True):
-    trigger: Trigger
+    trigger: str
+    """`consecutive` for an unbroken run of changed responses, or `partial` for a share of those in a period."""
     first_seen_ns: int
 
 
 class _Fired(Struct, frozen=True):
-    trigger: Trigger
+    trigger: str
     first: int
     last: int
 
 
-def sightings_of(suspect: Suspect, recent: Recent) -> Sightings:
-    scope, marked = recent.carrying((suspect.scope,)), recent.carrying(suspect.marks)
-    shown = ~marked if suspect.kind == "removed" else marked
+def sightings_of(suspect: Suspect, recent: RecentResponses) -> Sightings:
+    scope, carried = recent.carrying((suspect.scope,)), recent.carrying(suspect.lines)
+    shown = ~carried if suspect.kind == "removed" else carried
     return Sightings(recent.times[scope], shown[scope], recent.carrying(suspect.usual)[scope])
 
 
-def is_over(sightings: Sightings, limits: DriftLimits, now_ns: int) -> bool:
+def is_over(sightings: Sightings, limits: DriftThresholds, now_ns: int) -> bool:
     shown = np.flatnonzero(sightings.shown)
     if not len(shown):
         return len(sightings.times) >= limits.recovery_responses
@@ -53,7 +50,7 @@ def is_over(sightings: Sightings, limits: DriftLimits, now_ns: int) -> bool:
 
 
 def find_drift(
-    suspect: Suspect, sightings: Sightings, history: ResponseHistory, limits: DriftLimits, now_ns: int
+    suspect: Suspect, sightings: Sightings, history: ResponseHistory, limits: DriftThresholds, now_ns: int
 ) -> Drift | None:
     times, shown = sightings.times, np.flatnonzero(sightings.shown)
     if not len(shown):
@@ -61,7 +58,7 @@ def find_drift(
     pauses = _pauses(times, shown, limits, now_ns)
     if not suspect.declared:
         fired = _first_trigger(times, shown, limits)
-        # What came, went and came again is an optional part of the history.
+        # A field that appeared, disappeared and appeared again is optional, and has not changed.
         if fired is None or (shown[pauses] >= fired.last).any() or times[-1] - times[fired.last] > NEW_FOR_NS:
             return None
         return (
@@ -74,25 +71,25 @@ def find_drift(
         return None
     first_seen_ns = int(times[shown[0]])
     if suspect.kind != "removed" and not len(pauses):
-        first_seen_ns = min(history.marks[mark].first_ns for mark in suspect.marks)
+        first_seen_ns = min(history.tallies[line].first_ns for line in suspect.lines)
     return Drift(fired.trigger, first_seen_ns)
 
 
-def _pauses(times: Counts, shown: Counts, limits: DriftLimits, now_ns: int) -> Counts:
-    """Which sightings are followed by a long absence, in responses and in time."""
+def _pauses(times: Counts, shown: Counts, limits: DriftThresholds, now_ns: int) -> Counts:
+    """The indexes into `shown` after which the change stayed away, both for many responses and for an hour."""
     share = len(shown) / (shown[-1] - shown[0] + 1)
     absent = np.diff(shown, append=len(times)) - 1
     lasted = np.diff(times[shown], append=now_ns)
     return np.flatnonzero((absent >= max(limits.recovery_responses, MISSED_SIGHTINGS / share)) & (lasted >= HOUR_NS))
 
 
-def _first_trigger(times: Counts, shown: Counts, limits: DriftLimits) -> _Fired | None:
+def _first_trigger(times: Counts, shown: Counts, limits: DriftThresholds) -> _Fired | None:
     fired = []
     reach = limits.consecutive - 1
     if len(shown) > reach and len(runs := np.flatnonzero(shown[reach:] - shown[: len(shown) - reach] == reach)):
         fired.append(_Fired("consecutive", int(shown[runs[0]]), int(shown[runs[0]]) + reach))
     period_ns = limits.partial_minutes * MINUTE_NS
-    # A tool's first minutes are judged only as a whole: part of a period can pass a share that the period does not.
+    # Periods that begin before the first response are skipped, since a short one can reach the share by chance.
     ends = np.append(shown[times[shown] >= times[0] + period_ns], len(times) - 1)
     starts = np.searchsorted(times, times[ends] - period_ns)
     counts = np.searchsorted(shown, ends, side="right") - np.searchsorted(shown, starts)
@@ -105,12 +102,12 @@ def _first_trigger(times: Counts, shown: Counts, limits: DriftLimits) -> _Fired 
 
 
 def _is_new(
-    suspect: Suspect, sightings: Sightings, fired: _Fired, history: ResponseHistory, limits: DriftLimits
+    suspect: Suspect, sightings: Sightings, fired: _Fired, history: ResponseHistory, limits: DriftThresholds
 ) -> bool:
-    """Whether the history truly lacks it, as against its being an optional part that took a while to turn up."""
+    """Whether the change is new, rather than an optional field that happened not to appear earlier."""
     first = int(sightings.shown.argmax())
-    usual = suspect.marks if suspect.kind == "removed" else suspect.usual
-    before = int(sightings.usual[:first].sum()) + sum(sum(history.earlier(mark).values()) for mark in usual)
+    usual = suspect.lines if suspect.kind == "removed" else suspect.usual
+    before = int(sightings.usual[:first].sum()) + sum(sum(history.earlier(line).values()) for line in usual)
     if before < limits.min_history:
         return False
     if fired.trigger == "consecutive":
@@ -119,7 +116,7 @@ def _is_new(
             return True
     else:
         end = fired.last + 1
-        history_start_ns = min(history.marks[mark].first_ns for mark in usual if mark in history.marks)
+        history_start_ns = min(history.tallies[line].first_ns for line in usual if line in history.tallies)
         if first >= fired.first and sightings.times[first] - history_start_ns >= limits.partial_minutes * MINUTE_NS:
             return True
     # The chance that sightings spread evenly over the history would all have come this late.

@@ -1,18 +1,22 @@
 """Runs the detectors, and turns what they report into findings."""
 
+import logging
 import threading
 from collections.abc import Callable, Collection, Iterator
 from contextlib import ExitStack, contextmanager
 from datetime import datetime
 
-from rca.detectors.run import Detectors
+from rca.detectors import preference_skew
+from rca.detectors.registry import DETECTORS
+from rca.detectors.run import Detectors, check_time
 from rca.model.errors import RcaError
-from rca.model.findings import DETECTORS
 from rca.remediation.findings.life_cycle import Findings, preview
 from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
 from rca.remediation.records import Clock, DetectorRun
 from rca.remediation.workflows.definitions import WorkflowBook
+
+log = logging.getLogger(__name__)
 
 
 class DetectorRunner:
@@ -39,11 +43,13 @@ class DetectorRunner:
     def run(self, now: datetime | None = None, apply: bool = True, only: Collection[str] | None = None) -> DetectorRun:
         """Without `apply`, say what would fire at that time, and store nothing."""
         run = DetectorRun(now or self._clock(), apply, [], [])
+        check_time(run.now)
+        run.problems += [f"thresholds: {problem}" for problem in self._detectors.thresholds.problems]
         for name in DETECTORS:
             if only is None or name in only:
                 with self._running[name]:
                     self._run_detector(name, run)
-        run.problems = list(dict.fromkeys(run.problems + self._workflows.problems))
+        run.problems += self._workflows.problems
         return run
 
     @contextmanager
@@ -56,14 +62,20 @@ class DetectorRunner:
 
     def _run_detector(self, name: str, run: DetectorRun) -> None:
         now = run.now
-        if run.applied and name == "preference_skew":
+        # Experiments answer preference skew. They are read first, because one that ends resolves its finding.
+        if run.applied and name == preference_skew.NAME:
             try:
                 self._experiments.read(now)
             except RcaError as error:
                 run.problems.append(f"experiments: {error}")
-        unresolved = [finding for finding in self._findings.unresolved(now) if finding.detector == name]
-        detection = self._detectors.detect(now, unresolved, self._governance.registered(), only=[name])
-        run.problems += [f"{source}: {error}" for source, error in detection.errors.items()]
+        unresolved, rules = self._findings.unresolved(name, now), self._governance.registered()
+        try:
+            detection = self._detectors.detect(name, now, unresolved, rules)
+        except Exception as error:
+            # A fault in one detector must not cost the findings of the others.
+            log.exception("The detector %s could not run", name)
+            run.problems.append(f"{name}: {type(error).__name__}: {error}")
+            return
         reports = self._governance.undecided(detection.reports, now)
         if not run.applied:
             run.items += [preview(report, now) for report in reports]

@@ -6,9 +6,11 @@ from typing import Any
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from rca.detectors.registry import read_evidence
 from rca.model.errors import BadInput, Conflict
-from rca.model.findings import OpenFinding, Report
+from rca.model.findings import Evidence, OpenFinding, Report
 from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.ticket_sync import sync_ticket
 from rca.remediation.policy.changes import lift_freezes
@@ -51,10 +53,13 @@ class Findings:
             query = query.filter_by(finding_id=self.get(finding_id).id)
         return self._database.records(query.limit(limit), AuditEvent)[::-1]
 
-    def unresolved(self, now: datetime) -> list[OpenFinding]:
+    def unresolved(self, detector: str, now: datetime) -> list[OpenFinding[Evidence]]:
         """The findings that a detector run as of `now` must judge again. Those judged at a later time are left out."""
-        query = sa.select(*(findings.c[name] for name in OpenFinding.__struct_fields__))
-        return self._database.records(query.where(findings.c.state != "resolved", findings.c.as_of <= now), OpenFinding)
+        query = sa.select(findings.c.fingerprint, findings.c.subject, findings.c.evidence).filter_by(detector=detector)
+        rows = self._database.rows(query.where(findings.c.state != "resolved", findings.c.as_of <= now))
+        return [
+            OpenFinding(detector, row.fingerprint, row.subject, read_evidence(detector, row.evidence)) for row in rows
+        ]
 
     def observe(
         self, now: datetime, reports: Iterable[Report], recovered: Iterable[str], was_unresolved: Collection[str] = ()
@@ -137,7 +142,8 @@ class Findings:
             if finding.state == "acknowledged":
                 transaction.audit(finding_id, "acknowledgement withdrawn")
             return transaction.change(findings, finding_id, state="open")
-        beginning = _beginning(finding.evidence, at or transaction.now) | {"episode": finding.episode + 1}
+        evidence = read_evidence(finding.detector, finding.evidence)
+        beginning = _beginning(evidence, at or transaction.now) | {"episode": finding.episode + 1}
         finding = transaction.change(findings, finding_id, **beginning)
         transaction.audit(finding_id, "reopened")
         sync_ticket(transaction, finding)
@@ -152,7 +158,7 @@ class Findings:
 
     def _refresh(self, transaction: Transaction, finding: Row, report: Report, now: datetime) -> Row:
         values = _reported(report, now) | {"first_seen": min(finding.first_seen, report.first_seen)}
-        extent = _extent(report.evidence)
+        extent = digest(*report.evidence.extent())
         is_news = extent != finding.extent and now >= finding.revised_at + UPDATE_INTERVAL
         if is_news:
             values |= {"extent": extent, "revision": finding.revision + 1, "revised_at": now}
@@ -168,12 +174,13 @@ class Findings:
 
     def _shown(self, row: Row) -> Finding:
         silenced = row.silenced_until is not None and row.silenced_until > self._database.clock()
-        return as_record(row, Finding, silenced_until=row.silenced_until if silenced else None)
+        finding = as_record(row, Finding, silenced_until=row.silenced_until if silenced else None)
+        return replace(finding, evidence=read_evidence(row.detector, row.evidence))
 
 
 def preview(report: Report, now: datetime) -> Finding:
     """The finding that a report would open."""
-    return msgspec.convert(_new(report, now), Finding)
+    return replace(msgspec.convert(_new(report, now), Finding), evidence=report.evidence)
 
 
 def _new(report: Report, now: datetime) -> dict[str, Any]:
@@ -195,22 +202,17 @@ def _reported(report: Report, now: datetime) -> dict[str, Any]:
     }
 
 
-def _beginning(evidence: dict[str, Any], now: datetime) -> dict[str, Any]:
+def _beginning(evidence: Evidence, now: datetime) -> dict[str, Any]:
     return {
         "state": "open",
         "opened_at": now,
         "revision": 0,
         "revised_at": now,
-        "extent": _extent(evidence),
+        "extent": digest(*evidence.extent()),
         "resolved_at": None,
         "resolution": "",
         "no_relapse_until": None,
     }
-
-
-def _extent(evidence: dict[str, Any]) -> str:
-    """What is affected. A change in this is worth a notice; a change in the counts is not."""
-    return digest(sorted(evidence.get("fields", [])), sorted(evidence.get("tools", [])), evidence.get("breaking"))
 
 
 def _is_relapse(finding: Row, report: Report, now: datetime) -> bool:

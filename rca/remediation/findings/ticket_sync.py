@@ -3,14 +3,13 @@
 from datetime import datetime
 from typing import Any
 
+from rca.detectors.registry import read_evidence
 from rca.masking import mask_personal
 from rca.remediation.database import SERVICE_ACTOR, Transaction
 from rca.remediation.findings.wording import describe
 from rca.remediation.tables import Row, differing, digest, tickets
 
 SCHEMA_SUGGESTION = "schema_update_suggestion"
-
-_KINDS = {"schema_drift": "definition_change", "preference_skew": "preference_review", "dormant_rule": "rule_review"}
 
 
 def open_ticket(transaction: Transaction, finding: Row) -> str:
@@ -35,13 +34,14 @@ def sync_ticket(transaction: Transaction, finding: Row) -> None:
 
 
 def _content(finding: Row, now: datetime) -> dict[str, Any]:
+    evidence = read_evidence(finding.detector, finding.evidence)
     return {
-        "kind": SCHEMA_SUGGESTION if finding.suggestion else _KINDS.get(finding.detector, "incident"),
+        "kind": SCHEMA_SUGGESTION if finding.suggestion else evidence.ticket_kind,
         "subject": finding.subject,
         "title": mask_personal(finding.title),
         "body": describe(finding),
         "suggestion": finding.suggestion,
-        "breaking": finding.evidence.get("breaking"),
+        "breaking": evidence.is_breaking(),
         "first_seen": finding.first_seen,
         "updated_at": now,
     }

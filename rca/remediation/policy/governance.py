@@ -2,11 +2,13 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Any, Literal
+from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
 
+from rca.detectors import dormant_rule
+from rca.detectors.dormant_rule import DormancyEvidence
 from rca.model.errors import BadInput, NotFound
 from rca.model.findings import Report
 from rca.model.time import time_of
@@ -54,10 +56,10 @@ class Governance:
             )
             for name, evaluations, firings, evaluated_ns, fired_ns in seen
         }
-        for finding in self._database.rows(sa.select(findings).where(findings.c.detector == "dormant_rule")):
+        for finding in self._database.rows(sa.select(findings).where(findings.c.detector == dormant_rule.NAME)):
             rule = rules.setdefault(finding.subject, RoutingRule(name=finding.subject, status="unseen"))
             rule.finding_id = finding.id
-            rule.last_fired = rule.last_fired or _last_fired(finding.evidence)
+            rule.last_fired = rule.last_fired or msgspec.convert(finding.evidence, DormancyEvidence).last_fired
             if finding.state != "resolved":
                 rule.status = "suspected_dormant"
         for row in self._database.rows(sa.select(routing_rules)):
@@ -118,9 +120,9 @@ class Governance:
         return [
             report
             for report in reports
-            if report.detector != "dormant_rule"
+            if not isinstance(report.evidence, DormancyEvidence)
             or (row := rules.get(storable(report.subject))) is None
-            or not _ruling_holds(row, _last_fired(report.evidence), now)
+            or not _ruling_holds(row, report.evidence.last_fired, now)
         ]
 
 
@@ -132,7 +134,3 @@ def _ruling_holds(row: Row, last_fired: datetime | None, now: datetime) -> bool:
     if row.ruling == "snoozed":
         return bool(now < row.snoozed_until)
     return row.ruling == "retired" or (row.ruling == "kept" and (last_fired is None or last_fired <= row.ruled_at))
-
-
-def _last_fired(evidence: dict[str, Any]) -> datetime | None:
-    return msgspec.convert(evidence["last_fired"], datetime) if evidence.get("last_fired") else None

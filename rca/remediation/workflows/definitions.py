@@ -9,8 +9,8 @@ import msgspec
 import yaml
 from msgspec import Meta, Struct
 
+from rca.detectors.registry import DETECTORS, known_name
 from rca.model.errors import BadInput, TooLarge
-from rca.model.findings import DetectorName
 from rca.remediation.destinations.base import Destination
 from rca.shipped import RULES
 from rca.watching import WatchedFile
@@ -64,7 +64,7 @@ Step = OpenTicket | Send | Freeze | StartExperiment | FallBack
 
 class Workflow(Struct, forbid_unknown_fields=True, kw_only=True):
     description: str = ""
-    detectors: list[DetectorName] = []
+    detectors: list[str] = []
     subjects: list[str] = []
     enabled: bool = True
     dry_run: bool = False
@@ -73,8 +73,9 @@ class Workflow(Struct, forbid_unknown_fields=True, kw_only=True):
     def __post_init__(self) -> None:
         if not self.subjects and any(isinstance(step, FallBack) for step in self.steps):
             raise ValueError("a fallback step needs `subjects`, the tools that it stands in for")
+        about = {DETECTORS[known_name(name)].about for name in self.detectors}
         routes = any(isinstance(step, Freeze | StartExperiment | FallBack) for step in self.steps)
-        if routes and (not self.detectors or "dormant_rule" in self.detectors):
+        if routes and about != {"tools"}:
             raise ValueError("a policy step needs `detectors`, all of them about tools")
 
     def answered(self, detector: str, subjects: list[str]) -> list[str]:

@@ -7,6 +7,7 @@ from typing import Any
 import msgspec
 import sqlalchemy as sa
 
+from rca.detectors.registry import read_evidence
 from rca.model.errors import Conflict
 from rca.remediation.database import Database, Transaction
 from rca.remediation.records import Event, RunState, StepProgress, WorkflowRun
@@ -51,7 +52,7 @@ class Runs:
         """
         if event == "resolved":
             _cancel_unapproved(transaction, finding.id)
-        subjects = list(dict.fromkeys([finding.subject, *finding.evidence.get("tools", [])]))
+        subjects = read_evidence(finding.detector, finding.evidence).subjects(finding.subject)
         begun = []
         for name, workflow in self._workflows.current().items():
             plan = workflow.steps

@@ -2,6 +2,7 @@
 
 from datetime import timedelta
 
+from rca.detectors.registry import read_evidence
 from rca.remediation.database import Transaction
 from rca.remediation.findings.ticket_sync import open_ticket
 from rca.remediation.policy.changes import current_policy, make_change
@@ -50,7 +51,7 @@ def _start_experiment(transaction: Transaction, step: StartExperiment, run: Row,
         state="running",
         share=step.share,
         weights={tool: weight},
-        tools=[tool, *finding.evidence.get("rivals", [])],
+        tools=[tool, *read_evidence(finding.detector, finding.evidence).rival_tools()],
         finding_id=finding.id,
         # Readings go by the detectors' time, which differs from the clock only when detectors are run by hand.
         started_at=finding.as_of,
@@ -65,19 +66,9 @@ def _fall_back(transaction: Transaction, step: FallBack, run: Row, finding: Row)
         return "made no fallback, since the evidence is older than the fallback would last"
     tools = [tool for tool in run.subjects if tool != step.use]
     for tool in tools:
-        for number, where in enumerate(_affected(finding)):
+        for number, where in enumerate(read_evidence(finding.detector, finding.evidence).affected_cohorts() or [{}]):
             cohort = ", ".join(f"{name}={value}" for name, value in where.items()) or "everyone"
             key = digest("fallback", finding.id, finding.episode, tool, number)
             summary, content = f"Use {step.use} in place of {tool} for {cohort}", {"use": step.use, "where": where}
             make_change(transaction, key, "fallback", finding.id, tool, summary, content=content, until=now + duration)
     return f"{step.use} stands in for {', '.join(tools) or 'no tool'} for {step.minutes:g} minutes"
-
-
-def _affected(finding: Row) -> list[dict[str, str]]:
-    """The incident's cohorts, or everyone if most of the trouble lies outside them."""
-    evidence = finding.evidence
-    cohorts = evidence.get("cohorts", [])
-    trouble = evidence.get("slow_calls") or evidence.get("failures", 0)
-    if cohorts and 2 * sum(cohort["failures"] for cohort in cohorts) >= trouble:
-        return [cohort["where"] for cohort in cohorts]
-    return [{}]

@@ -56,7 +56,7 @@ def known(request, timeline):
 
 def changes(timeline, now=NOW):
     reports = timeline.run(now, ["schema_drift"])
-    return [(change["kind"], change["path"]) for report in reports for change in report.evidence["changes"]]
+    return [(change.kind, change.path) for report in reports for change in report.evidence.changes]
 
 
 def scattered(count, among):
@@ -72,11 +72,11 @@ def test_the_tenth_changed_response_in_a_row_is_drift(known, response, kind, pat
 
     (report,) = known.run(only=["schema_drift"])
     suggestion = report.suggestion
-    assert report.evidence["breaking"] == (kind != "added")
+    assert report.evidence.breaking == (kind != "added")
     assert report.first_seen == NOW - 9.5 * MINUTE
     assert suggestion.samples[0] == response
     assert all(jsonschema_rs.is_valid(suggestion.proposed_schema, sample) for sample in suggestion.samples)
-    declared = SCHEMA if report.evidence["baseline"] == "declared" else {}
+    declared = SCHEMA if report.evidence.baseline == "declared" else {}
     assert jsonpatch.apply_patch(declared, suggestion.patch) == suggestion.proposed_schema
 
     known.declare(suggestion.proposed_schema)
@@ -282,7 +282,7 @@ INPUT = {"type": "object", "properties": {"q": {"type": "string"}}}
 def test_a_changed_input_schema_is_reported_for_a_week(timeline, after, verdicts):
     timeline.offer(NOW - 20 * MINUTE, INPUT)
     timeline.offer(NOW - 10 * MINUTE, after)
-    assert [report.evidence["compatibility"] for report in timeline.run(only=["schema_drift"])] == verdicts
+    assert [report.evidence.compatibility for report in timeline.run(only=["schema_drift"])] == verdicts
     timeline.run(NOW + 7 * DAY, ["schema_drift"])
     assert not timeline.open
 

@@ -49,7 +49,7 @@ def test_an_older_run_neither_resolves_nor_reopens(begin):
     finding = t.fire()
     t.findings.observe(START - timedelta(seconds=1), [], ["failure_spike:search"])
     assert t.findings.get(finding.id).state == "open"
-    assert t.findings.unresolved(START - timedelta(seconds=1)) == []
+    assert t.findings.unresolved("failure_spike", START - timedelta(seconds=1)) == []
     t.wait(hours=1)
     t.recover()
     between = START + timedelta(minutes=10)
@@ -153,7 +153,7 @@ def test_erasing_a_numeric_user_leaves_other_numbers_alone(begin, state):
     with state.connect() as connection:
         found = connection.execute(findings.select()).one()
     assert found.summary == text.format(MASK)
-    assert found.evidence["cohorts"] == [{"where": {"user.id": MASK}, "calls": 42, "failures": 9}]
+    assert [(it["where"], it["calls"]) for it in found.evidence["cohorts"]] == [({"user.id": MASK}, 42)]
 
 
 def test_an_erased_user_is_in_no_file_of_the_database(begin, tmp_path):

@@ -5,8 +5,9 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
+from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.taxonomy import Scope
-from rca.queries.incidents import INCIDENT_DETECTORS, incident, ranked
+from rca.queries.incidents import incident, ranked
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone, Tool
 from rca.server.web.links import Links, href
@@ -37,7 +38,7 @@ def incident_page(
         "tickets": service.tickets.items(finding_id=finding.id),
         "history": service.findings.history(finding.id),
     }
-    if finding.detector not in INCIDENT_DETECTORS:
+    if not isinstance(finding.evidence, IncidentEvidence):
         return page(request, "finding.html", 200, **response)
     found = incident(service.engine, service.contracts, service.policy, finding, tool)
     context = CallFilter(found.lead_in, found.end, found.tool)

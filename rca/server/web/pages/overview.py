@@ -24,7 +24,7 @@ def overview_page(
     findings = [
         item
         for item in unresolved(service.findings)
-        if calls.tool in (None, item.finding.subject, *item.finding.evidence.get("tools", ()))
+        if calls.tool in (None, *item.finding.evidence.subjects(item.finding.subject))
     ]
     return page(
         request,

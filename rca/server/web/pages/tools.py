@@ -55,7 +55,7 @@ def tool_page(
         choices=selection(service.engine, calls, name),
         versions=service.contracts.history(name),
         changes=recorded_changes(service.contracts, service.policy, calls),
-        findings=[item for item in findings if name in (item.finding.subject, *item.finding.evidence.get("tools", ()))],
+        findings=[item for item in findings if name in item.finding.evidence.subjects(item.finding.subject)],
         policy=service.policy.current().tools.get(name),
         facets=facets(service.engine, calls),
     )

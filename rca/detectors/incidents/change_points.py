@@ -10,17 +10,26 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.thresholds import RiseLimits
+from rca.detectors.days import Counts
+from rca.detectors.protocol import Amount, Count, Ratio, Share, Thresholds
 from rca.model.time import DAY_NS, MINUTE_NS
-
-Counts = NDArray[np.int64]
 
 ONSET_WITHIN_NS = DAY_NS
 ONSET_WITHIN_CALLS = 50
-"""An onset is older than a day only for a tool so quiet that it had no more calls than this since."""
+"""An onset is looked for in the last day or in this many last calls, whichever reaches further back."""
 MIN_RECOVERY_CALLS = 10
 MIN_RECOVERY_EVIDENCE = 5.0
 MAX_ENDED_RISES = 5
+
+
+class RiseThresholds(Thresholds, frozen=True):
+    min_calls: Count = 20
+    min_bad_calls: Count = 10
+    min_baseline_calls: Count = 30
+    min_increase: Share = 0.04
+    min_odds_ratio: Ratio = 3
+    min_evidence: Amount = 7
+    recovery_minutes: Amount = 20
 
 
 class Rise(Struct, frozen=True):
@@ -31,11 +40,11 @@ class Rise(Struct, frozen=True):
     """Which buckets it was compared with: those before it, less earlier rises."""
     baseline_rate: float
     strength: float
-    """Its evidence, as a multiple of what is needed."""
+    """Its log likelihood ratio divided by the least that is reported, so 1 or more."""
 
 
-def find_rise(times: Counts, calls: Counts, bad: Counts, limits: RiseLimits, now_ns: int) -> Rise | None:
-    """The best-supported rise that is not over. `bad` has one column for each way of calling a call bad."""
+def find_rise(times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, now_ns: int) -> Rise | None:
+    """The best-supported rise that is not over. `bad` has one column for each definition of a bad call."""
     kept = np.ones(len(times), dtype=np.bool_)
     for _ in range(MAX_ENDED_RISES):
         best = _best_onset(times[kept], calls[kept], bad[kept], limits, now_ns)
@@ -54,14 +63,14 @@ def find_rise(times: Counts, calls: Counts, bad: Counts, limits: RiseLimits, now
 
 
 def find_end(
-    times: Counts, calls: Counts, bad: Counts, baseline_rate: float, limits: RiseLimits, now_ns: int
+    times: Counts, calls: Counts, bad: Counts, baseline_rate: float, limits: RiseThresholds, now_ns: int
 ) -> int | None:
-    """Of buckets that begin at a rise's onset, the first from which calls have been as good as the baseline again."""
-    calls_after, bad_after = _from_each(calls), _from_each(bad)
+    """The index of the bucket at which a rise ended, or None if it goes on. The buckets must begin at its onset."""
+    calls_after, bad_after = _sums_to_end(calls), _sums_to_end(bad)
     calm = _is_calm(bad_after / calls_after, baseline_rate, limits)
     calls_before, bad_before = np.maximum(calls_after[0] - calls_after, 1), bad_after[0] - bad_after
     usual = min(max(baseline_rate, 1e-3), 0.99)
-    # The rise and then the baseline again, against one unbroken rise.
+    # For each bucket, how much likelier it is that the rate returned to the baseline there than that it never did.
     evidence = (
         _log_likelihood(bad_before, calls_before)
         + bad_after * math.log(usual)
@@ -71,14 +80,14 @@ def find_end(
     evidence[bad_before / calls_before <= usual] = 0
     end = int(evidence.argmax())
     if evidence[end] < MIN_RECOVERY_EVIDENCE or not calm[end]:
-        # Calm as a whole: the bad calls were judged anew, or the rise has left the history.
+        # With no clear end, the whole stretch may still be calm: its calls were judged again, or the rise is too old.
         end = 0
     lasted = now_ns - times[end] >= limits.recovery_minutes * MINUTE_NS
     return end if calm[end] and lasted and calls_after[end] >= MIN_RECOVERY_CALLS else None
 
 
-def _find_lull(times: Counts, calls: Counts, bad: Counts, baseline_rate: float, limits: RiseLimits) -> int | None:
-    """The first bucket of a good stretch that parts what looks like one rise into an old one and a relapse."""
+def _find_lull(times: Counts, calls: Counts, bad: Counts, baseline_rate: float, limits: RiseThresholds) -> int | None:
+    """Where a calm stretch begins inside what looks like one rise. It makes that an ended rise and a new one."""
     usual, during = (min(max(rate, 1e-3), 0.99) for rate in (baseline_rate, bad.sum() / calls.sum()))
     per_bucket = bad * math.log(usual / during) + (calls - bad) * math.log((1 - usual) / (1 - during))
     running = np.append(0, per_bucket.cumsum())[:-1]
@@ -92,16 +101,16 @@ def _find_lull(times: Counts, calls: Counts, bad: Counts, baseline_rate: float, 
     )
 
 
-def _is_calm(rate: NDArray[np.float64], baseline_rate: float, limits: RiseLimits) -> NDArray[np.bool_]:
-    """Under half the rise that opens an incident, so that a rate near the threshold does not open and close it."""
+def _is_calm(rate: NDArray[np.float64], baseline_rate: float, limits: RiseThresholds) -> NDArray[np.bool_]:
+    """Whether the rate is up by less than half of what opens an incident. The gap keeps a finding from flapping."""
     return ~_raised(rate, baseline_rate, limits.min_increase / 2, math.sqrt(limits.min_odds_ratio))
 
 
 def _best_onset(
-    times: Counts, calls: Counts, bad: Counts, limits: RiseLimits, now_ns: int
+    times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, now_ns: int
 ) -> tuple[int, int, float] | None:
     total = int(calls.sum())
-    calls_after = _from_each(calls)
+    calls_after = _sums_to_end(calls)
     starts = np.flatnonzero(
         ((times >= now_ns - ONSET_WITHIN_NS) | (calls_after <= ONSET_WITHIN_CALLS))
         & (calls_after >= limits.min_calls)
@@ -109,7 +118,7 @@ def _best_onset(
     )
     if not len(starts):
         return None
-    after, bad_after = calls_after[starts, None], _from_each(bad[starts[0] :])[starts - starts[0]]
+    after, bad_after = calls_after[starts, None], _sums_to_end(bad[starts[0] :])[starts - starts[0]]
     before, bad_before = total - after, bad.sum(axis=0) - bad_after
     rows, columns = np.nonzero(
         (bad_after >= limits.min_bad_calls)
@@ -135,7 +144,7 @@ def _raised(
     return (rate - baseline >= increase) & (rate * (1 - baseline) >= odds_ratio * baseline * (1 - rate))
 
 
-def _from_each(counts: Counts) -> Counts:
+def _sums_to_end(counts: Counts) -> Counts:
     return counts[::-1].cumsum(axis=0)[::-1]
 
 

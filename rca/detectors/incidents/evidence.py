@@ -1,0 +1,84 @@
+"""The evidence that every incident has, and how it reads in a ticket."""
+
+from datetime import datetime
+
+from msgspec import Struct, field
+
+from rca.analysis.changes import Change
+from rca.analysis.explanation import ErrorTemplate
+from rca.analysis.heatmap.cells import Heatmap, ScopedCohort
+from rca.masking import mask_personal
+from rca.model.findings import Evidence, Translate, labelled
+from rca.model.time import rfc3339
+
+
+class Baseline(Struct, frozen=True, omit_defaults=True):
+    """A tool's figures from before the onset. They are stored so that a long incident never becomes the norm."""
+
+    rate: float
+    """The share of calls that were bad."""
+    calls: int
+    p50_ms: float | None = None
+    p95_ms: float | None = None
+    slow_ms: float | None = None
+    """In a latency regression, a call is bad when it takes this long. Otherwise a call is bad when it fails."""
+
+
+class ToolFigures(Struct, frozen=True):
+    """One tool's calls since its own onset."""
+
+    onset: datetime
+    calls: int
+    bad_calls: int
+    baseline: Baseline
+
+
+class IncidentEvidence(Evidence, frozen=True):
+    verdict: str
+    verdict_zh: str
+    tools: list[str]
+    """The tool with the most bad calls comes first."""
+    upstream: str | None
+    onset: datetime
+    start: datetime = field(name="from")
+    end: datetime = field(name="to")
+    calls: int
+    users: int
+    layer: str | None
+    fault_type: str | None
+    changes: list[Change]
+    errors: list[ErrorTemplate]
+    heatmap: Heatmap
+    """It counts the bad calls as failures, also where they are slow calls."""
+    cohorts: list[ScopedCohort]
+    by_tool: dict[str, ToolFigures]
+
+    def affected_tools(self) -> list[str]:
+        return self.tools
+
+    def affected_cohorts(self) -> list[dict[str, str]]:
+        in_cohorts = sum(cohort.failures for cohort in self.cohorts)
+        return [cohort.where for cohort in self.cohorts] if 2 * in_cohorts >= self.heatmap.failures else []
+
+    def facts(self) -> dict[str, str]:
+        return labelled(onset=self.onset, upstream=self.upstream, tools=self.tools, calls=self.calls, users=self.users)
+
+    def sections(self) -> dict[str, list[str]]:
+        return {
+            "What changed near the onset": [_change_line(change) for change in self.changes],
+            "Cohorts": [_cohort_line(cohort) for cohort in self.cohorts],
+            "Faults": [f"{cell.layer} / {cell.fault_type} / {cell.scope}: {cell.count}" for cell in self.heatmap.cells],
+        }
+
+    def summary_in(self, language: str, translate: Translate, subject: str) -> str | None:
+        return self.verdict_zh if language == "zh" else None
+
+
+def _change_line(change: Change) -> str:
+    before = f" (was {change.previous})" if change.previous else ""
+    return f"{rfc3339(change.time)}: {change.kind} {change.value}{before}"
+
+
+def _cohort_line(cohort: ScopedCohort) -> str:
+    where = ", ".join(f"{name}={value}" for name, value in mask_personal(cohort.where).items())
+    return f"{where or 'everyone'}: {cohort.failures} of {cohort.calls} calls"

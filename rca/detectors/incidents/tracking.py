@@ -1,0 +1,180 @@
+"""Opens an incident for a rise in bad calls, follows it to its end, and joins the tools that share an upstream."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Sequence
+from datetime import datetime, timedelta
+from typing import Any, ClassVar, Generic, TypeVar
+
+import numpy as np
+from msgspec import Struct
+
+from rca.analysis.explanation import Explanation, explain
+from rca.analysis.heatmap.cells import Heatmap, heatmap
+from rca.analysis.sentence import sentence
+from rca.detectors.days import Counts
+from rca.detectors.incidents.change_points import RiseThresholds, find_end
+from rca.detectors.incidents.evidence import Baseline, IncidentEvidence, ToolFigures
+from rca.detectors.incidents.series import Series
+from rca.detectors.protocol import Window
+from rca.model.findings import Detection, OpenFinding, Report
+from rca.model.time import HOUR_NS, nanoseconds, time_of
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, sql
+
+MIN_LEAD_IN = timedelta(hours=1)
+MIN_BASELINE = timedelta(days=1)
+STALE_NS = 6 * HOUR_NS
+"""A tool that has not been called for this long is neither reported nor declared recovered."""
+
+RiseThresholdsT = TypeVar("RiseThresholdsT", bound=RiseThresholds)
+
+
+class AffectedTool(Struct, frozen=True):
+    """One tool's part in an incident."""
+
+    name: str
+    series: Series
+    figures: ToolFigures
+    last_seen: datetime
+
+
+class IncidentTracker(ABC, Generic[RiseThresholdsT]):
+    """One run of a detector of incidents. A subclass says which calls are bad, and words the finding."""
+
+    name: ClassVar[str]
+
+    def __init__(self, window: Window[RiseThresholdsT]) -> None:
+        self.window = window
+
+    @abstractmethod
+    def all_series(self) -> Iterable[Series]: ...
+
+    @abstractmethod
+    def find_onset(self, series: Series) -> tuple[datetime, Baseline] | None: ...
+
+    @abstractmethod
+    def bad_calls(self, series: Series, baseline: Baseline) -> Counts: ...
+
+    @abstractmethod
+    def upstream(self, tool: AffectedTool) -> str | None:
+        """The host behind most of the tool's bad calls, if there is one."""
+
+    @abstractmethod
+    def describe(self, tools: list[AffectedTool], shared: IncidentEvidence) -> tuple[str, IncidentEvidence]:
+        """The title, and the evidence with this detector's own fields added. The worst tool comes first."""
+
+    @classmethod
+    def detect(
+        cls, window: Window[RiseThresholdsT], open_findings: Sequence[OpenFinding[IncidentEvidence]]
+    ) -> Detection:
+        tracker = cls(window)
+        finding_of = {tool: finding for finding in open_findings for tool in finding.evidence.by_tool}
+        incidents: dict[tuple[str, str | None], list[AffectedTool]] = {}
+        over = set()
+        for series in tracker.all_series():
+            if not series.tool or series.times[-1] < window.now_ns - STALE_NS:
+                continue
+            finding, enabled = finding_of.get(series.tool), window.thresholds.of(series.tool).enabled
+            rise = None
+            if finding:
+                known = finding.evidence.by_tool[series.tool]
+                if nanoseconds(known.onset) > series.times[-1]:
+                    continue
+                if enabled and not tracker._has_ended(series, known):
+                    rise = known.onset, known.baseline
+                else:
+                    over.add(finding.fingerprint)
+            if enabled and (rise := rise or tracker.find_onset(series)):
+                tool = tracker._measure(series, *rise)
+                upstream = finding.evidence.upstream if finding else tracker.upstream(tool)
+                fingerprint = f"{cls.name}:upstream:{upstream}" if upstream else f"{cls.name}:tool:{series.tool}"
+                incidents.setdefault((fingerprint, upstream), []).append(tool)
+        subjects = {finding.fingerprint: finding.subject for finding in open_findings}
+        reports = [
+            tracker._report(fingerprint, subjects.get(fingerprint), upstream, tools)
+            for (fingerprint, upstream), tools in sorted(incidents.items())
+        ]
+        return Detection(reports, sorted(over - {report.fingerprint for report in reports}))
+
+    def main_host(self, tool: AffectedTool, host: str | Sql, bad: str | Sql, of_calls: float) -> str | None:
+        """The host that is behind over half of `of_calls` since the tool's onset. `host` and `bad` are SQL."""
+        calls = self.window.since(tool.figures.onset, tool.name).only(bad).only("$host != ''", host=sql(host))
+        hosts = self.window.engine.rows(*calls.select("count() AS bad", by=[host], then="ORDER BY bad DESC, 1 LIMIT 1"))
+        return str(hosts[0][0]) if hosts and 2 * hosts[0][1] > of_calls else None
+
+    def _has_ended(self, series: Series, known: ToolFigures) -> bool:
+        part, limits = since(series, known.onset), self.window.thresholds.of(series.tool)
+        calls, bad = series.counts[part].sum(axis=1), self.bad_calls(series, known.baseline)[part]
+        return find_end(series.times[part], calls, bad, known.baseline.rate, limits, self.window.now_ns) is not None
+
+    def _measure(self, series: Series, onset: datetime, baseline: Baseline) -> AffectedTool:
+        part = since(series, onset)
+        bad = self.bad_calls(series, baseline)[part]
+        figures = ToolFigures(onset, int(series.counts[part].sum()), int(bad.sum()), baseline)
+        last_seen_ns = series.times[part][bad > 0].max(initial=nanoseconds(onset))
+        return AffectedTool(series.tool, series, figures, time_of(last_seen_ns))
+
+    def _report(self, fingerprint: str, subject: str | None, upstream: str | None, tools: list[AffectedTool]) -> Report:
+        tools.sort(key=lambda tool: (-tool.figures.bad_calls, tool.name))
+        explanation, during = _explain(self.window, tools)
+        shared = IncidentEvidence(
+            verdict=sentence(explanation),
+            verdict_zh=sentence(explanation, "zh"),
+            tools=[tool.name for tool in tools],
+            upstream=upstream,
+            onset=during.start,
+            start=during.start,
+            end=self.window.now,
+            calls=during.calls,
+            users=during.users,
+            layer=explanation.layer,
+            fault_type=explanation.fault_type,
+            changes=explanation.changes,
+            errors=explanation.templates,
+            heatmap=during,
+            cohorts=during.cohorts,
+            by_tool={tool.name: tool.figures for tool in tools},
+        )
+        title, evidence = self.describe(tools, shared)
+        last_seen = max(during.start, *(tool.last_seen for tool in tools))
+        subject = subject or tools[0].name
+        return Report(self.name, fingerprint, subject, title, shared.verdict, during.start, last_seen, evidence)
+
+
+def since(series: Series, onset: datetime) -> slice:
+    """The buckets from the onset on."""
+    # Buckets grow with age, so the one that holds the onset may start before it. No bucket is longer than an hour.
+    first = int(np.searchsorted(series.times, nanoseconds(onset), side="right")) - 1
+    holds_onset = first >= 0 and nanoseconds(onset) - series.times[first] < HOUR_NS
+    return slice(first if holds_onset else first + 1, None)
+
+
+def _explain(window: Window[Any], affected: list[AffectedTool]) -> tuple[Explanation, Heatmap]:
+    """The explanation of the incident's tools together, and their heatmap from the onset that it names."""
+    rise = min(tool.figures.onset for tool in affected)
+    tools = [tool.name for tool in affected]
+    tool, several = (tools[0], ()) if len(tools) == 1 else (None, tuple(tools))
+    slow_ms = affected[0].figures.baseline.slow_ms
+
+    def calls_from(start: datetime) -> Selection:
+        before = start - max(window.end - start, MIN_BASELINE), start
+        return Selection(start, window.end, tool, tools=several, baseline_range=before, slow_ms=slow_ms)
+
+    # Starting before the rise lets the explanation date the onset from the affected cohort, and see what changed then.
+    explanation = explain(window.engine, calls_from(rise - max(window.end - rise, MIN_LEAD_IN)))
+    onset = explanation.onset
+    if onset is None or onset.time < rise - MIN_LEAD_IN / 2 or (onset.ended and onset.ended <= rise):
+        # It found no onset, or that of an earlier incident.
+        explanation = explain(window.engine, calls_from(rise))
+    start = explanation.onset.time if explanation.onset else rise
+    return explanation, heatmap(window.engine, calls_from(start))
+
+
+def headline(evidence: IncidentEvidence, trouble: str) -> str:
+    """For example "pay is failing", or "api.bank.example is failing under pay and refund"."""
+    names = evidence.tools
+    if len(names) == 1:
+        return f"{names[0]} {trouble}"
+    if len(names) > 3:
+        names = [*names[:2], f"{len(names) - 2} other tools"]
+    return f"{evidence.upstream} {trouble} under {', '.join(names[:-1])} and {names[-1]}"

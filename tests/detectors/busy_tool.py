@@ -1,0 +1,45 @@
+"""A tool is called more often than it should be. The registry's test adds this detector to a copy of the package."""
+
+from collections.abc import Sequence
+from datetime import timedelta
+
+from rca.detectors.protocol import Count, Detector, Thresholds, Window
+from rca.model.findings import Detection, Evidence, OpenFinding, Report
+from rca.model.time import time_of
+from rca.storage.measures import Measure
+
+NAME = "busy_tool"
+
+
+class BusyThresholds(Thresholds, frozen=True):
+    max_calls: Count = 3
+
+
+class BusyEvidence(Evidence, frozen=True):
+    hourly_calls: int
+
+
+def detect(window: Window[BusyThresholds], open_findings: Sequence[OpenFinding[BusyEvidence]]) -> Detection:
+    hour = window.since(window.now - timedelta(hours=1))
+    query = hour.select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS, by=["tool"])
+    reports = [
+        Report(
+            detector=NAME,
+            fingerprint=f"{NAME}:{tool}",
+            subject=tool,
+            title=f"{tool} is busy",
+            summary=f"{tool} was called {calls} times in an hour.",
+            first_seen=time_of(first_ns),
+            last_seen=time_of(last_ns),
+            evidence=BusyEvidence(calls),
+        )
+        for tool, calls, first_ns, last_ns in window.engine.rows(*query)
+        if calls > window.thresholds.of(tool).max_calls
+    ]
+    busy = {report.subject for report in reports}
+    return Detection(reports, [finding.fingerprint for finding in open_findings if finding.subject not in busy])
+
+
+DETECTOR = Detector(
+    name=NAME, every=timedelta(seconds=1), thresholds=BusyThresholds, evidence=BusyEvidence, detect=detect
+)
