@@ -1,7 +1,7 @@
 """Failure detection and attribution on real tool results that carry no error flag.
 
 The rules were written with all of these rows in view, so this guards against regressions. Only the figures that
-docs/verdicts.md marks as blind say how the rules carry over to new data.
+docs/accuracy.md marks as blind say how the rules carry over to new data.
 """
 
 import json

@@ -143,7 +143,7 @@ def test_an_unforeseen_error_is_retried_and_its_text_is_kept_out(begin, hook, mo
 
 
 def test_the_manual_names_every_key():
-    manual = (RULES.parent / "docs" / "workflows.md").read_text()
+    manual = (RULES.parent / "docs/reference/workflows.md").read_text()
     named = set(re.findall(r"`(\w+)`", manual))
     for described in (Workflow, *Step.__args__, *KINDS.values()):
         assert {*described.__struct_fields__, described.__struct_config__.tag or "steps"} <= named
