@@ -80,10 +80,10 @@ workflow_runs = sa.Table(
     sa.Column("episode", sa.Integer, nullable=False),
     sa.Column("event", sa.Text, nullable=False),
     sa.Column("subjects", sa.JSON, nullable=False),
-    sa.Column("state", sa.Text, nullable=False, index=True),
-    sa.Column("dry_run", sa.Boolean, nullable=False),
+    sa.Column("state", sa.Text, nullable=False, index=True, default="due"),
+    sa.Column("dry_run", sa.Boolean, nullable=False, default=False),
     # True for a delivery that was put off until a silence ends.
-    sa.Column("held", sa.Boolean, nullable=False),
+    sa.Column("held", sa.Boolean, nullable=False, default=False),
     # The steps as they were defined when the run began, and how far each has come.
     sa.Column("plan", sa.JSON, nullable=False),
     sa.Column("steps", sa.JSON, nullable=False),

@@ -175,7 +175,7 @@ class Service:
         self._wake.set()
 
     def backlog(self) -> int:
-        # In the order that work flows, so that none slips from an unread stage into one already read.
+        # The stages are counted in the order that work flows, so that work moving on meanwhile is not missed.
         return self.intake.backlog() + dirty.count_dirty(self.state) + len(self.runs.due())
 
     def status(self) -> Status:
@@ -200,10 +200,10 @@ class Service:
             ReviewQueue(self.state).forget(trace_ids)
             with self.state.begin() as connection:
                 feedback.delete_notes(connection, trace_ids)
-            # After those, because the traces are what finds the rest if this has to be run again.
+            # The traces go after their notes and reviews, because a second try finds those through the traces.
             deletion.delete_traces(self._stores.shards, trace_ids)
             self.worker.writes += 1
-        # Last, or a detector could quote the user's responses again.
+        # Findings come last, or a detector could quote the user's responses in them again.
         with self.detection.paused():
             erasure.erase_user(self._database, user_id)
         return len(trace_ids)
@@ -234,7 +234,10 @@ class Service:
             self.contracts.load_folder(self.settings.rules / "contracts")
 
     def _sweep_if_rules_changed(self, always: bool = False) -> None:
-        """`always` is for a reload: another worker may have swept already, while this one had the old rules."""
+        """Has all traces judged again when the rules differ from those last used.
+
+        After a reload it does so `always`, since this worker may have used the old rules during another's sweep.
+        """
         fingerprint = f"{rca.__version__} {self.judge.fingerprint} {sorted(self.settings.dimensions)}"
         earlier = get_checkpoint(self.state, "rules")
         with self.state.begin() as connection:

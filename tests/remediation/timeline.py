@@ -1,4 +1,4 @@
-"""Remediation on a clock that the test moves, told of findings directly."""
+"""Remediation on a clock that the test moves, with reports made by the test in place of a detector."""
 
 from datetime import UTC, datetime, timedelta
 

@@ -1,4 +1,4 @@
-"""What every destination is given, gives back and raises."""
+"""What every destination is given, gives back and raises. People read the errors, which must hold no secret."""
 
 from abc import abstractmethod
 from datetime import datetime
@@ -39,11 +39,7 @@ class Receipt(Struct):
     url: str = ""
 
 
-class Undelivered(RcaError):
-    """A delivery did not complete. The message holds no secret."""
-
-
-class Refused(Undelivered):
+class Refused(RcaError):
     """Trying again will not help until the settings change."""
 
 
@@ -59,7 +55,7 @@ class Missing(Refused):
         self.status = status
 
 
-class TryLater(Undelivered):
+class TryLater(RcaError):
     def __init__(self, message: str, *, seconds: float = 0, may_have_arrived: bool = False) -> None:
         super().__init__(message)
         self.seconds = seconds
@@ -72,7 +68,7 @@ class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=
     timeout_seconds: Annotated[float, Meta(gt=0, le=120)] = 15
 
     SETTLE_SECONDS: ClassVar[float] = 0
-    """How long after an unanswered create `find` may still miss what it made."""
+    """How long `find` may lag behind a create. With 0, `find` is never used and an unanswered create is repeated."""
     STARTS_JOBS: ClassVar[bool] = False
     """A job is started once an episode and followed with `progress`; anything else is made once and updated."""
 
@@ -85,7 +81,7 @@ class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=
         """Deliver the first notice about a finding."""
 
     def find(self, notice: Notice, since: datetime) -> Receipt | None:
-        """What an unanswered create made, if the destination can tell."""
+        """Look for what a create made when its reply was lost, by the notice's `marker`."""
         return None
 
     def update(self, receipt: Receipt, notice: Notice) -> str:

@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from datetime import datetime, timedelta
-from itertools import count
 from typing import Annotated, Any, ClassVar
 
 import httpx
@@ -84,13 +83,12 @@ class GitHub(Destination, tag="github", kw_only=True):
         return list(self.labels)
 
     def _pages(self, path: str, **query: str) -> Iterator[httpx.Response]:
-        for page in count(1):
-            if page > MAXIMUM_PAGES:
-                raise TryLater(f"the list of {path} has more than {MAXIMUM_PAGES} pages")
+        for page in range(1, MAXIMUM_PAGES + 1):
             reply = self._call("GET", path, params={"page": page, "per_page": PAGE_SIZE, "limit": PAGE_SIZE, **query})
             yield reply
             if "next" not in reply.links:
                 return
+        raise TryLater(f"the list of {path} has more than {MAXIMUM_PAGES} pages")
 
     def _call(self, method: str, path: str, **request: Any) -> httpx.Response:
         return exchange(
@@ -117,12 +115,12 @@ class Gitea(GitHub, tag="gitea", kw_only=True):
 
 
 def _first_line(notice: Notice) -> str:
-    # Labels are dropped silently without push access, so the fingerprint goes in the body, above any text from traces.
+    # Labels are dropped silently without push access, so the marker goes in the body, above any text from traces.
     return f"Finding `{notice.marker}`"
 
 
 def _content(notice: Notice) -> dict[str, Any]:
-    head = f"{_first_line(notice)} is {notice.state}." + (f" [Open it]({notice.link})" if notice.link else "")
+    head = f"{_first_line(notice)} is {notice.state}. [Open it]({notice.link})"
     return {
         "title": headline(notice.title, TITLE_LIMIT),
         "body": f"{head}\n\n{fenced(notice.body, BODY_LIMIT - len(head) - 20)}",

@@ -120,9 +120,8 @@ class Jira(Destination, tag="jira", kw_only=True):
 
 
 def _content(notice: Notice) -> dict[str, Any]:
-    head: list[dict[str, Any]] = [{"type": "text", "text": f"Finding {notice.marker} is {notice.state}. "}]
-    if notice.link:
-        head.append({"type": "text", "text": "Open it", "marks": [{"type": "link", "attrs": {"href": notice.link}}]})
+    link = {"type": "text", "text": "Open it", "marks": [{"type": "link", "attrs": {"href": notice.link}}]}
+    head = [{"type": "text", "text": f"Finding {notice.marker} is {notice.state}. "}, link]
     quoted = {"type": "text", "text": shorten(printable(notice.body), TEXT_LIMIT)}
     return {
         "summary": headline(notice.title, SUMMARY_LIMIT),

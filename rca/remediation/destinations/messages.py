@@ -7,7 +7,7 @@ from typing import Any
 from rca.remediation.destinations.base import Destination, Notice, Receipt, Refused, TryLater
 from rca.remediation.destinations.text import headline, inert, shorten
 
-# Slack allows 150 characters in a header and 3,000 in a section, the least of the three.
+# Slack has the tightest limits: 150 characters in a header and 3,000 in a section.
 TITLE_LIMIT = 150
 BODY_LIMIT = 2_500
 
@@ -36,7 +36,7 @@ class Messages(Destination, tag="apprise", kw_only=True):
         sender = apprise.Apprise(service)
         sent = sender.notify(
             title=headline(f"{notice.event.capitalize()}: {notice.title}", TITLE_LIMIT),
-            body=f"{shorten(inert(notice.body), BODY_LIMIT)}\n\n{notice.link or notice.marker}",
+            body=f"{shorten(inert(notice.body), BODY_LIMIT)}\n\n{notice.link}",
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=apprise.NotifyType.SUCCESS if notice.event == "resolved" else apprise.NotifyType.WARNING,
         )

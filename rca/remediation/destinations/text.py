@@ -2,7 +2,7 @@
 
 import re
 
-# Invisible, and enough to stop a chat client from seeing a host name.
+# This character is invisible, but stops a chat client from turning a host name into a link.
 _JOINER = "\u2060"
 _LOOKALIKES = str.maketrans("<>@`*~[]", "‹›＠'∗∼［］")
 _CONTROL = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028\u2029\u202a-\u202e\u2066-\u2069]")
@@ -18,7 +18,7 @@ def printable(text: str) -> str:
 
 
 def inert(text: str) -> str:
-    """For places with no way to quote: titles, chat messages and mail."""
+    """Swaps markup characters for look-alikes, for titles, chat messages and mail, where text cannot be quoted."""
     text = printable(text).translate(_LOOKALIKES).replace("://", "：//")
     text = _REFERENCE.sub(lambda match: "＃" if match[0] == "#" else "！", text)
     return _HOST_DOT.sub(f".{_JOINER}", _EMPHASIS.sub("＿", text))

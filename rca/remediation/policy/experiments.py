@@ -4,6 +4,7 @@ from datetime import datetime, timedelta
 
 import msgspec
 import sqlalchemy as sa
+from msgspec.structs import replace
 
 from rca.model.errors import Conflict
 from rca.remediation.database import Database, Transaction
@@ -13,16 +14,16 @@ from rca.remediation.policy.sequential import compare
 from rca.remediation.records import Arm, Experiment, ExperimentState, Reading
 from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes
 from rca.storage.engine import Engine
+from rca.storage.measures import RATED
+from rca.storage.selection import Selection
+from rca.storage.sql import sql
 
-# Users are what is randomised, so each counts once. Capping their requests lets each user's value settle.
+# Users are assigned to arms at random, so each user counts once. Only their first requests are read, so that a user's
+# success rate stops changing between readings.
 REQUESTS_PER_USER = 20
 # The skew detector looks this far back. For so long after a promotion it sees older traffic, which is no relapse.
 SKEW_MEMORY = timedelta(days=3)
 
-_PERIOD = "time >= {start:DateTime64(9, 'UTC')} AND time <= {end:DateTime64(9, 'UTC')}"
-_IN_EXPERIMENT = f"{_PERIOD} AND experiment = {{id:String}}"
-_OFFERED = "hasAny(candidates, {tools:Array(String)})"
-# Decisions are read as well as calls: a policy under which the model calls nothing must not escape its failed tasks.
 _ARMS = f"""
 SELECT arm, count(), sum(length(firsts)), avg(arrayAvg(request -> request.2, firsts) AS mean), varPop(mean)
 FROM (
@@ -30,16 +31,7 @@ FROM (
     FROM (
         SELECT max(variant) AS arm, if(max(user_id) = '', trace_id, max(user_id)) AS unit, min(time) AS began,
             coalesce(min(task_success), min(call_success)) AS success
-        FROM (
-            SELECT trace_id, variant, user_id, time, {_OFFERED} OR has({{tools:Array(String)}}, tool) AS concerned,
-                task_success, if(outcome IN ('ok', 'failed'), toBool(outcome = 'ok'), NULL) AS call_success
-            FROM calls WHERE {_IN_EXPERIMENT}
-            UNION ALL
-            SELECT trace_id, variant, user_id, time, {_OFFERED}, NULL, NULL FROM decisions WHERE {_IN_EXPERIMENT}
-            UNION ALL
-            SELECT trace_id, '', '', time, 0, task_success, NULL FROM traces
-            WHERE {_PERIOD} AND task_success IS NOT NULL
-        )
+        FROM ($calls UNION ALL $decisions UNION ALL $traces)
         GROUP BY trace_id
         HAVING max(concerned) AND success IS NOT NULL
     )
@@ -94,8 +86,20 @@ class Experiments:
     def _reading(self, experiment: Row, now: datetime) -> Reading:
         # The id picks the rows; the start only bounds the scan, with room for agents' clocks.
         start = min(experiment.started_at, experiment.made_at) - timedelta(hours=1)
-        params = {"id": experiment.id, "tools": experiment.tools, "start": start, "end": now}
-        arms = {arm: Arm(*figures) for arm, *figures in self._engine.rows(_ARMS, params)}
+        period = Selection(start, now + timedelta(microseconds=1))
+        own, tools = replace(period, experiment=experiment.id), experiment.tools
+        request, offered = "trace_id, variant, user_id, time", "hasAny(candidates, $tools)"
+        calls = own.select(
+            f"{request}, {offered} OR has($tools, tool) AS concerned, task_success",
+            f"if({RATED}, toBool(outcome = 'ok'), NULL) AS call_success",
+            tools=tools,
+        )
+        # Decisions are read too, so that a task still counts against an arm in which the model called nothing.
+        decisions = own.select(request, offered, "NULL, NULL", view="decisions", tools=tools)
+        judged = period.only("task_success IS NOT NULL")
+        traces = judged.select("trace_id, '', '', time, 0, task_success, NULL", view="traces")
+        query = sql(_ARMS, calls=calls, decisions=decisions, traces=traces)
+        arms = {arm: Arm(*figures) for arm, *figures in self._engine.rows(*query)}
         return compare(arms.get("control", Arm()), arms.get("candidate", Arm()))
 
     def _end(self, transaction: Transaction, experiment: Row, ending: ExperimentState, at: datetime) -> None:

@@ -17,6 +17,9 @@ from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.records import RoutingRule, RuleStatus
 from rca.remediation.tables import Row, findings, routing_rules, storable
 from rca.storage.engine import Engine
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import sql
 
 BOARD_PERIOD = timedelta(days=30)
 
@@ -24,13 +27,8 @@ Ruling = Literal["kept", "snoozed", "retired"]
 
 _ORDER: list[RuleStatus] = ["suspected_dormant", "snoozed", "active", "unseen", "kept", "retired"]
 _ACTIVITY = """
-SELECT name, sum(decided), sumIf(decided, has(rules_fired, name)), max(latest), maxIf(latest, has(rules_fired, name))
-FROM (
-    SELECT rules_evaluated, rules_fired, count() AS decided, max(time_ns) AS latest FROM decisions
-    WHERE time >= {start:DateTime64(9, 'UTC')} AND time <= {end:DateTime64(9, 'UTC')}
-    GROUP BY rules_evaluated, rules_fired
-)
-ARRAY JOIN arrayDistinct(arrayConcat(rules_evaluated, rules_fired)) AS name
+SELECT name, sum(decided), sumIf(decided, has(rules_fired, name)), max(last_ns), maxIf(last_ns, has(rules_fired, name))
+FROM ($decisions) ARRAY JOIN arrayDistinct(arrayConcat(rules_evaluated, rules_fired)) AS name
 GROUP BY name
 """
 
@@ -44,7 +42,10 @@ class Governance:
     def board(self) -> list[RoutingRule]:
         """The rules that need a decision come first. Counts are those of the last 30 days."""
         now = self._database.clock()
-        seen = self._engine.rows(_ACTIVITY, {"start": now - BOARD_PERIOD, "end": now})
+        decisions = Selection(now - BOARD_PERIOD, now + timedelta(microseconds=1)).select(
+            "count() AS decided", Measure.LAST_NS, by=["rules_evaluated", "rules_fired"], view="decisions"
+        )
+        seen = self._engine.rows(*sql(_ACTIVITY, decisions=decisions))
         rules = {
             name: RoutingRule(
                 name=name,

@@ -100,7 +100,7 @@ def load_workflows(user_file: Path | None, destinations: Mapping[str, Destinatio
         try:
             workflows |= _per_destination(name, msgspec.convert(keys, Workflow), destinations)
         except (msgspec.ValidationError, BadInput) as error:
-            raise BadInput(f"{user_file}: workflow {name!r}: {error}. See docs/workflows.md.") from None
+            raise BadInput(f"{user_file}: workflow {name!r}: {error}. See docs/reference/workflows.md.") from None
     return workflows
 
 
@@ -110,7 +110,7 @@ def _read(path: Path) -> dict[str, dict[str, Any]]:
             raise TooLarge(f"{path} is larger than {MAXIMUM_BYTES} bytes. Shorten it.")
         return msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, _File).workflows or {}
     except (OSError, yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
-        raise BadInput(f"{path} is not a workflow file: {error}. See docs/workflows.md.") from None
+        raise BadInput(f"{path} is not a workflow file: {error}. See docs/reference/workflows.md.") from None
 
 
 def _per_destination(name: str, workflow: Workflow, destinations: Mapping[str, Destination]) -> dict[str, Workflow]:

@@ -12,8 +12,7 @@ from rca.remediation.findings.wording import describe
 from rca.remediation.records import Event
 from rca.remediation.tables import Row, deliveries, digest, disabled_destinations, findings, workflow_runs
 from rca.remediation.workflows.definitions import Send
-from rca.remediation.workflows.outcomes import Done, Failed, Outcome, Retry, Skipped, Waiting
-from rca.remediation.workflows.runs import BEGINNINGS, hold, is_outdated
+from rca.remediation.workflows.runs import BEGINNINGS, Outcome, hold, is_outdated
 
 LOOK_AGAIN_SECONDS = 5
 JOB_POLL_SECONDS = 30
@@ -38,12 +37,12 @@ class Delivery:
             )
             other = sent.claimed_by
             if other not in (None, run.id) and transaction.rows(workflow_runs, id=other, state="due"):
-                return Waiting(f"run {other} is delivering there", LOOK_AGAIN_SECONDS)
+                return Outcome("waiting", f"run {other} is delivering there", LOOK_AGAIN_SECONDS)
             if finding.silenced_until is not None and transaction.now < finding.silenced_until:
                 hold(transaction, run, self._step, finding.silenced_until)
-                return Skipped("held until the silence ends")
+                return Outcome("skipped", "held until the silence ends")
             if transaction.rows(disabled_destinations, **disabled):
-                return Failed(_DISABLED)
+                return Outcome("failed", _DISABLED)
             self._sent = transaction.change(deliveries, self._key, claimed_by=run.id)
         try:
             return self._deliver()
@@ -51,11 +50,11 @@ class Delivery:
             with self._database.changing() as transaction:
                 transaction.connection.execute(sa.delete(disabled_destinations).filter_by(destination=name))
                 transaction.add(disabled_destinations, **disabled)
-            return Failed(_DISABLED)
+            return Outcome("failed", _DISABLED)
         except Refused as refusal:
-            return Failed(str(refusal))
+            return Outcome("failed", str(refusal))
         except TryLater as failure:
-            return Retry(str(failure), failure.seconds)
+            return Outcome("retry", str(failure), failure.seconds)
 
     def _deliver(self) -> Outcome:
         destination, found = self._destination, None
@@ -66,7 +65,7 @@ class Delivery:
                 # It was made from an earlier state of the finding, which the update below brings up to date.
                 self._save(**_receipt_columns(found), episode=self._run.episode, revision=0, ended=False)
             elif self._database.clock() < since + patience:
-                return Waiting("an earlier try had no answer, and may yet show", LOOK_AGAIN_SECONDS)
+                return Outcome("waiting", "an earlier try had no answer, and may yet show", LOOK_AGAIN_SECONDS)
             else:
                 self._save(if_unchanged=True, unanswered_since=None)
         if destination.STARTS_JOBS:
@@ -74,8 +73,8 @@ class Delivery:
         event = self._unsent_event()
         if event is None:
             if found:
-                return Done(f"found {found.reference}, which an unanswered try had made")
-            return Skipped("nothing new to tell" if self._sent.episode else "never announced there")
+                return Outcome("done", f"found {found.reference}, which an unanswered try had made")
+            return Outcome("skipped", "nothing new to tell" if self._sent.episode else "never announced there")
         if self._sent.episode:
             try:
                 detail = destination.update(Receipt(self._sent.reference, self._sent.url), self._notice(event))
@@ -85,9 +84,9 @@ class Delivery:
                     raise
             else:
                 self._save(**_version_columns(self._finding))
-                return Done(detail)
+                return Outcome("done", detail)
         reference = self._create(event)
-        return Done(f"created {reference}" if reference else "sent")
+        return Outcome("done", f"created {reference}" if reference else "sent")
 
     def _unsent_event(self) -> Event | None:
         run, finding, sent = self._run, self._finding, self._sent
@@ -103,13 +102,14 @@ class Delivery:
     def _follow_job(self) -> Outcome:
         run, sent = self._run, self._sent
         if run.event not in BEGINNINGS:
-            return Skipped("a job starts only when a finding opens")
+            return Outcome("skipped", "a job starts only when a finding opens")
         if sent.episode < run.episode:
             if is_outdated(run, self._finding):
-                return Skipped("the finding is over")
-            return Waiting(f"started run {self._create(run.event)}", JOB_POLL_SECONDS)
-        ending = self._destination.progress(Receipt(sent.reference, sent.url))
-        return Done(ending) if ending else Waiting(f"run {sent.reference} is under way", JOB_POLL_SECONDS)
+                return Outcome("skipped", "the finding is over")
+            return Outcome("waiting", f"started run {self._create(run.event)}", JOB_POLL_SECONDS)
+        if ending := self._destination.progress(Receipt(sent.reference, sent.url)):
+            return Outcome("done", ending)
+        return Outcome("waiting", f"run {sent.reference} is under way", JOB_POLL_SECONDS)
 
     def _create(self, event: Event) -> str:
         notice = self._notice(event)

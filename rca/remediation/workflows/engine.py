@@ -19,8 +19,7 @@ from rca.remediation.destinations.base import Destination
 from rca.remediation.tables import Row, findings, storable, workflow_runs
 from rca.remediation.workflows.definitions import Send, Step
 from rca.remediation.workflows.delivery import Delivery, release_claims
-from rca.remediation.workflows.outcomes import Done, Failed, Outcome, Retry, Skipped, Waiting
-from rca.remediation.workflows.runs import Runs, is_outdated, plan_of, progress_of
+from rca.remediation.workflows.runs import Outcome, Runs, is_outdated, plan_of, progress_of
 from rca.remediation.workflows.steps import perform
 
 POLL_SECONDS = 0.5
@@ -123,7 +122,7 @@ class WorkflowEngine:
             # An unforeseen error's own text may quote a destination's address, so only its type and place are kept.
             place = "".join(traceback.format_tb(error.__traceback__))
             log.error("Workflow run %s raised %s at\n%s", run_id, type(error).__name__, place)
-            outcome = Retry(f"unexpected {type(error).__name__}; see the service's log")
+            outcome = Outcome("retry", f"unexpected {type(error).__name__}; see the service's log")
         return self._record(run, position, step, outcome)
 
     def _perform(self, step: Step, run: Row) -> Outcome:
@@ -131,40 +130,35 @@ class WorkflowEngine:
             with self._database.changing(run.workflow) as transaction:
                 return perform(transaction, step, run)
         if step.to not in self._destinations:
-            return Failed(f"there is no destination {step.to!r} any more; add it and retry this run")
+            return Outcome("failed", f"there is no destination {step.to!r} any more; add it and retry this run")
         return Delivery(self._database, self._destinations[step.to], self._public_url, step, run).attempt()
 
     def _record(self, run: Row, position: int, step: Step, outcome: Outcome) -> bool:
         steps = progress_of(run)
         progress = steps[position]
-        repeated = isinstance(outcome, Waiting) and outcome.detail == progress.detail
+        repeated = outcome.kind == "waiting" and outcome.detail == progress.detail
         progress.detail = storable(outcome.detail)
-        progress.attempts += not isinstance(outcome, Waiting)
-        if isinstance(outcome, Retry) and progress.attempts >= step.attempts:
-            outcome = Failed(outcome.detail)
+        progress.attempts += outcome.kind != "waiting"
+        kind = "failed" if outcome.kind == "retry" and progress.attempts >= step.attempts else outcome.kind
+        progress.state = "waiting" if kind == "retry" else kind
         now = self._database.clock()
         values: dict[str, Any] = {}
-        match outcome:
-            case Done() | Skipped():
-                progress.state = "done" if isinstance(outcome, Done) else "skipped"
-                values = {"state": "done"} if position == len(steps) - 1 else {}
-            case Failed():
-                log.warning("Workflow %s gave up at %r: %s", run.workflow, step.name, outcome.detail)
-                progress.state = "failed"
-                values = {"state": "failed"}
-            case Retry(seconds=asked):
-                backoff = min(FIRST_BACKOFF_SECONDS * 3 ** (progress.attempts - 1), LONGEST_BACKOFF_SECONDS)
-                values = {"due_at": now + timedelta(seconds=max(asked, backoff))}
-            case Waiting(seconds=seconds):
-                values = {"due_at": now + timedelta(seconds=seconds)}
+        if kind == "failed":
+            log.warning("Workflow %s gave up at %r: %s", run.workflow, step.name, outcome.detail)
+            values = {"state": "failed"}
+        elif progress.state == "waiting":
+            backoff = min(FIRST_BACKOFF_SECONDS * 3 ** (progress.attempts - 1), LONGEST_BACKOFF_SECONDS)
+            values = {"due_at": now + timedelta(seconds=max(outcome.seconds, backoff if kind == "retry" else 0))}
+        elif position == len(steps) - 1:
+            values = {"state": "done"}
         with self._database.changing(run.workflow) as transaction:
             # If the lead changed hands during the try, the new leader may have recorded a try of its own.
             if transaction.require(workflow_runs, run.id).steps != run.steps:
                 return False
             transaction.change(workflow_runs, run.id, steps=msgspec.to_builtins(steps), **values)
-            if not isinstance(outcome, Retry):
+            if kind != "retry":
                 release_claims(transaction, run)
             if not repeated:
-                action = "step will be retried" if isinstance(outcome, Retry) else f"step {progress.state}"
+                action = "step will be retried" if kind == "retry" else f"step {kind}"
                 transaction.audit(run.finding_id, action, f"{step.name}: {outcome.detail}")
         return not values

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import datetime
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import sqlalchemy as sa
@@ -15,6 +15,17 @@ from rca.remediation.tables import Row, as_record, disabled_destinations, findin
 from rca.remediation.workflows.definitions import Send, Step, WorkflowBook
 
 BEGINNINGS = ("opened", "reopened")
+
+
+class Outcome(msgspec.Struct):
+    """How one try at a step ended. After `waiting` and `retry` it is tried again, no sooner than in `seconds`.
+
+    A `retry` is a failure and uses up one of the step's attempts; with `waiting`, nothing went wrong.
+    """
+
+    kind: Literal["done", "skipped", "failed", "waiting", "retry"]
+    detail: str
+    seconds: float = 0
 
 
 class Runs:
@@ -118,15 +129,8 @@ def progress_of(run: Row) -> list[StepProgress]:
 
 
 def _new_run(plan: list[Step], now: datetime) -> dict[str, Any]:
-    return {
-        "state": "due",
-        "dry_run": False,
-        "held": False,
-        "plan": msgspec.to_builtins(plan),
-        "steps": msgspec.to_builtins([StepProgress(step.name) for step in plan]),
-        "created_at": now,
-        "due_at": now,
-    }
+    steps = [StepProgress(step.name) for step in plan]
+    return {"plan": msgspec.to_builtins(plan), "steps": msgspec.to_builtins(steps), "created_at": now, "due_at": now}
 
 
 def _approved(step: Send) -> Step:

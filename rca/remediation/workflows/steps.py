@@ -9,21 +9,20 @@ from rca.remediation.policy.changes import current_policy, make_change
 from rca.remediation.records import ToolPolicy
 from rca.remediation.tables import Row, digest, experiments, findings
 from rca.remediation.workflows.definitions import FallBack, Freeze, OpenTicket, StartExperiment
-from rca.remediation.workflows.outcomes import Done, Outcome, Skipped
-from rca.remediation.workflows.runs import is_outdated
+from rca.remediation.workflows.runs import Outcome, is_outdated
 
 
 def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperiment | FallBack, run: Row) -> Outcome:
     finding = transaction.require(findings, run.finding_id)
     if isinstance(step, OpenTicket):
-        return Done(open_ticket(transaction, finding))
+        return Outcome("done", open_ticket(transaction, finding))
     if is_outdated(run, finding):
-        return Skipped("the finding is over")
+        return Outcome("skipped", "the finding is over")
     if isinstance(step, Freeze):
-        return Done(_freeze(transaction, run, finding))
+        return Outcome("done", _freeze(transaction, run, finding))
     if isinstance(step, StartExperiment):
-        return Done(_start_experiment(transaction, step, run, finding))
-    return Done(_fall_back(transaction, step, run, finding))
+        return Outcome("done", _start_experiment(transaction, step, run, finding))
+    return Outcome("done", _fall_back(transaction, step, run, finding))
 
 
 def _freeze(transaction: Transaction, run: Row, finding: Row) -> str:

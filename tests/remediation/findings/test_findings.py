@@ -73,8 +73,8 @@ def test_a_run_that_began_before_a_person_resolved_does_not_reopen(begin):
     assert t.findings.observe(t.now, [report(t.now)], [], {"failure_spike:search"})[0].state == "resolved"
 
 
-@pytest.mark.parametrize(("recovers", "told"), [(False, ["opened"]), (True, [])])
-def test_a_silence_mutes_delivery_only_and_expires(begin, hook, recovers, told):
+@pytest.mark.parametrize(("recovers", "sent"), [(False, ["opened"]), (True, [])])
+def test_a_silence_mutes_delivery_only_and_expires(begin, hook, recovers, sent):
     t = begin(hook.settings)
     (finding,) = t.findings.observe(t.now, [report(t.now)], [])
     t.findings.silence(finding.id, t.now + timedelta(hours=1))
@@ -83,7 +83,7 @@ def test_a_silence_mutes_delivery_only_and_expires(begin, hook, recovers, told):
     if recovers:
         t.recover()
     t.wait(minutes=1)
-    assert hook.events() == told
+    assert hook.events() == sent
     assert t.findings.get(finding.id).silenced_until is None
 
 
