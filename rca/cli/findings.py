@@ -1,4 +1,4 @@
-"""`rca detect`, `rca findings` and `rca tickets`."""
+"""The commands `rca detect`, `rca findings` and `rca tickets`."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -195,7 +195,7 @@ COMMANDS = [detect]
 
 
 def _lists(context: typer.Context, url: str | None, as_json: bool) -> bool:
-    """Options given before a subcommand become its defaults, so that it never goes to another service than meant."""
+    """Whether no subcommand follows. One that does inherits `--url` and `--json`, which it would otherwise ignore."""
     if context.invoked_subcommand is not None:
         context.default_map = {context.invoked_subcommand: {"url": url, "as_json": as_json}}
     return context.invoked_subcommand is None
@@ -249,5 +249,5 @@ def _table(items: Iterable[dict[str, Any]], columns: Sequence[str]) -> None:
     for item in items:
         table.add_row(*(Text(plain(str(item[name]))) for name in columns))
     console = Console()
-    # Piped output is searched, not read, so its lines stay whole.
+    # Piped output is not wrapped, so that grep finds each item on one line.
     (console if console.is_terminal else Console(width=1000)).print(table)

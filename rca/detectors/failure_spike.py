@@ -31,7 +31,8 @@ class SpikeEvidence(IncidentEvidence, frozen=True):
 
     def facts(self) -> dict[str, str]:
         rate = f"{self.rate:.1%}, against a baseline of {self.baseline_rate:.1%}"
-        return labelled(failure_rate=rate) | super().facts() | labelled(failures=self.failures)
+        counts = labelled(calls=self.calls, failures=self.failures, users=self.users)
+        return labelled(failure_rate=rate, onset=self.onset, upstream=self.upstream, tools=self.tools) | counts
 
 
 class _Failures(IncidentTracker[SpikeThresholds]):

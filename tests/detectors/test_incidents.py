@@ -1,4 +1,5 @@
 import json
+import re
 from random import Random
 
 import pytest
@@ -82,6 +83,18 @@ def test_an_incident_carries_heatmap_cohort_onset_and_verdict(timeline):
     assert 0 < evidence.users <= evidence.failures
     assert "lookup" in evidence.verdict
     assert "eu" in evidence.verdict
+
+
+def test_calls_with_no_known_end_count_in_none_of_an_incidents_rates(timeline):
+    timeline.calls(1000, NOW - 6 * HOUR, ONSET, failing=0.1)
+    timeline.calls(1000, NOW - 6 * HOUR, ONSET, outcome="unknown")
+    timeline.calls(100, ONSET, failing=1)
+    timeline.calls(100, ONSET, outcome="unknown")
+    (report,) = spikes(timeline)
+    evidence = report.evidence
+    assert (evidence.baseline_rate, evidence.heatmap.baseline) == pytest.approx((0.1, 0.1), abs=0.005)
+    assert evidence.rate > 0.9
+    assert float(re.search(r"usually ([\d.]+)%", report.summary)[1]) == pytest.approx(10, abs=0.5)
 
 
 @pytest.mark.parametrize("recorded", ["span", "message"])

@@ -72,7 +72,12 @@ def test_the_old_thresholds_outlast_a_bad_edit(timeline):
     assert timeline.run()
 
 
-def test_every_threshold_is_documented():
-    documented = set(re.findall(r"`(\w+)`", (Path(__file__).parents[2] / "docs/reference/detectors.md").read_text()))
-    sections = {name: msgspec.to_builtins(own.general) for name, own in load_thresholds(None).items()}
-    assert {name for section in sections.values() for name in section} <= documented
+def test_every_threshold_is_documented_with_its_default():
+    page = (Path(__file__).parents[2] / "docs/reference/detectors.md").read_text()
+    documented = set()
+    for names, defaults in re.findall(r"(?m)^\| (`.+?`) \| (.+?) \|", page):
+        documented |= set(zip(re.findall(r"`(\w+)`", names), defaults.split(", "), strict=False))
+    for thresholds in load_thresholds(None).values():
+        defaults = msgspec.structs.asdict(thresholds.general)
+        assert all(f"`{name}`" in page for name in defaults)
+        assert {(name, f"{value:g}") for name, value in defaults.items() if type(value) in (int, float)} <= documented

@@ -81,4 +81,4 @@ def _change_line(change: Change) -> str:
 
 def _cohort_line(cohort: ScopedCohort) -> str:
     where = ", ".join(f"{name}={value}" for name, value in mask_personal(cohort.where).items())
-    return f"{where or 'everyone'}: {cohort.failures} of {cohort.calls} calls"
+    return f"{where or 'everyone'}: {cohort.failures} of {cohort.rated_calls} calls"

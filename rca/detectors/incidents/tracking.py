@@ -22,6 +22,7 @@ from rca.storage.selection import Selection
 from rca.storage.sql import Sql, sql
 
 MIN_LEAD_IN = timedelta(hours=1)
+"""An explanation also reads at least this much of the time before the rise."""
 MIN_BASELINE = timedelta(days=1)
 STALE_NS = 6 * HOUR_NS
 """A tool that has not been called for this long is neither reported nor declared recovered."""
@@ -97,7 +98,7 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
         return Detection(reports, sorted(over - {report.fingerprint for report in reports}))
 
     def main_host(self, tool: AffectedTool, host: str | Sql, bad: str | Sql, of_calls: float) -> str | None:
-        """The host that is behind over half of `of_calls` since the tool's onset. `host` and `bad` are SQL."""
+        """The commonest `host` among the tool's `bad` calls since its onset, if it has more than half of `of_calls`."""
         calls = self.window.since(tool.figures.onset, tool.name).only(bad).only("$host != ''", host=sql(host))
         hosts = self.window.engine.rows(*calls.select("count() AS bad", by=[host], then="ORDER BY bad DESC, 1 LIMIT 1"))
         return str(hosts[0][0]) if hosts and 2 * hosts[0][1] > of_calls else None

@@ -37,11 +37,11 @@ class DetectorRunner:
         self._governance = governance
         self._workflows = workflows
         self._on_change = on_change
-        # Two runs of one detector that overlap would each miss what the other opens.
+        # Each detector has its own lock, because two of its runs at once would each miss what the other opens.
         self._running = {name: threading.Lock() for name in DETECTORS}
 
     def run(self, now: datetime | None = None, apply: bool = True, only: Collection[str] | None = None) -> DetectorRun:
-        """Without `apply`, say what would fire at that time, and store nothing."""
+        """Runs the detectors as of `now`. Without `apply`, it returns what would be reported and stores nothing."""
         run = DetectorRun(now or self._clock(), apply, [], [])
         check_time(run.now)
         run.problems += [f"thresholds: {problem}" for problem in self._detectors.thresholds.problems]
