@@ -20,8 +20,8 @@ from rca.analysis.explanation import explain
 from rca.analysis.heatmap.cells import heatmap
 from rca.analysis.sentence import sentence
 from rca.storage.engine import Engine, open_embedded
-from rca.storage.filters import CallFilter
 from rca.storage.schema import migrate
+from rca.storage.selection import Selection
 
 END = datetime(2026, 3, 31, tzinfo=UTC)
 DAYS = 30
@@ -81,7 +81,7 @@ def fill(engine: Engine, calls: int) -> None:
 
 def time_heatmap(engine: Engine) -> None:
     for days in (1, DAYS):
-        calls = CallFilter(END - timedelta(days=days), END)
+        calls = Selection(END - timedelta(days=days), END)
         report(f"heatmap: {days} d", partial(heatmap, engine, calls))
         report(f"explain: {days} d", partial(explain, engine, calls), runs=3)
         print(f"  {sentence(explain(engine, calls))}")

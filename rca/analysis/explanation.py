@@ -40,7 +40,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     """
 
     heatmap: Heatmap
-    """Of the whole range, as asked."""
+    """The heatmap of the whole selection, where the other fields cover only the problem."""
     tool: str | None
     calls: int
     failures: int
@@ -55,7 +55,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
     exclusive: bool = False
     """Whether those outside the cohort are unaffected."""
     layer: Layer | None = None
-    """With `fault_type`, the verdict of most of the failures, if they share one."""
+    """`layer` and `fault_type` are the verdict of most of the failures, if most share one."""
     fault_type: FaultType | None = None
     fault_failures: int = 0
     fault_baseline: float | None = None
@@ -72,7 +72,7 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()) -> Explanation:
-    """`changes` are the contract and policy events to consider."""
+    """Explain the selection's most notable problem. `changes` are the contract and policy changes to consider."""
     whole = heatmap(engine, selection)
     tool, where = _subject(whole)
     # Several tools asked about together are one problem, such as an upstream that they share.

@@ -20,7 +20,7 @@ INTERVAL = 0.95
 class Onset(Struct, frozen=True):
     time: datetime
     earliest: datetime
-    """With `latest`, the interval that holds the onset with 95% probability."""
+    """The onset lies between `earliest` and `latest` with 95% probability."""
     latest: datetime
     ended: datetime | None
     """When the rate fell back, if it clearly did."""

@@ -18,12 +18,12 @@ CHANGE_WINDOW = timedelta(hours=1)
 
 
 def lasting(where: dict[str, str]) -> dict[str, str]:
-    """Without versions and models, which may not have existed before the fault."""
+    """The attribute values other than versions and models, which may not have existed before the fault."""
     return {name: value for name, value in where.items() if name not in CHANGING_DIMENSIONS}
 
 
 def _series(engine: Engine, selection: Selection, by: Sequence[str] = ()) -> tuple[list[Any], int]:
-    """The columns second, calls, failures and each dimension in `by`, and the length of a bucket."""
+    """Count calls over time. Returns columns (second, calls, failures, each of `by`) and the step in seconds."""
     hours = (selection.end - selection.start) / timedelta(hours=1)
     step = 1 if hours <= 3 else 10 if hours <= 72 else 60
     values = [sql(f"$value AS value_{index}", value=attribute(name)) for index, name in enumerate(by)]
@@ -46,7 +46,7 @@ def _series(engine: Engine, selection: Selection, by: Sequence[str] = ()) -> tup
 
 
 def onset_of(engine: Engine, subject: Selection, where: dict[str, str]) -> Onset | None:
-    """A rise that reaches into the range. It may have begun in the baseline period."""
+    """Find a rise in failures that lasts into the selected range. It may have begun in the baseline period."""
     for values in [where] if where == lasting(where) else [lasting(where), where]:
         since_baseline = subject.narrowed(where=values).between(subject.baseline().start, subject.end)
         (seconds, calls, failures), step = _series(engine, since_baseline)

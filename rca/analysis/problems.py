@@ -46,4 +46,4 @@ def problems(engine: Engine, calls: Selection, limit: int = 8) -> list[Problem]:
 
 def instrumentation_gaps(engine: Engine, calls: Selection) -> list[InstrumentationGap]:
     query = calls.only("failed AND gap != ''").select(Measure.CALLS, by=["gap"], then="ORDER BY calls DESC, gap")
-    return [InstrumentationGap(gap, count, GAPS[gap].english) for gap, count in engine.rows(*query) if gap in GAPS]
+    return [InstrumentationGap(gap, count, GAPS[gap]) for gap, count in engine.rows(*query) if gap in GAPS]

@@ -1,12 +1,13 @@
 """An explanation as one sentence of plain text. A clause appears only when the data supports it."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta, tzinfo
+from functools import partial
 
 from rca.analysis.changes import Change
 from rca.analysis.explanation import Explanation
-from rca.analysis.sentence_wording import ENGLISH, SentenceWording, wording_of
+from rca.analysis.translation import catalogue, translate
 from rca.model.taxonomy import CUSTOM_DIMENSION_PREFIX, USER
 
 # One verdict names the failures when it has this share of them.
@@ -15,39 +16,82 @@ SOLE_FAULT_SHARE = 0.9
 FEW_CALLS = 100
 MOST_NAMED_TOOLS = 3
 
+FAULTS = {
+    "external/timeout": ("time out upstream", "upstream timeouts"),
+    "external/unavailable": ("find their upstream unavailable", "an unavailable upstream"),
+    "external/schema_mismatch": ("get an unreadable upstream reply", "unreadable upstream replies"),
+    "llm/parameter_error": ("get bad arguments from the model", "bad arguments from the model"),
+    "llm/semantic_mismatch": ("are the model's wrong choice", "wrong choices by the model"),
+    "routing/semantic_mismatch": ("are misrouted", "routing faults"),
+    "tool/business_logic": ("fail in the tool's own logic", "the tool's own logic"),
+    "timeout": ("time out", "timeouts"),
+    "unavailable": ("find the tool unavailable", "an unavailable tool"),
+    "schema_mismatch": ("break their schema", "schema mismatches"),
+    "parameter_error": ("have bad arguments", "bad arguments"),
+    "semantic_mismatch": ("go to the wrong tool", "wrong tools"),
+    "business_logic": ("fail on business logic", "business logic"),
+}
+"""By `layer/fault_type`, or else by `fault_type`: what the calls do, and what such failures are called."""
+CHANGES = {
+    "service.version": "version {value}",
+    "rca.tool.version": "tool version {value}",
+    "rca.prompt.version": "prompt version {value}",
+    "gen_ai.request.model": "the switch to model {value}",
+    "contract": "contract version {value}",
+    "policy": "policy version {value}",
+}
+ATTRIBUTES = {
+    "user.id": ("user", "user {user}"),
+    "user.segment": ("segment", "{segment} users"),
+    "service.name": ("service", "of service {service}"),
+    "gen_ai.agent.name": ("agent", "of agent {agent}"),
+    "cloud.region": ("region", "in {region}"),
+    "deployment.environment.name": ("environment", "in {environment}"),
+    "service.version": ("version", "on version {version}"),
+    "rca.tool.version": ("tool_version", "on tool version {tool_version}"),
+    "rca.prompt.version": ("prompt_version", "on prompt version {prompt_version}"),
+    "gen_ai.request.model": ("model", "on model {model}"),
+    "rca.intent": ("intent", "with intent {intent}"),
+}
+"""For each attribute, its slot in `COHORT` and the phrase that fills it."""
+COHORT = (
+    "{users} {user} {segment} {service} {agent} {region} {environment} "
+    "{version} {tool_version} {prompt_version} {model} {intent} {others}"
+)
+"""The order in which the phrases are said, which a translation may change."""
+
 # Chinese puts a space beside Latin text, and none between its own characters.
 _SPACE_WITHIN_CHINESE = re.compile(r"(?<=[\u3000-\u9fff]) (?=[\u3000-\u9fff])")
 
 
 def sentence(explanation: Explanation, language: str = "en", zone: tzinfo = UTC) -> str:
-    words = wording_of(language)
-    clauses = [_what(explanation, words, zone)]
+    say = partial(translate, language)
+    clauses = [_what(explanation, say, zone)]
     if explanation.failures:
-        clauses += [_who(explanation, language), _with_what(explanation, language)]
-    return _tidy(words.semicolon.join(filter(None, clauses)) + words.stop, words)
+        clauses.append(_who(explanation, language))
+        if changes := dict.fromkeys(describe_change(change, language) for change in explanation.changes):
+            clauses.append(say("it coincides with {changes}", changes=say(" and ").join(changes)))
+    return _tidy(say("; ").join(filter(None, clauses)) + say("."), language)
 
 
 def describe_cohort(where: Mapping[str, str], language: str = "en") -> str:
-    words = wording_of(language)
+    say = partial(translate, language)
     if not where:
-        return words.everyone
-    known = [
-        form.format(value="VIP" if (name, where[name]) == ("user.segment", "vip") else where[name])
-        for name, form in words.attributes.items()
-        if name in where
-    ]
-    others = [
-        words.other_attribute.format(name=name.removeprefix(CUSTOM_DIMENSION_PREFIX), value=value)
-        for name, value in where.items()
-        if name not in words.attributes
-    ]
-    noun = [] if USER in where or "user.segment" in where else [words.anyone]
-    return _tidy(" ".join(noun + known + others if words is ENGLISH else others + known + noun), words)
+        return say("everyone")
+    phrases = dict.fromkeys((slot for slot, _ in ATTRIBUTES.values()), "")
+    others = []
+    for name, value in where.items():
+        if name in ATTRIBUTES:
+            slot, phrase = ATTRIBUTES[name]
+            phrases[slot] = say(phrase, **{slot: "VIP" if (slot, value) == ("segment", "vip") else value})
+        else:
+            others.append(say("with {name} {value}", name=name.removeprefix(CUSTOM_DIMENSION_PREFIX), value=value))
+    users = "" if phrases["user"] or phrases["segment"] else say("users")
+    return _tidy(say(COHORT, users=users, others=" ".join(others), **phrases), language)
 
 
 def describe_change(change: Change, language: str = "en") -> str:
-    form = wording_of(language).changes.get(change.kind, "{kind} {value}")
-    return form.format(kind=change.kind, value=change.value)
+    return translate(language, CHANGES.get(change.kind, "{kind} {value}"), kind=change.kind, value=change.value)
 
 
 def percentage(rate: float) -> str:
@@ -60,41 +104,43 @@ def percentage(rate: float) -> str:
     return f"{round(100 * rate, digits):g}%"
 
 
-def _tidy(text: str, words: SentenceWording) -> str:
-    """Values from traces may hold line breaks."""
+def _tidy(text: str, language: str) -> str:
+    """Make the text one line, since values from traces may hold line breaks, and fix the spacing of a translation."""
     text = " ".join(text.split())
-    return text if words is ENGLISH else _SPACE_WITHIN_CHINESE.sub("", text)
+    return _SPACE_WITHIN_CHINESE.sub("", text) if catalogue(language) else text
 
 
-def _what(explanation: Explanation, words: SentenceWording, zone: tzinfo) -> str:
+def _what(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> str:
     tools = [explanation.tool] if explanation.tool else explanation.tools
     named = 0 < len(tools) <= MOST_NAMED_TOOLS
-    calls = words.calls_of_tool.format(tool=words.conjunction.join(tools)) if named else words.calls_of_all
+    calls = say("{tool} calls", tool=say(" and ").join(tools)) if named else say("tool calls")
     count, ms = f"{explanation.calls:,}", f"{explanation.slow_ms or 0:,.0f}"
     if not explanation.calls:
-        return words.no_calls.format(calls=calls)
+        return say("There are no {calls} in this range", calls=calls)
+    if not explanation.failures and explanation.slow_ms is None:
+        return say("No failures in {count} {calls}", count=count, calls=calls)
     if not explanation.failures:
-        form = words.no_failures if explanation.slow_ms is None else words.none_slow
-        return form.format(count=count, calls=calls, ms=ms)
+        return say("Nothing slower than {ms} ms in {count} {calls}", count=count, calls=calls, ms=ms)
 
-    verb, failures, usual, mostly = words.fail, explanation.failures, explanation.baseline, ""
+    verb, failures, usual, mostly = say("fail"), explanation.failures, explanation.baseline, ""
     if explanation.slow_ms is not None:
-        verb = words.slow.format(ms=ms)
+        verb = say("take over {ms} ms", ms=ms)
     elif explanation.fault_type:
-        key = f"{explanation.layer}/{explanation.fault_type}"
-        action, name = words.faults.get(key, words.faults[explanation.fault_type])
+        action, name = FAULTS.get(f"{explanation.layer}/{explanation.fault_type}", FAULTS[explanation.fault_type])
         if explanation.fault_failures >= SOLE_FAULT_SHARE * failures:
-            verb, failures, usual = action, explanation.fault_failures, explanation.fault_baseline
+            verb, failures, usual = say(action), explanation.fault_failures, explanation.fault_baseline
         else:
-            mostly = words.mostly_fault.format(fault=name)
-    form = words.counted if explanation.calls < FEW_CALLS else words.main
-    rate = percentage(failures / explanation.calls)
-    main = form.format(rate=rate, calls=calls, verb=verb, failures=failures, count=count)
-    usually = "" if usual is None else words.usually.format(rate=percentage(usual))
-    return _when(explanation, words, zone) + main + usually + mostly
+            mostly = say(", mostly from {fault}", fault=say(name))
+    values = {"rate": percentage(failures / explanation.calls), "calls": calls, "verb": verb}
+    if explanation.calls < FEW_CALLS:
+        main = say("{failures} of {count} {calls} ({rate}) {verb}", failures=failures, count=count, **values)
+    else:
+        main = say("{rate} of {calls} {verb}", **values)
+    usually = "" if usual is None else say(" (usually {rate})", rate=percentage(usual))
+    return _when(explanation, say, zone) + main + usually + mostly
 
 
-def _when(explanation: Explanation, words: SentenceWording, zone: tzinfo) -> str:
+def _when(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> str:
     onset = explanation.onset
     if onset is None:
         return ""
@@ -108,26 +154,24 @@ def _when(explanation: Explanation, words: SentenceWording, zone: tzinfo) -> str
     local = onset.time.astimezone(zone)
     start = clock(onset.time, dated=local.date() != last_day)
     if onset.ended is None:
-        return words.since.format(start=f"{start} {local.tzname()}")
+        return say("Since {start}, ", start=f"{start} {local.tzname()}")
     end = clock(onset.ended, dated=onset.ended.astimezone(zone).date() != local.date())
-    return words.between.format(start=start, end=f"{end} {local.tzname()}")
+    return say("From {start} to {end}, ", start=start, end=f"{end} {local.tzname()}")
 
 
 def _who(explanation: Explanation, language: str) -> str:
-    words, cohort = wording_of(language), explanation.cohort
+    say, cohort = partial(translate, language), explanation.cohort
     users = cohort.users if cohort else explanation.users
-    people = words.people[users > 1].format(count=f"{users:,}")
+    people = say("{count} people", count=f"{users:,}") if users > 1 else say("1 person")
     if cohort is None:
-        return words.affected.format(people=people) if users else ""
+        return say("{people} affected", people=people) if users else ""
     majority = 2 * cohort.failures > explanation.failures
-    form = words.only if explanation.exclusive else words.mostly if majority else words.worst
-    share = words.cohort_of_tool if cohort.tool and cohort.tool != explanation.tool else words.cohort_rate
-    who = form.format(cohort=describe_cohort(cohort.where, language))
-    who += share.format(rate=percentage(cohort.rate), tool=cohort.tool)
-    return who + words.comma + people if users and USER not in cohort.where else who
-
-
-def _with_what(explanation: Explanation, language: str) -> str:
-    words = wording_of(language)
-    changes = dict.fromkeys(describe_change(change, language) for change in explanation.changes)
-    return words.coincides.format(changes=words.conjunction.join(changes)) if changes else ""
+    who = say(
+        "only {cohort}" if explanation.exclusive else "mostly {cohort}" if majority else "above all {cohort}",
+        cohort=describe_cohort(cohort.where, language),
+    )
+    if cohort.tool and cohort.tool != explanation.tool:
+        who += say(" ({rate} of their {tool} calls)", rate=percentage(cohort.rate), tool=cohort.tool)
+    else:
+        who += say(" ({rate} of their calls)", rate=percentage(cohort.rate))
+    return who + say(", ") + people if users and USER not in cohort.where else who

@@ -111,11 +111,11 @@ def check(files: Triplets, out: OutFile, reviews: Reviews = None, seed: Seed = 0
     from rca.training.corpus.synthesis import curriculum
     from rca.training.files import write_records
     from rca.training.production.reviews import apply_reviews
-    from rca.training.quality import mark_contradictions, screen
+    from rca.training.quality import note_contradictions, screen
 
     dropped: Counter[str] = Counter()
     screened = list(screen(_read(files), dropped))
-    kept = curriculum(mark_contradictions(list(apply_reviews(screened, _reviews(reviews)))), seed)
+    kept = curriculum(note_contradictions(list(apply_reviews(screened, _reviews(reviews)))), seed)
     dropped["rejected in review"] = len(screened) - len(kept)
     write_records(out, kept)
     _report({**_census(kept), "dropped": +dropped}, as_json)

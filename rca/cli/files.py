@@ -4,7 +4,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,11 +35,15 @@ def analyze(
     rules: Rules = None,
 ) -> None:
     """Attribute the tool calls in files, with no server and nothing kept."""
+    import msgspec
+
+    from rca.analysis.heatmap.cells import heatmap
     from rca.cli.views import print_heatmap
-    from rca.queries.heatmap import heatmap_reply
+    from rca.model.time import time_of
     from rca.runtime.service import Service
     from rca.settings import local_settings
-    from rca.storage.filters import CallFilter
+    from rca.storage.measures import Measure
+    from rca.storage.selection import Selection
 
     with (
         tempfile.TemporaryDirectory(prefix="rca-analyze-") as folder,
@@ -56,11 +60,10 @@ def analyze(
             _wait(service, lambda: not service.backlog())
         for problem in service.status().problems:
             typer.echo(f"Warning: {problem}", err=True)
-        ((first, last),) = service.engine.rows("SELECT min(time), max(time) FROM calls HAVING count() > 0") or [
-            (datetime.now(UTC),) * 2
-        ]
-        calls = CallFilter(first.replace(microsecond=0), last.replace(microsecond=0) + timedelta(seconds=1))
-        heatmap = heatmap_reply(service.engine, calls)
+        [(count, *times)] = service.engine.rows(*Selection().select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
+        first, last = (time_of(each if count else time.time_ns()).replace(microsecond=0) for each in times)
+        calls = Selection(first, last + timedelta(seconds=1))
+        reply = msgspec.json.decode(msgspec.json.encode(heatmap(service.engine, calls)))
         if html:
             from rca.server.web.report import render
 
@@ -68,7 +71,7 @@ def analyze(
                 html.write_text(render(service.engine, calls), encoding="utf-8")
             except OSError as error:
                 raise RcaError(f"Cannot write {html}: {error.strerror}.") from None
-    (print_json if as_json else print_heatmap)(heatmap)
+    (print_json if as_json else print_heatmap)(reply)
     if html:
         typer.echo(f"Report written to {html}", err=True)
 

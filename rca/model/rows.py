@@ -1,62 +1,81 @@
 """The rows derived from a trace. Each field is a column of the view with the same name; '' means none."""
 
+from typing import Annotated, TypeVar
+
 from msgspec import Struct
+from msgspec.structs import fields
+
+Value = TypeVar("Value")
+_PLAIN = "plain"
+
+Masked = Annotated[Value, "masked"]
+"""A column that may hold personal data, which is masked when calls are exported."""
+Plain = Annotated[Value, _PLAIN]
+"""A column that is exported as it is stored."""
 
 
 class CallRow(Struct, gc=False):
     """A row of `calls`. The view adds `time` (DateTime64 of `time_ns`) and `failed`."""
 
-    trace_id: str
-    call_key: str
-    time_ns: int
-    tool: str
-    position: int = 0
-    turn: int = 0
-    call_id: str = ""
-    span_id: str = ""
-    model_span_id: str = ""
-    duration_ms: float | None = None
-    user_id: str = ""
-    session_id: str = ""
-    dimensions: str = "{}"
+    trace_id: Plain[str]
+    call_key: Plain[str]
+    time_ns: Plain[int]
+    tool: Plain[str]
+    position: Plain[int] = 0
+    turn: Plain[int] = 0
+    call_id: Plain[str] = ""
+    span_id: Plain[str] = ""
+    model_span_id: Plain[str] = ""
+    duration_ms: Plain[float | None] = None
+    user_id: Masked[str] = ""
+    session_id: Masked[str] = ""
+    dimensions: Masked[str] = "{}"
     """A JSON object with sorted keys, without `user.id`: one low-cardinality column to group by."""
-    query: str = ""
-    arguments: str | None = None
-    result: str | None = None
-    result_cut: bool = False
-    result_shape: str = ""
+    query: Masked[str] = ""
+    arguments: Masked[str | None] = None
+    result: Masked[str | None] = None
+    result_cut: Plain[bool] = False
+    result_shape: Masked[str] = ""
     """The paths and types of a whole JSON result, as `rca.contracts.shapes` writes them."""
-    offer_id: str = ""
+    offer_id: Plain[str] = ""
     """Joins `definitions` to give the tools offered with this call."""
-    candidates: list[str] = []
+    candidates: Plain[list[str]] = []
     """The router's candidates, else the offered tools; empty if neither is known in full."""
-    decision_span_id: str = ""
-    experiment: str = ""
-    variant: str = ""
-    upstream_host: str = ""
-    upstream_status: int = 0
-    error_type: str = ""
-    error_message: str = ""
-    error_template: str = ""
-    offending_field: str = ""
+    decision_span_id: Plain[str] = ""
+    experiment: Plain[str] = ""
+    variant: Plain[str] = ""
+    upstream_host: Plain[str] = ""
+    upstream_status: Plain[int] = 0
+    error_type: Masked[str] = ""
+    error_message: Masked[str] = ""
+    error_template: Masked[str] = ""
+    offending_field: Masked[str] = ""
     """JSON Pointer to the argument or result field that broke its schema."""
-    schema_score: float | None = None
-    warnings: list[str] = []
-    expected_tool: str = ""
-    task_success: bool | None = None
-    feedback_score: float | None = None
-    subtasks: list[str] = []
-    outcome: str = "unknown"
-    layer: str = ""
-    fault_type: str = ""
-    rule: str = ""
-    evidence: str = ""
-    gap: str = ""
+    schema_score: Plain[float | None] = None
+    warnings: Masked[list[str]] = []
+    check_warning: Plain[bool] = False
+    """One of the warnings is that the result did not meet a business check."""
+    expected_tool: Plain[str] = ""
+    task_success: Plain[bool | None] = None
+    feedback_score: Plain[float | None] = None
+    subtasks: Plain[list[str]] = []
+    outcome: Plain[str] = "unknown"
+    layer: Plain[str] = ""
+    fault_type: Plain[str] = ""
+    rule: Plain[str] = ""
+    evidence: Masked[str] = ""
+    gap: Plain[str] = ""
     """For an unattributed failure, the name of the instrumentation that would settle it."""
-    corrected: bool = False
-    recovered_by: str = ""
+    corrected: Plain[bool] = False
+    recovered_by: Plain[str] = ""
     """The key of the later call that made up for this failed one."""
-    retry_loop: bool = False
+    retry_loop: Plain[bool] = False
+
+
+MASKED_COLUMNS = frozenset(
+    column.name for column in fields(CallRow) if _PLAIN not in getattr(column.type, "__metadata__", ())
+)
+"""Every column that is not declared `Plain`, so that one left undeclared cannot leak."""
 
 
 class TraceRow(Struct, gc=False):

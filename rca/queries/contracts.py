@@ -10,6 +10,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.model.errors import NotFound
 from rca.model.time import nanoseconds
 from rca.storage.engine import Engine
+from rca.storage.selection import Selection
 from rca.verdicts.results.values import read
 
 MAX_DEFINITIONS = 100
@@ -49,9 +50,7 @@ class ToolContract(Struct):
 
 
 def list_tools(engine: Engine, registry: ContractRegistry) -> list[ToolSummary]:
-    seen = {
-        row[0]: row[1] for row in engine.rows("SELECT tool, argMax(description, time) FROM definitions GROUP BY tool")
-    }
+    seen = dict(engine.rows(*Selection().select("argMax(description, time)", by=["tool"], view="definitions")))
     versions = {version.tool: version.version for version in registry.history()}
     book, now_ns = registry.book(), nanoseconds(datetime.now(UTC))
     return [
@@ -67,13 +66,13 @@ def list_tools(engine: Engine, registry: ContractRegistry) -> list[ToolSummary]:
 
 
 def describe_tool(engine: Engine, registry: ContractRegistry, name: str) -> ToolContract:
-    rows = engine.rows(
-        "SELECT description, input_schema, output_schema, min(time), max(time) AS last FROM definitions "
-        "WHERE tool = {tool:String} GROUP BY description, input_schema, output_schema "
-        f"ORDER BY last DESC, min(time) DESC LIMIT {MAX_DEFINITIONS}",
-        {"tool": name},
+    query = Selection(tool=name).select(
+        "min(time) AS first, max(time) AS last",
+        by=["description", "input_schema", "output_schema"],
+        then=f"ORDER BY last DESC, first DESC LIMIT {MAX_DEFINITIONS}",
+        view="definitions",
     )
-    definitions = [SeenDefinition(row[0], _schema(row[1]), _schema(row[2]), row[3], row[4]) for row in rows]
+    definitions = [SeenDefinition(row[0], _schema(row[1]), _schema(row[2]), *row[3:]) for row in engine.rows(*query)]
     versions = registry.history(name)
     if not versions and not definitions:
         raise NotFound(f"No tool named {name!r} is registered or defined in a trace. `rca tools list` shows them all.")

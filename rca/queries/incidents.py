@@ -15,7 +15,7 @@ from rca.analysis.problems import Problem, problems
 from rca.contracts.registry import ContractRegistry
 from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.errors import NotFound
-from rca.queries.calls import CallSearch, JudgedCall, first_calls
+from rca.queries.calls import JudgedCall, first_calls
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.remediation.findings.life_cycle import Findings
@@ -130,10 +130,10 @@ def incident(
 
 def compare(engine: Engine, window: Selection, context: Selection, problem: Problem) -> CallContrast | None:
     """The problem's latest call, and the recent good call of that tool that is most like it."""
-    latest = first_calls(engine, window, CallSearch("failed", rule=problem.rule, template=problem.template), 1)
+    latest = first_calls(engine, replace(window, outcome="failed", rule=problem.rule, template=problem.template), 1)
     if not latest:
         return None
-    good = first_calls(engine, context, CallSearch("ok"), _GOOD_CALLS_COMPARED)
+    good = first_calls(engine, replace(context, outcome="ok"), _GOOD_CALLS_COMPARED)
     return CallContrast(latest[0], _most_like(latest[0], good))
 
 

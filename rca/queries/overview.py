@@ -1,15 +1,18 @@
 """Everything about one range of calls that the overview and the report show."""
 
+from collections import Counter
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
 
-from rca.analysis.heatmap.cells import Heatmap, heatmap
+from rca.analysis.heatmap.cells import Cell, Heatmap, heatmap
 from rca.analysis.problems import InstrumentationGap, Problem, instrumentation_gaps, problems
+from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 
 class Overview(Struct):
@@ -20,7 +23,17 @@ class Overview(Struct):
     gaps: list[InstrumentationGap]
 
 
-def overview(engine: Engine, calls: CallFilter, most_problems: int = 8, latency: bool = False) -> Overview:
+class Grid(Struct):
+    """The heatmap's cells as a table, with its totals."""
+
+    counts: dict[str, dict[str, int]]
+    """By layer, then fault type, within the chosen scope."""
+    largest: int
+    margins: dict[str, dict[str, int]]
+    """Counts by `layer` and by `fault_type` within the chosen scope, and by `scope` over all."""
+
+
+def overview(engine: Engine, calls: Selection, most_problems: int = 8, latency: bool = False) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
@@ -29,3 +42,21 @@ def overview(engine: Engine, calls: CallFilter, most_problems: int = 8, latency:
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps)
+
+
+def grid_of(cells: Iterable[Cell], scope: str | None = None) -> Grid:
+    counts: dict[str, dict[str, int]] = {layer: dict.fromkeys(FAULT_TYPES, 0) for layer in LAYERS}
+    scopes = Counter[str](dict.fromkeys(SCOPES, 0))
+    for cell in cells:
+        scopes[cell.scope] += cell.count
+        if scope in (None, cell.scope):
+            counts[cell.layer][cell.fault_type] += cell.count
+    return Grid(
+        counts=counts,
+        largest=max(max(row.values()) for row in counts.values()),
+        margins={
+            "layer": {layer: sum(row.values()) for layer, row in counts.items()},
+            "fault_type": {kind: sum(row[kind] for row in counts.values()) for kind in FAULT_TYPES},
+            "scope": dict(scopes),
+        },
+    )

@@ -17,7 +17,7 @@ _LOST_PLUS = re.compile(r"(?<=:\d\d)(\.\d+)? (?=\d\d:?\d\d$)")
 def parse_period(
     start: str | None, end: str | None, last: str | None = None, zone: tzinfo = UTC
 ) -> tuple[datetime, datetime]:
-    """The range `[start, end)`. It ends with the current minute and is `last` long, unless told otherwise."""
+    """The range `[start, end)`. By default it ends with the current minute and is `last` long."""
     until = parse_time(end, "to", zone) if end else _end_of_minute()
     since = parse_time(start, "from", zone) if start else until - _parse_length(last or DEFAULT_LENGTH)
     if since > until:

@@ -5,25 +5,22 @@ from typing import Literal
 
 from msgspec import Struct, field
 
-from rca.model.time import END_OF_TIME, EPOCH, time_of
-from rca.queries.calls import text_condition
+from rca.model.taxonomy import USER
+from rca.model.time import time_of
 from rca.queries.traces import trace_id_in
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection, View
+from rca.storage.sql import Sql, joined, sql
 from rca.storage.traces import load_spans
 
 Kind = Literal["trace", "session", "user", "tool", "text"]
-
-_ALL_TIME = CallFilter(EPOCH, END_OF_TIME)
-_NAMES: dict[Kind, str] = {"user": "user_id = {search_text:String}", "tool": "tool = {search_text:String}"}
-_IN_ERROR = "(failed AND positionCaseInsensitiveUTF8(error_message, {search_text:String}) > 0)"
 
 
 class Hit(Struct):
     kind: Kind
     value: str
     count: int
-    """Spans of a trace, traces of a session, else calls."""
+    """The number of spans in a trace, of traces in a session, and of calls for the other kinds."""
     start: datetime = field(name="from")
     end: datetime = field(name="to")
 
@@ -36,32 +33,25 @@ def search(engine: Engine, text: str, start: datetime, end: datetime) -> list[Hi
     if (trace_id := trace_id_in(text)) and (spans := load_spans(engine, trace_id)):
         times = [span.start_ns for span in spans]
         return [_hit("trace", trace_id, len(spans), min(times), max(times))]
-    recent = CallFilter(start, end)
+    recent, ever = Selection(start, end), Selection()
+    session: dict[Kind, Sql] = {"session": Selection(session=text).condition()}
+    names: dict[Kind, Sql] = {
+        "user": Selection(where={USER: text}).condition(),
+        "tool": Selection(tool=text).condition(),
+    }
+    in_error = sql("(failed AND positionCaseInsensitiveUTF8(error_message, $text) > 0)", text=text)
+
+    def look(period: Selection, conditions: dict[Kind, Sql], view: View = "calls") -> list[Hit]:
+        measures = "[toInt64(countIf($match)), minIf(time_ns, $match), maxIf(time_ns, $match)]"
+        matching = period.only(joined(" OR ", conditions.values()))
+        [row] = engine.rows(*matching.select(*(sql(measures, match=each) for each in conditions.values()), view=view))
+        return [_hit(kind, text, *found) for kind, found in zip(conditions, row, strict=True) if found[0]]
+
     return (
-        _sessions(engine, text, recent) + _calls(engine, text, recent, _NAMES)
-        or _calls(engine, text, recent, {"text": text_condition(text)[0]})
-        or _sessions(engine, text, _ALL_TIME) + _calls(engine, text, _ALL_TIME, {**_NAMES, "text": _IN_ERROR})
+        look(recent, session, "traces") + look(recent, names)
+        or look(recent, {"text": Selection(text=text).condition()})
+        or look(ever, session, "traces") + look(ever, {**names, "text": in_error})
     )
-
-
-def _sessions(engine: Engine, text: str, period: CallFilter) -> list[Hit]:
-    return _look(engine, "traces", text, period, {"session": "session_id = {search_text:String}"})
-
-
-def _calls(engine: Engine, text: str, period: CallFilter, conditions: dict[Kind, str]) -> list[Hit]:
-    return _look(engine, "calls", text, period, conditions)
-
-
-def _look(engine: Engine, view: str, text: str, period: CallFilter, conditions: dict[Kind, str]) -> list[Hit]:
-    within, params = period.condition()
-    measures = (
-        f"[toInt64(countIf({sql})), minIf(time_ns, {sql}), maxIf(time_ns, {sql})]" for sql in conditions.values()
-    )
-    [row] = engine.rows(
-        f"SELECT {', '.join(measures)} FROM {view} WHERE {within} AND ({' OR '.join(conditions.values())})",
-        {**params, "search_text": text},
-    )
-    return [_hit(kind, text, *found) for kind, found in zip(conditions, row, strict=True) if found[0]]
 
 
 def _hit(kind: Kind, value: str, count: int, first_ns: int, last_ns: int) -> Hit:

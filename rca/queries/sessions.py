@@ -1,14 +1,14 @@
 """The traces of one session."""
 
 from datetime import datetime, timedelta
-from typing import Any
 
 from msgspec import Struct
 
 from rca.model.rows import TraceRow
 from rca.model.time import time_of
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
 
 MOST_TRACES = 1000
 SESSION_LENGTH = "7d"
@@ -36,21 +36,19 @@ class Session(Struct):
 
 
 def find_session(engine: Engine, session_id: str, start: datetime, end: datetime) -> Session:
-    condition, params = _of_session(session_id, start, end)
-    rows = engine.records(
-        f"SELECT {', '.join(TraceRow.__struct_fields__)} FROM traces WHERE {condition}"
-        f" ORDER BY time DESC LIMIT {MOST_TRACES + 1}",
-        params,
-        TraceRow,
-    )
+    selection = Selection(start, end, session=session_id)
+    latest = f"ORDER BY time DESC LIMIT {MOST_TRACES + 1}"
+    rows = engine.records(*selection.select(*TraceRow.__struct_fields__, then=latest, view="traces"), TraceRow)
     if not rows:
         return Session(session_id, [], False)
     last_end = max(time_of(row.time_ns) + timedelta(milliseconds=row.duration_ms, seconds=1) for row in rows)
-    condition, params = _of_session(session_id, time_of(rows[-1].time_ns), last_end)
     by_trace = engine.rows(
-        "SELECT trace_id, countIf(failed), leftUTF8(argMin(query, position), 200) FROM calls"
-        f" WHERE {condition} GROUP BY trace_id ORDER BY max(time) DESC LIMIT {2 * MOST_TRACES}",
-        params,
+        *selection.between(time_of(rows[-1].time_ns), last_end).select(
+            Measure.FAILURES,
+            "leftUTF8(argMin(query, position), 200)",
+            by=["trace_id"],
+            then=f"ORDER BY max(time) DESC LIMIT {2 * MOST_TRACES}",
+        )
     )
     failures = {trace_id: count for trace_id, count, _ in by_trace}
     queries = {trace_id: query for trace_id, _, query in by_trace}
@@ -70,8 +68,3 @@ def find_session(engine: Engine, session_id: str, start: datetime, end: datetime
         for row in reversed(rows[:MOST_TRACES])
     ]
     return Session(session_id, traces, len(rows) > MOST_TRACES)
-
-
-def _of_session(session_id: str, start: datetime, end: datetime) -> tuple[str, dict[str, Any]]:
-    within, params = CallFilter(start, end).condition()
-    return f"{within} AND session_id = {{session:String}}", {**params, "session": session_id}

@@ -1,4 +1,4 @@
-"""A call's way from the query to the answer, for reading one trace."""
+"""The stages of a call as the trace page shows them: routing, the model's choice, execution and the answer."""
 
 from typing import Literal
 

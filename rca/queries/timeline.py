@@ -8,7 +8,8 @@ from msgspec import Struct
 from rca.model.taxonomy import LAYERS
 from rca.model.time import EPOCH
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.measures import ATTRIBUTED, Measure
+from rca.storage.selection import Selection
 
 _MINUTE, _HOUR, _DAY = 60, 3600, 86400
 _STEPS = (1, 5, 15, 30, *(n * _MINUTE for n in (1, 2, 5, 10, 15, 30)), *(n * _HOUR for n in (1, 2, 3, 6, 12, 24)))
@@ -23,7 +24,7 @@ class Buckets(Struct, frozen=True):
     count: int
 
     @classmethod
-    def covering(cls, calls: CallFilter, most: int) -> "Buckets":
+    def covering(cls, calls: Selection, most: int) -> "Buckets":
         start, end = calls.start.timestamp(), calls.end.timestamp()
         least = (end - start) / most
         step = next((step for step in _STEPS if step >= least), math.ceil(least / _DAY) * _DAY)
@@ -40,7 +41,7 @@ class Buckets(Struct, frozen=True):
 
 class Timeline(Struct):
     edges: list[datetime]
-    """One more than there are buckets. The outer two may lie beyond the range."""
+    """The buckets' boundaries, so one more than there are buckets. The outer two may lie beyond the range."""
     calls: list[int]
     failures: dict[str, list[int]]
     """By layer, and `unattributed`."""
@@ -48,23 +49,18 @@ class Timeline(Struct):
     """By percentile; empty unless asked for."""
 
 
-def timeline(engine: Engine, calls: CallFilter, latency: bool = False) -> Timeline:
+def timeline(engine: Engine, calls: Selection, latency: bool = False) -> Timeline:
     buckets = Buckets.covering(calls, _MOST_BUCKETS)
-    condition, params = calls.condition()
-    by_layer = ", ".join(f"countIf(failed AND layer = '{layer}' AND fault_type != '')" for layer in LAYERS)
-    quantiles = "quantilesTDigest(0.5, 0.95, 0.99)(duration_ms)" if latency else "emptyArrayFloat32()"
-    rows = engine.rows(
-        f"SELECT {buckets.index_sql} AS bucket, count(), countIf(failed), [{by_layer}], {quantiles}"
-        f" FROM calls WHERE {condition} GROUP BY bucket",
-        params,
-    )
+    by_layer = ", ".join(f"countIf({ATTRIBUTED} AND layer = '{layer}')" for layer in LAYERS)
+    quantiles = Measure.PERCENTILES_MS if latency else "emptyArrayFloat32()"
+    query = calls.select(Measure.CALLS, Measure.FAILURES, f"[{by_layer}]", quantiles, by=[buckets.index_sql])
     result = Timeline(
         edges=[buckets.edge(index) for index in range(buckets.count + 1)],
         calls=[0] * buckets.count,
         failures={name: [0] * buckets.count for name in (*LAYERS, "unattributed")},
         latency_ms={name: [None] * buckets.count for name in ("p50", "p95", "p99") if latency},
     )
-    for bucket, count, failures, layers, percentiles in rows:
+    for bucket, count, failures, layers, percentiles in engine.rows(*query):
         result.calls[bucket] = count
         for series, value in zip(result.failures.values(), [*layers, failures - sum(layers)], strict=True):
             series[bucket] = value

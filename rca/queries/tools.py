@@ -22,7 +22,7 @@ class ToolHealth(Struct):
     """The failure rate in the equal period before."""
     above_baseline: bool
     users: int
-    """Those with a failure."""
+    """The number of users who had a failure."""
     p50_ms: float | None
     p95_ms: float | None
     p99_ms: float | None

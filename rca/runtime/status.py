@@ -6,6 +6,7 @@ import time
 import msgspec
 
 from rca.storage.engine import Engine
+from rca.storage.selection import Selection
 
 _SHARE_OF_TIME = 0.02
 
@@ -38,7 +39,8 @@ class StoredCounts:
         with self._lock:
             began = time.monotonic()
             if (writes is None or writes != self._writes) and (settled or began >= self._next_count):
-                ((spans, calls),) = self._engine.rows("SELECT sum(span_count), sum(call_count) FROM traces")
+                query = Selection().select("sum(span_count), sum(call_count)", view="traces")
+                ((spans, calls),) = self._engine.rows(*query)
                 self._counts, self._writes = (spans, calls), writes
                 self._next_count = began + (time.monotonic() - began) / _SHARE_OF_TIME
             return self._counts

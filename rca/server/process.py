@@ -20,7 +20,7 @@ _GRACE_SECONDS = 20
 
 
 def serve(settings: Settings, alongside: Callable[[], AbstractContextManager[object]] = nullcontext) -> None:
-    """`alongside` is entered once requests can be sent, and left before the service closes."""
+    """Serve until stopped. `alongside` is entered once requests can be sent, and left before the service closes."""
     logging.basicConfig(level=logging.WARNING, format="%(asctime)s %(levelname)s %(name)s: %(message)s")
     # It logs each failed request, which the worker reports once.
     logging.getLogger("clickhouse_connect").setLevel(logging.ERROR)
@@ -56,7 +56,7 @@ def serve(settings: Settings, alongside: Callable[[], AbstractContextManager[obj
 
 
 def _listen(settings: Settings) -> socket.socket:
-    """Bound before anything slow starts, so that a taken port is reported at once."""
+    """Bind the port. This comes before anything slow, so that a port in use is reported at once."""
     listener = socket.socket(socket.AF_INET6 if ":" in settings.host else socket.AF_INET, proto=socket.IPPROTO_TCP)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_REUSEADDR, 1)
     try:

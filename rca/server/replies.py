@@ -20,7 +20,7 @@ def documented(record_type: Any, status_code: int = 200) -> dict[int | str, dict
 
 
 def add_record_schemas(document: dict[str, Any]) -> None:
-    """All at once, so that records with the same name get different ones in the document."""
+    """Fill in the replies' schemas. They are made together, so that two records with one name get distinct schemas."""
     schemas, components = msgspec.json.schema_components(_DOCUMENTED, ref_template="#/components/schemas/{name}")
     document["components"]["schemas"].update(components)
     for operations in document["paths"].values():

@@ -1,16 +1,19 @@
 """The query parameters that select calls, for the API and the pages alike."""
 
+from collections.abc import Callable
 from datetime import UTC, tzinfo
 from typing import Annotated, Literal
 
 from fastapi import Depends, Query
+from msgspec.structs import replace
 from pydantic import BeforeValidator
 
+from rca.analysis.heatmap.cells import heatmap, scope_condition
 from rca.model.errors import BadInput
 from rca.model.taxonomy import FaultType, Layer, Outcome, Scope
-from rca.queries.calls import CallSearch, Order, Sort
 from rca.queries.periods import parse_period
-from rca.storage.filters import CallFilter
+from rca.server.dependencies import ServiceDep
+from rca.storage.selection import Selection
 
 # A form sends the fields that were left blank.
 BlankIsNone = BeforeValidator(lambda value: value or None)
@@ -22,25 +25,26 @@ Tool = Annotated[str | None, Query(description="Only this tool's calls.")]
 Where = Annotated[list[str] | None, Query(description="`attribute=value`, such as `user.segment=vip`.", max_length=32)]
 
 
-def call_filter_in(
+def selection_in(
     zone: tzinfo, start: str | None, to: str | None, last: str | None, tool: str | None, where: list[str] | None
-) -> CallFilter:
+) -> Selection:
     values = {}
     for term in filter(None, where or ()):
         name, equals, value = term.partition("=")
         if not (name and equals):
             raise BadInput(f"`where` is {term[:60]!r}. Write it as attribute=value, such as user.segment=vip.")
         values[name] = value
-    return CallFilter(*parse_period(start, to, last, zone), tool or None, values)
+    return Selection(*parse_period(start, to, last, zone), tool or None, values)
 
 
-async def _call_filter(
+async def _selection(
     start: From = None, to: To = None, last: Last = None, tool: Tool = None, where: Where = None
-) -> CallFilter:
-    return call_filter_in(UTC, start, to, last, tool, where)
+) -> Selection:
+    return selection_in(UTC, start, to, last, tool, where)
 
 
-async def _call_search(
+async def _list_filters(
+    service: ServiceDep,
     outcome: Annotated[Outcome | None, BlankIsNone] = None,
     layer: Annotated[Layer | Literal["unattributed"] | None, BlankIsNone] = None,
     fault_type: Annotated[FaultType | None, BlankIsNone] = None,
@@ -53,27 +57,28 @@ async def _call_search(
     candidate: Annotated[str | None, Query(description="A tool that was one of several candidates.")] = None,
     slower_than_ms: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None,
     q: Annotated[str | None, Query(description="Text in the tool, error, query or arguments.", max_length=2000)] = None,
-    sort: Sort = "time",
-    order: Order = "desc",
-) -> CallSearch:
-    return CallSearch(
-        outcome=outcome,
-        layer=layer,
-        fault_type=fault_type,
-        scope=scope,
-        recovered=recovered,
-        rule=rule or None,
-        template=template,
-        gap=gap or None,
-        session=session or None,
-        candidate=candidate or None,
-        slower_than_ms=slower_than_ms,
-        text=q.strip() if q else None,
-        sort=sort,
-        order=order,
-    )
+) -> Callable[[Selection], Selection]:
+    """The further filters that a list of calls takes, as a function that applies them."""
+
+    def narrow(calls: Selection) -> Selection:
+        return replace(
+            calls.only(scope_condition(heatmap(service.engine, calls), scope)) if scope else calls,
+            outcome=outcome,
+            layer=layer,
+            fault_type=fault_type,
+            recovered=recovered,
+            rule=rule or None,
+            template=template,
+            gap=gap or None,
+            session=session or None,
+            candidate=candidate or None,
+            slower_than_ms=slower_than_ms,
+            text=(q or "").strip() or None,
+        )
+
+    return narrow
 
 
-CallsDep = Annotated[CallFilter, Depends(_call_filter)]
-SearchDep = Annotated[CallSearch, Depends(_call_search)]
+CallsDep = Annotated[Selection, Depends(_selection)]
+NarrowDep = Annotated[Callable[[Selection], Selection], Depends(_list_filters)]
 Offset = Annotated[int, Query(ge=0, le=10_000_000)]

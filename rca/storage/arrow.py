@@ -100,7 +100,7 @@ class TableFile:
         self._removal = weakref.finalize(self, Path(self.path).unlink, missing_ok=True)
 
     def hand_over(self) -> None:
-        """Leaves the file to the copy that will be unpickled."""
+        """Stop this object from deleting the file, which now belongs to the copy that another process will unpickle."""
         self._removal.detach()
 
     def read(self) -> pa.Table:

@@ -1,6 +1,6 @@
 """Which calls are meant. Every query over the derived views is built here, so a filter is added in one place."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.model.taxonomy import USER, FaultType, Layer, Outcome
-from rca.model.time import END_OF_TIME, EPOCH
+from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
 from rca.storage.measures import ATTRIBUTED, CONTESTED, RATED, RECOVERED, Measure
 from rca.storage.sql import Sql, joined, sql
 
@@ -138,3 +138,9 @@ class Selection(Struct, frozen=True):
 def attribute(name: str) -> Sql:
     """A call's value of one attribute of the user or the deployment, or '' if it has none."""
     return sql("user_id" if name == USER else "JSONExtractString(dimensions, $name)", name=name)
+
+
+def in_minutes_of(times_ns: Iterable[int]) -> Sql:
+    """The condition for rows in the same minutes as these times. Rows are sorted by minute, so no others are read."""
+    minutes = sorted({time_ns // MINUTE_NS * 60 for time_ns in times_ns})
+    return Sql("toStartOfMinute(time) IN {minutes:Array(DateTime('UTC'))}", {"minutes": minutes})

@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from rca.model.rows import CallRow
 from rca.model.spans import Span
-from rca.model.time import MINUTE_NS
 from rca.storage.arrow import TableFile
 from rca.storage.engine import Engine
+from rca.storage.selection import in_minutes_of
 from rca.storage.span_rows import SPAN_SCHEMA, by_trace, spans_of
+from rca.storage.sql import sql
 
 _TRACE_ID = SPAN_SCHEMA.field("trace_id")
 _OF_GIVEN_ARRIVALS = "(arrival, trace_id) IN (SELECT arrival, trace_id FROM given)"
@@ -65,12 +66,11 @@ def load_calls(engine: Engine, spans: Sequence[Span]) -> list[CallRow]:
     """The calls of the trace that has these spans, in the order the model made them."""
     if not spans:
         return []
-    minutes = sorted({time_ns // MINUTE_NS * 60 for span in spans for time_ns in (span.start_ns, span.end_ns)})
-    table = engine.arrow(
+    query = sql(
         # Planning a query on the view would take a third of the time.
         "SELECT * EXCEPT (time, version, deleted), toUnixTimestamp64Nano(time) AS time_ns FROM call_rows FINAL "
-        "WHERE toStartOfMinute(time) IN {minutes:Array(DateTime('UTC'))} AND trace_id = {trace_id:String} "
-        "AND deleted = 0 ORDER BY position",
-        {"minutes": minutes, "trace_id": spans[0].trace_id},
+        "WHERE $minutes AND trace_id = $trace_id AND deleted = 0 ORDER BY position",
+        minutes=in_minutes_of(time_ns for span in spans for time_ns in (span.start_ns, span.end_ns)),
+        trace_id=spans[0].trace_id,
     )
-    return msgspec.convert(table.to_pylist(), list[CallRow], strict=False)
+    return msgspec.convert(engine.arrow(*query).to_pylist(), list[CallRow], strict=False)

@@ -19,7 +19,7 @@ def read_records(path: Path, kind: type[Record]) -> Iterator[Record]:
     """One record a line, or one JSON array of them; gzip if the name ends in `.gz`."""
     opener = gzip.open if path.suffix == ".gz" else open
     decoder = msgspec.json.Decoder(kind)
-    place = str(path)
+    location = str(path)
     try:
         with opener(path, "rt", encoding="utf-8-sig") as file:
             lines = ((number, line) for number, line in enumerate(file, 1) if line.strip())
@@ -29,14 +29,14 @@ def read_records(path: Path, kind: type[Record]) -> Iterator[Record]:
             if first[1].lstrip().startswith("["):
                 items = msgspec.json.decode(first[1] + file.read(), type=list[msgspec.Raw])
                 for number, item in enumerate(items, 1):
-                    place = f"{path}, item {number}"
+                    location = f"{path}, item {number}"
                     yield decoder.decode(item)
                 return
             for number, line in itertools.chain([first], lines):
-                place = f"{path}, line {number}"
+                location = f"{path}, line {number}"
                 yield decoder.decode(line)
     except (msgspec.DecodeError, RecursionError) as error:
-        raise BadInput(f"{place}: {error}. Give one JSON record a line, or one array of records.") from error
+        raise BadInput(f"{location}: {error}. Give one JSON record a line, or one array of records.") from error
     except UnicodeError as error:
         raise BadInput(f"{path} is not UTF-8 text. Save it as UTF-8.") from error
     except (OSError, EOFError, zlib.error) as error:

@@ -67,7 +67,7 @@ def _messages(reply: _Reply, trainer: Trainer) -> list[Row]:
 
 
 def _tools(tools: Sequence[Tool], order: str) -> str:
-    """JSON text, which both trainers parse: as objects, Arrow would merge all schemas and fill them with nulls."""
+    """The tools as JSON text, which both trainers parse. Arrow would pad objects with each other's keys."""
     listed = [
         {
             "type": "function",
@@ -85,7 +85,7 @@ def _tools(tools: Sequence[Tool], order: str) -> str:
 
 
 def sft_row(triplet: Triplet, trainer: Trainer, seed: int, ablation: Ablation = "reasons") -> Row:
-    """One positive against the two closest negatives. The ablations differ only in what the assistant says."""
+    """A fine-tuning row with the correct tool and the two closest wrong ones. Ablations change only the reply."""
     negatives = sorted(triplet.rejected_tools, key=lambda tool: -tool.similarity)[:NEGATIVES]
     lines = {
         "positives": [],

@@ -17,7 +17,7 @@ def mask_tool(tool: Tool) -> Tool:
 
 
 def _mask_schema(value: Any) -> Any:
-    """Text by text: masked as a whole, the schema of a parameter named `email` would pass for an address."""
+    """Mask each text by itself. Masking the whole would blank the schema of a parameter named `email`."""
     if isinstance(value, dict):
         return {key: _mask_schema(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -26,7 +26,7 @@ def _mask_schema(value: Any) -> Any:
 
 
 def mask_triplet(triplet: Triplet) -> Triplet:
-    """For a triplet from a file, which may have been written or edited by hand."""
+    """Mask every text of a triplet that came from a file, which may have been written or edited by hand."""
     correct = triplet.correct_tool
     rejected = [
         replace(

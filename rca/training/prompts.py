@@ -25,7 +25,7 @@ def describe_tool(tool: Tool) -> str:
 
 
 def choice_prompt(task: Task, options: Sequence[Tool], *, with_reasons: bool = False) -> str:
-    listed = "\n".join(f"{ascii_uppercase[place]}. {describe_tool(tool)}" for place, tool in enumerate(options))
+    listed = "\n".join(f"{ascii_uppercase[index]}. {describe_tool(tool)}" for index, tool in enumerate(options))
     form = 'Reply with JSON only: {"answer": "<letter>"}'
     if with_reasons:
         form = (
@@ -43,7 +43,7 @@ def option_named(label: str, options: Sequence[Tool]) -> Tool | None:
 
 
 def read_choice(reply: str, options: Sequence[Tool]) -> Tool | None:
-    """None unless the reply settles on exactly one option."""
+    """The option that a model's reply chooses, or None unless it chooses exactly one."""
     text = reply.rsplit("</think>", 1)[-1].strip()
     if "Tools:\nA. " in text:
         # A weak model repeats the question, and its list of options is no answer.

@@ -23,7 +23,7 @@ _EMPTY_WORDS = content_words("task request right wrong correct suitable appropri
 
 
 def is_anchored(tool: RejectedTool) -> bool:
-    """The reason draws on the tool's definition or the evidence, beyond repeating the tool's name."""
+    """Whether the reason draws on the tool's definition or the evidence, beyond repeating the tool's name."""
     reason = re.sub(rf"(?<![A-Za-z0-9]){re.escape(tool.name)}(?![A-Za-z0-9])", " ", tool.rejection_reason)
     if any(f"`{name}`" in reason for name in tool.properties):
         return True
@@ -69,19 +69,19 @@ def _task_key(task: Task) -> tuple[str, str]:
     return plain_text(task.description), plain_text(task.context)
 
 
-def mark_contradictions(triplets: Sequence[Triplet]) -> list[Triplet]:
+def note_contradictions(triplets: Sequence[Triplet]) -> list[Triplet]:
     """Add a disagreement where a tool is rejected for a task for which another triplet calls it correct."""
     correct: defaultdict[tuple[str, str], set[str]] = defaultdict(set)
     for triplet in triplets:
         correct[_task_key(triplet.task)].add(triplet.correct_tool.name)
-    marked = []
+    noted = []
     for triplet in triplets:
         notes = [
             _contradiction(tool) for tool in triplet.rejected_tools if tool.name in correct[_task_key(triplet.task)]
         ]
         merged = list(dict.fromkeys(triplet.metadata.disagreements + notes))
-        marked.append(replace(triplet, metadata=replace(triplet.metadata, disagreements=merged)))
-    return marked
+        noted.append(replace(triplet, metadata=replace(triplet.metadata, disagreements=merged)))
+    return noted
 
 
 def _contradiction(tool: Tool) -> str:
@@ -90,6 +90,6 @@ def _contradiction(tool: Tool) -> str:
 
 def for_review(triplets: Iterable[Triplet], seed: int = 0, share: float = REVIEW_SHARE) -> list[Triplet]:
     """Every disagreement, and a seeded share of the rest, rounded up."""
-    marked = mark_contradictions(list(triplets))
-    agreed = sorted((one for one in marked if not one.metadata.disagreements), key=lambda one: digest(seed, one.id))
-    return [one for one in marked if one.metadata.disagreements] + agreed[: math.ceil(round(share * len(agreed), 6))]
+    noted = note_contradictions(list(triplets))
+    agreed = sorted((one for one in noted if not one.metadata.disagreements), key=lambda one: digest(seed, one.id))
+    return [one for one in noted if one.metadata.disagreements] + agreed[: math.ceil(round(share * len(agreed), 6))]

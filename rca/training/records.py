@@ -62,7 +62,7 @@ class Metadata(Struct):
     trace_id: str = ""
     human_verified: bool = False
     method: str = ""
-    """feedback, correction or recovery in production; definitions or model for a corpus."""
+    """How it was found: `feedback`, `correction` or `recovery` in production, `definitions` or `model` in a corpus."""
     origin: str = ""
     """The wrong call's key, or the task's id in its corpus."""
     disagreements: list[str] = []
@@ -101,7 +101,7 @@ class ArgumentPair(Struct):
 
     @property
     def disputed(self) -> bool:
-        """The tool itself judged both calls, so there is nothing to disagree about."""
+        """A pair is never disputed, because the tool itself refused one call and accepted the other."""
         return False
 
 
@@ -115,7 +115,7 @@ def digest(*parts: object) -> str:
 
 
 def new_triplet(task: Task, correct: CorrectTool, rejected: list[RejectedTool], metadata: Metadata) -> Triplet:
-    """The id depends on the lesson alone, so that duplicates share it and a review outlives a new export."""
+    """Make a triplet whose id follows from its task and tools, so that duplicates and later exports share a review."""
     names = sorted(tool.name for tool in rejected)
     lesson = digest(plain_text(task.description), plain_text(task.context), correct.name, *names)
     return Triplet(lesson, task, correct, rejected, metadata)

@@ -43,7 +43,7 @@ class Solvers:
                 self.add(query, tool)
 
     def known(self, task: Task) -> set[str]:
-        """`task` is already masked, as the examples from traces are."""
+        """The tools known to have solved the task, which must be masked already, as the examples from traces are."""
         return self._known.get(plain_text(task.description), set())
 
     def solves(self, task: Task, tool: Tool) -> bool:

@@ -29,7 +29,7 @@ def split_words(text: str) -> list[str]:
 
 
 def stem(word: str) -> str:
-    """Crude, but it maps a word's plural and verb forms to one key."""
+    """A crude stem, which is enough to give a word's plural and verb forms one key."""
     for ending, replacement in (("ies", "i"), ("ss", "ss"), ("ing", ""), ("ed", ""), ("es", ""), ("s", "")):
         if word.endswith(ending) and len(word) - len(ending) >= (2 if ending == "s" else 3):
             word = word.removesuffix(ending) + replacement

@@ -4,8 +4,7 @@ import pytest
 from msgspec.structs import replace
 
 from rca.analysis.explanation import explain
-from rca.analysis.sentence import describe_cohort, percentage, sentence
-from rca.analysis.sentence_wording import WORDINGS
+from rca.analysis.sentence import ATTRIBUTES, FAULTS, describe_cohort, percentage, sentence
 from rca.model.errors import BadInput
 from rca.model.taxonomy import DIMENSIONS, FAULT_TYPES, USER
 from tests.analysis.traffic import HOUR, ONSET, RANGE, traffic
@@ -32,10 +31,9 @@ def test_cohorts_in_words(where, english, chinese):
     assert (describe_cohort(where), describe_cohort(where, "zh")) == (english, chinese)
 
 
-@pytest.mark.parametrize("wording", WORDINGS.values())
-def test_every_language_has_every_word(wording):
-    assert set(wording.faults) >= set(FAULT_TYPES)
-    assert set(wording.attributes) == {USER, *DIMENSIONS}
+def test_every_fault_type_and_attribute_has_its_words():
+    assert set(FAULTS) >= set(FAULT_TYPES)
+    assert set(ATTRIBUTES) == {USER, *DIMENSIONS}
 
 
 def test_an_unknown_language_is_refused():

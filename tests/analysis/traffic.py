@@ -6,12 +6,12 @@ from datetime import UTC, datetime, timedelta
 from types import SimpleNamespace
 
 from rca.model.rows import CallRow
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 START = datetime(2026, 3, 10, 13, 30, tzinfo=UTC)
 ONSET = datetime(2026, 3, 10, 14, 2, tzinfo=UTC)
 HOUR = timedelta(hours=1)
-RANGE = CallFilter(START, START + HOUR)
+RANGE = Selection(START, START + HOUR)
 
 
 def traffic(rate, count=6000, tools=("risk_score_api",), start=START, hours=1, extra=None, seed=0, **failure):

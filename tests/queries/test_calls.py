@@ -4,20 +4,21 @@ import json
 from datetime import UTC, datetime, timedelta
 
 import pytest
+from msgspec.structs import replace
 
-from rca.analysis.heatmap.cells import heatmap
+from rca.analysis.heatmap.cells import heatmap, scope_condition
 from rca.model.rows import CallRow, TraceRow
-from rca.queries.calls import CallSearch, find_calls
+from rca.queries.calls import find_calls
+from rca.queries.exports import calls_csv
 from rca.queries.facets import extent, facets
 from rca.queries.overview import overview
 from rca.queries.search import search
 from rca.queries.sessions import find_session
-from rca.queries.spreadsheet import calls_csv
 from rca.queries.tools import selection, tool_health
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 START = datetime(2026, 3, 1, tzinfo=UTC)
-DAY = CallFilter(START, START + timedelta(days=1))
+DAY = Selection(START, START + timedelta(days=1))
 TIMEOUT = {"outcome": "failed", "layer": "external", "fault_type": "timeout", "rule": "late", "error_template": "late"}
 
 
@@ -29,7 +30,7 @@ def call(number, minute=None, tool="pay", segment="free", **fields):
 
 def test_pages_hold_every_call_once_when_times_are_equal(engine, store_rows):
     store_rows([call(number, minute=5) for number in range(25)])
-    pages = [find_calls(engine, DAY, CallSearch(), offset, 10) for offset in (0, 10, 20, 30)]
+    pages = [find_calls(engine, DAY, offset, 10) for offset in (0, 10, 20, 30)]
     assert [len(page.items) for page in pages] == [10, 10, 5, 0]
     assert len({item.trace_id for page in pages for item in page.items}) == 25
 
@@ -37,13 +38,13 @@ def test_pages_hold_every_call_once_when_times_are_equal(engine, store_rows):
 def test_calls_with_no_duration_sort_last(engine, store_rows):
     store_rows([call(1), call(2, duration_ms=None), call(3)])
     for order, expected in (("desc", [3, 1, None]), ("asc", [1, 3, None])):
-        found = find_calls(engine, DAY, CallSearch(sort="duration", order=order))
+        found = find_calls(engine, DAY, sort="duration", order=order)
         assert [item.duration_ms for item in found.items] == expected
 
 
 def test_an_empty_result_is_told_from_none_recorded(engine, store_rows):
     store_rows([call(1, result=""), call(2)])
-    unrecorded, empty = find_calls(engine, DAY, CallSearch()).items
+    unrecorded, empty = find_calls(engine, DAY).items
     assert (unrecorded.result, empty.result) == (None, "")
     assert (empty.layer, empty.call_id, empty.rule, empty.upstream_status, empty.failed) == (*[None] * 4, False)
 
@@ -51,7 +52,7 @@ def test_an_empty_result_is_told_from_none_recorded(engine, store_rows):
 @pytest.mark.parametrize("text", ["100%", "it's", "a\\b", "{tool:String}", "ÉCHEC", "超时", "a\tb", "\\N"])
 def test_searched_text_is_literal(engine, store_rows, text):
     store_rows([call(1, error_message=f"before {text.swapcase()} after"), call(2, error_message="100 a b")])
-    assert [item.user_id for item in find_calls(engine, DAY, CallSearch(text=text)).items] == ["u1"]
+    assert [item.user_id for item in find_calls(engine, replace(DAY, text=text)).items] == ["u1"]
 
 
 def test_each_cell_leads_to_as_many_calls_as_it_counts(engine, store_rows):
@@ -59,12 +60,12 @@ def test_each_cell_leads_to_as_many_calls_as_it_counts(engine, store_rows):
     rows += [call(600 + n, **TIMEOUT) for n in range(3)]
     rows += [call(700, tool="mail", **TIMEOUT), call(701, outcome="failed")]
     store_rows(rows)
-    cells = heatmap(engine, DAY).cells
-    assert {cell.scope for cell in cells} == {"single_user", "segment", "global"}
-    for cell in cells:
-        wanted = CallSearch(layer=cell.layer, fault_type=cell.fault_type, scope=cell.scope)
-        assert find_calls(engine, DAY, wanted).total == cell.count
-    assert find_calls(engine, DAY, CallSearch(layer="unattributed")).total == 1
+    found = heatmap(engine, DAY)
+    assert {cell.scope for cell in found.cells} == {"single_user", "segment", "global"}
+    for cell in found.cells:
+        wanted = replace(DAY, layer=cell.layer, fault_type=cell.fault_type).only(scope_condition(found, cell.scope))
+        assert find_calls(engine, wanted).total == cell.count
+    assert find_calls(engine, replace(DAY, layer="unattributed")).total == 1
 
 
 def test_the_overview_adds_up(engine, store_rows):
@@ -99,11 +100,11 @@ def test_selection_counts_only_contested_choices(engine, store_rows):
 
 
 def test_facets_and_extent(engine, store_rows):
-    assert extent(engine) is None
+    assert extent(engine, Selection()) is None
     store_rows([call(1), call(9, tool="mail", segment="vip")])
-    found = facets(engine, CallFilter(DAY.start, DAY.end, "mail"))
+    found = facets(engine, Selection(DAY.start, DAY.end, "mail"))
     assert (found.tools, found.dimensions) == (["mail", "pay"], {"user.segment": ["free", "vip"]})
-    assert extent(engine) == CallFilter(START + timedelta(minutes=1), START + timedelta(minutes=10))
+    assert extent(engine, Selection()) == Selection(START + timedelta(minutes=1), START + timedelta(minutes=10))
 
 
 def test_search_looks_beyond_the_range_and_tells_kinds_apart(engine, store_rows):
@@ -127,7 +128,7 @@ def test_csv_has_no_formulas_and_no_personal_data(engine, store_rows):
     texts = ["=1+1", "+1", "-1", "@SUM(A1)", "\t=1", "\r=1", " =1", "＝1"]
     store_rows([call(n, tool=text, user_id=text, error_message=text, arguments=text) for n, text in enumerate(texts)])
     store_rows([call(99, error_message='写给 ann@example.com,\n"=1"')])
-    text = "".join(calls_csv(engine, DAY, CallSearch(order="asc")))
+    text = "".join(calls_csv(engine, DAY, order="asc"))
     *formulas, personal = csv.DictReader(io.StringIO(text.removeprefix("\ufeff"), newline=""))
     for row, sent in zip(formulas, texts, strict=True):
         assert {row[name] for name in ("tool", "user_id", "error_message", "arguments")} == {f"'{sent}"}

@@ -10,7 +10,7 @@ from playwright.sync_api import expect, sync_playwright
 
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.server.web.report import render
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 from tests.queries.test_calls import TIMEOUT, call
 from tests.server.web.story import (
     BAD_ARGUMENTS_TRACE,
@@ -187,7 +187,7 @@ def test_a_trace_of_5000_spans(page, story):
 def test_the_report_is_styled_under_its_own_policy(page, engine, store_rows, tmp_path):
     store_rows([call(1, tool=MARKUP, arguments=MARKUP, **TIMEOUT)])
     report = tmp_path / "report.html"
-    report.write_text(render(engine, CallFilter(EPOCH, END_OF_TIME)), encoding="utf-8")
+    report.write_text(render(engine, Selection(EPOCH, END_OF_TIME)), encoding="utf-8")
     page.goto(report.as_uri())
     expect(page.locator(".heatmap .heat5")).to_have_css("background-color", "rgb(168, 38, 31)")
     expect(page.locator(".call")).to_contain_text(MARKUP)

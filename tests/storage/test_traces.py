@@ -1,4 +1,4 @@
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 
 import pytest
 
@@ -8,7 +8,6 @@ from rca.model.spans import Event, Link, Span
 from rca.storage import derived, traces
 from rca.storage.arrow import TableFile, to_table
 from rca.storage.engine import QueryError
-from rca.storage.filters import CallFilter
 from rca.storage.schema import migrate
 from rca.storage.span_rows import span_table, spans_of, trace_minutes
 
@@ -40,21 +39,6 @@ def test_replacing_removes_calls_that_vanished_or_moved_to_another_month(engine)
     derived.replace_rows(engine, derived.CALLS, to_table([moved], CallRow), 50, earlier)
     assert traces.load_calls(engine, [Span(TRACE, "1" * 16, start_ns=NOON_NS, end_ns=moved.time_ns)]) == [moved]
     assert engine.rows("SELECT count(), countIf(failed) FROM calls") == [(2, 1)]
-
-
-def test_a_filter_is_half_open_and_binds_text_as_text(engine, store_rows):
-    hostile = "x' OR 1 \\ {a:String}\n"
-    store_rows(
-        [
-            CallRow(TRACE, "at-start", NOON_NS, hostile, user_id="u", dimensions='{"cloud.region":"eu"}'),
-            CallRow(TRACE, "at-end", NOON_NS + 1000, hostile, user_id="u", dimensions='{"cloud.region":"eu"}'),
-            CallRow(TRACE, "elsewhere", NOON_NS, hostile, user_id="u"),
-        ]
-    )
-    calls = CallFilter(NOON, NOON + timedelta(microseconds=1), hostile, {"user.id": "u", "cloud.region": "eu"})
-    condition, params = calls.condition()
-    assert engine.rows(f"SELECT call_key, time FROM calls WHERE {condition}", params) == [("at-start", NOON)]
-    assert list(engine.stream(f"SELECT call_key FROM calls WHERE {condition}", params)) == [{"call_key": "at-start"}]
 
 
 @pytest.mark.parametrize(

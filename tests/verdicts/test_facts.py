@@ -87,6 +87,7 @@ def test_checks_and_deadlines_warn_or_fail():
 
     warned, failed = checked("warn"), checked("fail")
     assert not warned.suspect
+    assert (warned.check_warning, failed.check_warning) == (True, False)
     assert [warning.partition(":")[0] for warning in warned.warnings] == ["check confident", "slower than its deadline"]
     assert failed.failed_check.startswith("confident: /confidence")
 

@@ -66,7 +66,7 @@ def test_outcomes_without_a_rule(judge):
 def test_an_unattributed_failure_names_what_would_settle_it(judge):
     (verdict,) = verdicts(judge, call(error=""))
     assert (verdict["outcome"], verdict["layer"], verdict["fault_type"]) == ("failed", "", "")
-    assert "exception" in GAPS[verdict["gap"]].english
+    assert "exception" in GAPS[verdict["gap"]]
 
 
 def test_text_from_traces_stays_text_in_evidence(judge):

@@ -114,3 +114,5 @@ Step skipped: 步骤已跳过
 Step failed: 步骤失败
 Passed: 通过
 Weighted: 已调权
+# The language's own name, on the button that switches to it.
+EN: 中文

@@ -44,7 +44,7 @@ class CallCounts(Struct, frozen=True, kw_only=True):
 
 
 class ScopedCohort(CallCounts, frozen=True):
-    """Its counts leave out the calls that an earlier cohort matches."""
+    """A cohort in a heatmap. Its counts leave out the calls that an earlier cohort matches."""
 
     scope: Scope
     where: dict[str, str]
@@ -90,7 +90,7 @@ class Heatmap(CallCounts, frozen=True):
 
 
 class _Group(Struct):
-    """Failures by cohort, tool and verdict; or, with `level` set, by cohort alone or in all."""
+    """The failures of one cohort, tool and verdict. `level` says if it is instead a cohort's total or the grand one."""
 
     level: int
     cohort: int
@@ -152,7 +152,7 @@ def rate_of(failures: float, calls: float) -> float | None:
 
 
 def is_raised(failures: float, calls: float, usual_failures: float, usual_calls: float, tested: int = 1) -> bool:
-    """`tested` is the number of rates that are put to this test together."""
+    """Whether a rate is clearly above the usual one. Testing many rates at once (`tested`) needs more evidence."""
     if not failures or not usual_calls or failures * usual_calls < LEAST_RISE * usual_failures * calls:
         return False
     return bool(contrast(failures, calls, usual_failures, usual_calls) >= LEAST_RISE_EVIDENCE + math.log(tested))

@@ -71,7 +71,7 @@ def _smoothed(failures: Floats, calls: Floats) -> Floats:
 
 
 def _only(codes: Indices, kept: Indices) -> tuple[Indices, Indices]:
-    """The kept codes after ABSENT, which stands for all others, and each row's position among them."""
+    """Merge all codes but the kept ones into ABSENT. Returns the remaining codes and each row's index into them."""
     kept = np.union1d(kept, [ABSENT])
     positions = np.zeros(codes.max() + 1, dtype=np.intp)
     positions[kept] = np.arange(len(kept))
@@ -120,7 +120,7 @@ def _promising_tools(rollup: Rollup, expected: Floats) -> Indices:
 
 
 def _claim(rollup: Rollup, cause: Cause, unclaimed: NDArray[np.bool_]) -> Found | None:
-    """Name the cause and take its rows out of `unclaimed`."""
+    """Turn a cause into a cohort with readable values, and take its rows out of `unclaimed`."""
     wanted = dict(cause.conjunction)
     rows = unclaimed & _matches(rollup, wanted)
     failing = np.unique(rollup.user[rows & (rollup.failures > 0)])

@@ -61,7 +61,7 @@ class Rollup:
 
 
 def roll_up(engine: Engine, selection: Selection) -> Rollup:
-    """Counts are grouped by hashes and named apart: grouping by two texts at once is ten times slower."""
+    """Count both periods. The engine groups by hashes, ten times faster than by texts, and names are read apart."""
     dimensions = sql("dimensions")
     # The engine gives a short range one thread, so two queries at a time finish sooner.
     with ThreadPoolExecutor(1) as beside:
@@ -116,9 +116,9 @@ def _hash(text: str) -> str:
 
 
 def _distinct(engine: Engine, selection: Selection, text: Sql, limit: str = "") -> Any:
-    """The values in both periods, sorted so that the order in which the engine answers cannot break a tie.
+    """The distinct values of `text` in both periods, with their hashes, sorted so that ties always break alike.
 
-    Those of replaced rows are among them, since leaving them out would make this forty times slower.
+    Values of replaced rows are among them, since leaving them out would make this forty times slower.
     """
     baseline = selection.baseline()
     both = selection.between(min(selection.start, baseline.start), max(selection.end, baseline.end)).only("deleted = 0")

@@ -10,12 +10,13 @@ from fastapi.responses import StreamingResponse
 from pydantic import BaseModel, ConfigDict, Field, StrictBool
 
 from rca.model.errors import BadInput
+from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.periods import parse_time
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import documented, reply
+from rca.storage.selection import Selection
 from rca.training.privacy import mask_triplet
 from rca.training.production import exports
-from rca.training.production.exports import Period
 from rca.training.production.reviews import Review, ReviewQueue, State, apply_reviews
 from rca.training.production.rewards import Reward
 from rca.training.production.settings import TrainingSettings
@@ -50,11 +51,14 @@ def _period(
         str | None, Query(alias="from", description="RFC 3339, included. Default: the first call.")
     ] = None,
     to: Annotated[str | None, Query(description="RFC 3339, excluded. Default: after the last call.")] = None,
-) -> Period:
-    return Period.between(parse_time(start, "from") if start else None, parse_time(to, "to") if to else None)
+) -> Selection:
+    period = Selection(parse_time(start, "from") if start else EPOCH, parse_time(to, "to") if to else END_OF_TIME)
+    if period.start > period.end:
+        raise BadInput("`from` is after `to`. Swap them.")
+    return period
 
 
-PeriodDep = Annotated[Period, Depends(_period)]
+PeriodDep = Annotated[Selection, Depends(_period)]
 
 
 def _lines_of(record_type: type) -> dict[str, Any]:
@@ -112,7 +116,7 @@ def list_reviews(
     limit: Annotated[int, Query(ge=1, le=1000)] = 100,
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
-    """The queue, disagreements first, after the sample of the range's production triplets has joined it."""
+    """The review queue, disagreements first. A sample of the range's production triplets is added to it beforehand."""
     queue, settings = ReviewQueue(service.state), TrainingSettings.parse(service.settings.training)
     exports.queue_for_review(service.engine, period, service.contracts.book(), queue, settings)
     return reply(ReviewList(queue.find(state, limit=limit, offset=offset), queue.counts()))

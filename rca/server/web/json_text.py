@@ -1,4 +1,4 @@
-"""JSON laid out for reading, with one field marked or with two versions compared."""
+"""JSON laid out for reading, with one field highlighted or with two versions compared."""
 
 import difflib
 import re
@@ -29,8 +29,8 @@ def pretty(value: Any) -> str:
         return text
 
 
-def marked(value: Any, pointer: str | None) -> Markup:
-    """`pretty`, with the line of the field at the JSON Pointer marked, if it is there."""
+def highlighted(value: Any, pointer: str | None) -> Markup:
+    """`pretty`, with the line of the field at the JSON Pointer highlighted, if it is there."""
     lines = pretty(value).split("\n")
     found = _line_of(lines, pointer) if pointer else None
     if found is None:

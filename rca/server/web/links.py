@@ -6,7 +6,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 from rca.model.time import rfc3339
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 
 def href(path: str, name: str = "", /, **params: Any) -> str:
@@ -25,9 +25,9 @@ def terms(where: Mapping[str, str]) -> list[str]:
 
 
 class Links:
-    """`given` holds the parameters of the page at `path`, and `selected` the calls that it is about."""
+    """Makes the links of the page at `path`. `given` holds its query parameters, and `selected` its calls."""
 
-    def __init__(self, path: str, given: Mapping[str, Any], selected: CallFilter) -> None:
+    def __init__(self, path: str, given: Mapping[str, Any], selected: Selection) -> None:
         self.path = path
         self.selected = selected
         self.params = {**given, "where": terms(selected.where)}

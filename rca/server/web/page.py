@@ -8,11 +8,11 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from rca.server.selection import From, Last, To, Tool, Where, call_filter_in
+from rca.analysis.translation import LANGUAGES
+from rca.server.selection import From, Last, To, Tool, Where, selection_in
 from rca.server.tokens import SESSION_COOKIE
 from rca.server.web.links import Links
 from rca.server.web.rendering import templates
-from rca.server.web.wording import LANGUAGES
 
 ACTOR = "console"
 """Who the audit trail says made a change from a page."""
@@ -68,7 +68,7 @@ async def _links(
 ) -> Links:
     given = {key: value for key, value in request.query_params.items() if value or key == "template"}
     path = quote(request.scope["path"])
-    return Links(path, given, call_filter_in(zone_of(request), start, to, last, tool, where))
+    return Links(path, given, selection_in(zone_of(request), start, to, last, tool, where))
 
 
 LinksDep = Annotated[Links, Depends(_links)]

@@ -6,11 +6,12 @@ from functools import lru_cache, partial
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from rca.analysis.sentence import describe_change, describe_cohort
+from rca.analysis.translation import translate
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
-from rca.queries.heatmap import grid_of
+from rca.queries.overview import grid_of
 from rca.server.web.assets import asset_url, plotly_style_ids
 from rca.server.web.charts import chart_json, spark_path
-from rca.server.web.json_text import differences, marked, pretty
+from rca.server.web.json_text import differences, highlighted, pretty
 from rca.server.web.links import href
 from rca.server.web.wording import Wording, duration, number, percent
 from rca.shipped import DASHBOARDS
@@ -32,7 +33,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "cohort": partial(describe_cohort, language=language),
         "duration": duration,
         "label": wording.label,
-        "marked": marked,
+        "highlighted": highlighted,
         "minute": wording.minute,
         "moment": wording.moment,
         "number": number,
@@ -44,6 +45,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "t": wording.translate,
         "n": wording.counted,
         "language": language,
+        "name_of_language": lambda code: translate(code, "EN"),
         "zone": str(zone),
         "href": href,
         "asset": asset_url,
@@ -52,7 +54,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "differences": differences,
         "grid_of": grid_of,
         "DAY": timedelta(days=1),
-        "FIXES": {name: gap.chinese if language == "zh" else gap.english for name, gap in GAPS.items()},
+        "FIXES": {name: translate(language, fix) for name, fix in GAPS.items()},
         "OUTCOMES": OUTCOMES,
         "LAYERS": LAYERS,
         "FAULT_TYPES": FAULT_TYPES,

@@ -6,20 +6,20 @@ from datetime import UTC
 
 from markupsafe import Markup
 
-from rca.queries.calls import CallSearch, first_calls
+from rca.queries.calls import first_calls
+from rca.queries.exports import masked_call, masked_overview
 from rca.queries.facets import extent
 from rca.queries.overview import overview
-from rca.queries.privacy import masked_call, masked_overview
 from rca.server.web.rendering import templates
 from rca.shipped import DASHBOARDS
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 _MOST_PROBLEMS = 15
 _MOST_FAILURES = 200
 
 
-def render(engine: Engine, calls: CallFilter, language: str = "en") -> str:
+def render(engine: Engine, calls: Selection, language: str = "en") -> str:
     """A report gets passed around, so personal data in it is masked."""
     calls = extent(engine, calls) or calls
     style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
@@ -28,7 +28,7 @@ def render(engine: Engine, calls: CallFilter, language: str = "en") -> str:
         .get_template("report.html")
         .render(
             overview=masked_overview(overview(engine, calls, _MOST_PROBLEMS)),
-            failures=[masked_call(call) for call in first_calls(engine, calls, CallSearch("failed"), _MOST_FAILURES)],
+            failures=[masked_call(call) for call in first_calls(engine, calls.only("failed"), _MOST_FAILURES)],
             calls=calls,
             style=Markup(style),
             style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),

@@ -1,17 +1,13 @@
 """How the pages write words, numbers and times, in one language and time zone."""
 
 from datetime import datetime, tzinfo
-from functools import cache
 from typing import Any
 
-import yaml
 from markupsafe import Markup, escape
 
 from rca.analysis.sentence import percentage
+from rca.analysis.translation import catalogue
 from rca.model.time import time_of
-from rca.shipped import DASHBOARDS
-
-LANGUAGES = ("en", "zh")
 
 LABELS = {
     "llm": "Model",
@@ -40,15 +36,6 @@ LABELS = {
 """The names that do not read well with their underscores made spaces."""
 
 
-@cache
-def catalogue(language: str) -> dict[str, str]:
-    """English text to its translation."""
-    texts: dict[str, str] = {}
-    for path in sorted((DASHBOARDS / "locales" / language).glob("*.yaml")):
-        texts |= yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
-    return texts
-
-
 def english_label(name: str) -> str:
     return LABELS.get(name) or (name if "." in name else name.replace("_", " ").capitalize())
 
@@ -60,7 +47,7 @@ class Wording:
         self._texts = catalogue(language)
 
     def translate(self, english: str, /, **values: Any) -> Markup:
-        """Values are escaped unless they are markup already."""
+        """Translate a text and fill in its values, which are escaped unless they are markup already."""
         return escape(self._texts.get(english, english)).format(**values)
 
     def counted(self, count: int, noun: str) -> str:

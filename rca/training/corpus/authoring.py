@@ -19,7 +19,7 @@ _REASON_RULE = (
 
 
 class Authors:
-    """`unusable` counts the replies that could not be read, by step."""
+    """The models that write and check triplets. `unusable` counts, for each step, the replies that were unreadable."""
 
     def __init__(self, writer: ChatModel, checker: ChatModel) -> None:
         self._writer, self._checker = writer, checker

@@ -26,7 +26,7 @@ class Calibration(Struct):
     production: Track
     synthetic: Track
     synthetic_weight: float | None
-    """Against 1 for a production triplet; None while either track is empty."""
+    """The weight of a synthetic triplet when a production one weighs 1. None unless there are some of both."""
     basis: str
 
 

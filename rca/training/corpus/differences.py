@@ -113,7 +113,7 @@ def _kinds(parameter: str) -> set[str]:
 
 
 def _missing_input(contrast: Contrast) -> Reason | None:
-    """Only for values that can be recognised in English text: identifiers, dates and counts."""
+    """Find an input that the tool needs and the task lacks. It knows identifiers, dates and counts in English."""
     tool = contrast.distractor
     if len(re.findall(r"[^\x00-\x7f\W]", contrast.task)) > 2:
         return None

@@ -21,7 +21,7 @@ LEXICAL = "lexical"
 
 
 class Bands(Struct, frozen=True):
-    """Distractors lie from `low` to `high`; the two values between them divide easy, medium and hard."""
+    """The range of similarity, `low` to `high`, that makes a distractor, cut into easy, medium and hard."""
 
     low: float = 0.6
     medium: float = 0.7
@@ -55,7 +55,7 @@ def _unit(vectors: Vectors) -> Vectors:
 
 
 def embed_lexically(texts: Sequence[str]) -> Vectors:
-    """Hashed words: it needs no model, and sees no synonyms."""
+    """Embed texts by hashing their words, which needs no model but cannot recognise synonyms."""
     vectors = np.zeros((len(texts), 2048), dtype=np.float32)
     for row, text in enumerate(texts):
         vectors[row, [zlib.crc32(word.encode()) % vectors.shape[1] for word in content_words(text)]] = 1

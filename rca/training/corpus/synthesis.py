@@ -115,7 +115,7 @@ class Synthesis:
         return triplet
 
     def _candidates(self, entry: CorpusTask, answer: Tool) -> Iterator[tuple[Tool, float]]:
-        """Tools within the bands, one a name: those offered with the task first, then others in a seeded order."""
+        """The tools similar enough to be distractors, each name once. Those offered with the task come first."""
         similarities = np.round(self._vectors @ self._vectors[self._rows[answer.name, answer.description]], 4)
         inside = (similarities >= self._bands.low) & (similarities <= self._bands.high)
         seen = {*entry.solvers}
@@ -129,8 +129,8 @@ class Synthesis:
         generator = np.random.default_rng(int(digest(self._seed, entry.id), 16))
         for row in generator.permutation(np.flatnonzero(inside))[:_MAX_CANDIDATES]:
             tool = self._tools[row]
-            if seen.isdisjoint(marks := (tool.name, plain_text(tool.description))):
-                seen.update(marks)
+            if seen.isdisjoint(identity := (tool.name, plain_text(tool.description))):
+                seen.update(identity)
                 yield tool, round(float(similarities[row]), 4)
 
     def _invent(

@@ -79,7 +79,7 @@ class _ToolBenchTask(Struct):
 
 
 def read_corpus(path: Path, answers: Path | None = None) -> Iterator[CorpusTask]:
-    """Each record's format is told by its fields. BFCL keeps its answers in a second file."""
+    """Read tasks, recognising each record's format by its fields. BFCL keeps its answers in a second file."""
     truths = {str(one.id): one.ground_truth for one in read_records(answers, _BfclAnswer)} if answers else {}
     for number, record in enumerate(read_records(path, dict[str, Any]), 1):
         try:

@@ -29,7 +29,7 @@ class Question(Struct):
     difficulty: Difficulty
     category: Category
     reasons: dict[str, Rejection] = {}
-    """By tool name. An option that only fills the fourth place has none."""
+    """Why each wrong option is wrong, by tool name. A tool that was added only to make four options has no reason."""
 
 
 class Split(Struct):
@@ -58,17 +58,17 @@ def split(triplets: Sequence[Triplet], test_share: float = 0.2, seed: int = 0) -
 
 
 def _groups(triplets: Sequence[Triplet]) -> list[list[Triplet]]:
-    """Triplets joined by a tool's name, by its description (a renamed copy) or by the same task."""
+    """Group the triplets that share a task, a tool's name or a tool's description, so that a split keeps them whole."""
     from scipy.sparse import coo_array
     from scipy.sparse.csgraph import connected_components
 
     nodes: dict[tuple[str, str], int] = {}
     edges = []
     for row, triplet in enumerate(triplets):
-        marks = [("task", plain_text(triplet.task.description + triplet.task.context))]
-        marks += [("name", tool.name) for tool in triplet.tools]
-        marks += [("description", plain_text(tool.description)) for tool in triplet.tools if tool.description]
-        edges += [(row, nodes.setdefault(mark, len(triplets) + len(nodes))) for mark in marks]
+        keys = [("task", plain_text(triplet.task.description + triplet.task.context))]
+        keys += [("name", tool.name) for tool in triplet.tools]
+        keys += [("description", plain_text(tool.description)) for tool in triplet.tools if tool.description]
+        edges += [(row, nodes.setdefault(key, len(triplets) + len(nodes))) for key in keys]
     if not edges:
         return []
     size = len(triplets) + len(nodes)
@@ -83,16 +83,16 @@ def _questions(triplets: list[Triplet], seed: int) -> list[Question]:
     generator = random.Random(seed)
     pool = list({tool.name: tool for one in triplets for tool in one.tools if tool.description}.values())
     questions: list[Question] = []
-    places: list[int] = []
+    positions: list[int] = []
     for triplet, category in _balanced(sorted(triplets, key=lambda one: digest(seed, one.id))):
         rejected = sorted(triplet.rejected_tools, key=lambda tool: tool.rejection_category != category)[: OPTIONS - 1]
         options = [*rejected, *_fillers(triplet, pool, OPTIONS - 1 - len(rejected), generator)]
         if len(options) < OPTIONS - 1:
             continue
         generator.shuffle(options)
-        # Each run of four questions has the answer once in each place, so that no fixed guess beats chance.
-        places = places or generator.sample(range(OPTIONS), OPTIONS)
-        options.insert(places.pop(), triplet.correct_tool)
+        # Each run of four questions has the answer once in each position, so that no fixed guess beats chance.
+        positions = positions or generator.sample(range(OPTIONS), OPTIONS)
+        options.insert(positions.pop(), triplet.correct_tool)
         questions.append(
             Question(
                 triplet.id,
@@ -109,7 +109,7 @@ def _questions(triplets: list[Triplet], seed: int) -> list[Question]:
 
 
 def _balanced(triplets: list[Triplet]) -> list[tuple[Triplet, Category]]:
-    """Equally many of each category. One too rare to measure is left out, or it would shrink all the others."""
+    """Keep equally many questions of each category, leaving out a category so rare that it would shrink the rest."""
     having = {
         category: [one for one in triplets if any(tool.rejection_category == category for tool in one.rejected_tools)]
         for category in CATEGORIES
@@ -130,7 +130,7 @@ def _balanced(triplets: list[Triplet]) -> list[tuple[Triplet, Category]]:
 
 
 def _fillers(triplet: Triplet, pool: list[Tool], count: int, generator: random.Random) -> list[Tool]:
-    """Held-out tools unlike the correct one: nothing rules a filler out, so a similar one might also be right."""
+    """Held-out tools to pad a question with. They are unlike the correct tool, since a similar one might be right."""
     own = {tool.name for tool in triplet.tools}
     topic = content_words(summary(triplet.correct_tool)) | content_words(triplet.task.description)
     others = [tool for tool in generator.sample(pool, min(len(pool), _FILLER_SAMPLE)) if tool.name not in own]

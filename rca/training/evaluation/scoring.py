@@ -24,11 +24,11 @@ class Prediction(Struct):
     answer: str | None
     """An option's letter or name, or a reply that settles on one."""
     reasons: dict[str, Rejection | str] = {}
-    """By the rejected option's letter or name."""
+    """The reason given for rejecting each other option, by that option's letter or name."""
 
 
 class Accuracy(Struct):
-    """With Wilson's 95% interval."""
+    """The share of right answers, with its 95% Wilson interval."""
 
     correct: int
     total: int

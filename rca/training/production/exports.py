@@ -2,19 +2,19 @@
 
 import itertools
 from collections.abc import Iterator, Sequence
-from datetime import datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import msgspec
-from msgspec import Struct
 
 from rca.contracts.book import ContractBook
 from rca.masking import mask_personal
-from rca.model.errors import BadInput
 from rca.model.rows import CallRow
 from rca.model.spans import CUT
-from rca.model.time import END_OF_TIME, EPOCH, clamped, time_of
+from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
+from rca.storage.selection import Selection, attribute
+from rca.storage.sql import sql
 from rca.training.production.mining import argument_pairs, wrong_choices
 from rca.training.production.reviews import ReviewQueue
 from rca.training.production.rewards import Reward, ScoredCall, reward
@@ -29,117 +29,111 @@ _TRACE_MARGIN = timedelta(days=1)
 _LONGEST_EXAMPLE = 1000
 FAILURES_A_REVIEW = 10_000
 
-_IN_RANGE = "time >= {start:DateTime64(9,'UTC')} AND time < {end:DateTime64(9,'UTC')}"
-_NEAR_RANGE = "time >= {near_start:DateTime64(9,'UTC')} AND time < {near_end:DateTime64(9,'UTC')}"
-_NO_OUTAGE = f"{_IN_RANGE} AND failed AND layer != 'external' AND fault_type NOT IN ('timeout', 'unavailable')"
-_MAY_TEACH = f"{_NEAR_RANGE} AND trace_id GLOBAL IN (SELECT trace_id FROM calls WHERE {_NO_OUTAGE})"
+# An outage says nothing about what the model should have chosen or written.
+_MAY_TEACH = "failed AND layer != 'external' AND fault_type NOT IN ('timeout', 'unavailable')"
 
 
-class Period(Struct, frozen=True):
-    start: datetime
-    end: datetime
-
-    @classmethod
-    def between(cls, start: datetime | None, end: datetime | None) -> "Period":
-        """An end that is left out is open."""
-        if start and end and start > end:
-            raise BadInput("`from` is after `to`. Swap them.")
-        return cls(clamped(start or EPOCH), clamped(end or END_OF_TIME))
-
-    def parameters(self) -> dict[str, Any]:
-        near_start = max(self.start - _TRACE_MARGIN, EPOCH)
-        return {"start": self.start, "end": self.end, "near_start": near_start, "near_end": self.end + _TRACE_MARGIN}
-
-    def holds(self, call: CallRow) -> bool:
-        return self.start <= time_of(call.time_ns) < self.end
-
-
-def rewards(engine: Engine, period: Period, weights: Weights, trees: Sequence[TaskTree] = ()) -> Iterator[Reward]:
-    # A task tree is scored on the whole trace, whichever call finished each sub-task.
-    progress_columns = ", JSONExtractString(dimensions, 'rca.intent') AS intent, finished_subtasks, succeeded_tools"
-    progress = f"""
-        LEFT JOIN (
-            SELECT trace_id, groupUniqArrayArray(subtasks) AS finished_subtasks,
-                groupUniqArrayIf(toString(tool), outcome = 'ok') AS succeeded_tools
-            FROM calls WHERE {_NEAR_RANGE} AND (notEmpty(subtasks) OR has({{tools:Array(String)}}, tool))
-            GROUP BY trace_id
-        ) AS progress USING trace_id"""
-    sql = f"""
-        SELECT trace_id, call_key, tool, outcome, layer, schema_score, task_success,
-            toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates,
-            toBool(arrayExists(warning -> startsWith(warning, 'check '), warnings)) AS business_warning
-            {progress_columns if trees else ""}
-        FROM calls {progress if trees else ""}
-        WHERE {_IN_RANGE} ORDER BY time, trace_id, position"""
-    tools = [subtask.tool for tree in trees for subtask in tree.subtasks if subtask.tool]
-    for row in engine.stream(sql, period.parameters() | {"tools": tools}):
+def rewards(engine: Engine, period: Selection, weights: Weights, trees: Sequence[TaskTree] = ()) -> Iterator[Reward]:
+    columns = """trace_id, call_key, tool, outcome, layer, schema_score, task_success, check_warning, time, position,
+        toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates"""
+    source = period.select(columns)
+    if trees:
+        # A task tree is scored on the whole trace, whichever call finished each sub-task.
+        tools = [subtask.tool for tree in trees for subtask in tree.subtasks if subtask.tool]
+        finishing = _around(period).only("notEmpty(subtasks) OR has($tools, tool)", tools=tools)
+        source = sql(
+            "SELECT * FROM ($calls) AS scored LEFT JOIN ($progress) AS progress USING trace_id",
+            calls=period.select(columns, "$intent AS intent", intent=attribute("rca.intent")),
+            progress=finishing.select(
+                "groupUniqArrayArray(subtasks) AS finished_subtasks",
+                "groupUniqArrayIf(toString(tool), outcome = 'ok') AS succeeded_tools",
+                by=["trace_id"],
+            ),
+        )
+    query = sql("SELECT * EXCEPT (time, position) FROM ($source) ORDER BY time, trace_id, position", source=source)
+    for row in engine.stream(*query):
         yield reward(msgspec.convert(row, ScoredCall, strict=False), weights, trees)
 
 
-def triplets(engine: Engine, period: Period, contracts: ContractBook) -> Iterator[Triplet]:
+def triplets(engine: Engine, period: Selection, contracts: ContractBook) -> Iterator[Triplet]:
     definitions = _Definitions(engine, period, contracts)
     found = (one for calls in _traces(engine, period) for one in wrong_choices(calls, definitions.find))
-    yield from screen(triplet for call, triplet in found if period.holds(call))
+    yield from screen(triplet for call, triplet in found if _holds(period, call))
 
 
 def queue_for_review(
-    engine: Engine, period: Period, contracts: ContractBook, queue: ReviewQueue, settings: TrainingSettings
+    engine: Engine, period: Selection, contracts: ContractBook, queue: ReviewQueue, settings: TrainingSettings
 ) -> int:
     """Add the period's disagreements and its sample to the queue. Doing it again changes nothing.
 
     Someone is waiting and the triplets are compared in memory, so only the period's latest failures are mined.
     """
-    sql = f"SELECT time_ns FROM calls WHERE {_NO_OUTAGE} ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
-    for (time_ns,) in engine.rows(sql, period.parameters()):
-        period = Period(time_of(time_ns), period.end)
+    oldest = f"ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
+    for (time_ns,) in engine.rows(*period.only(_MAY_TEACH).select("time_ns", then=oldest)):
+        period = period.between(time_of(time_ns), period.end)
     return queue.add(for_review(triplets(engine, period, contracts), settings.seed, settings.review_share))
 
 
-def pairs(engine: Engine, period: Period, contracts: ContractBook) -> Iterator[ArgumentPair]:
+def pairs(engine: Engine, period: Selection, contracts: ContractBook) -> Iterator[ArgumentPair]:
     definitions = _Definitions(engine, period, contracts)
     seen: set[str] = set()
     for calls in _traces(engine, period):
         for call, pair in argument_pairs(calls, definitions.find):
-            if period.holds(call) and pair.id not in seen:
+            if _holds(period, call) and pair.id not in seen:
                 seen.add(pair.id)
                 yield pair
 
 
-def examples(engine: Engine, period: Period, limit: int) -> Examples:
-    """For each tool, the most frequent queries that feedback confirms it for. A clean run alone confirms nothing."""
-    sql = f"""
-        SELECT if(expected_tool != '', toString(expected_tool), toString(tool)) AS confirmed, query FROM calls
-        WHERE {_IN_RANGE} AND query != '' AND lengthUTF8(query) <= {_LONGEST_EXAMPLE} AND confirmed != ''
-            AND (expected_tool != '' OR (outcome = 'ok' AND ifNull(task_success, false)))
-        GROUP BY confirmed, query ORDER BY confirmed, count() DESC, max(time) DESC, query
-        LIMIT {{limit:UInt32}} BY confirmed"""
+def examples(engine: Engine, period: Selection, limit: int) -> Examples:
+    """For each tool, the commonest queries for which feedback says it was right. A mere success is not enough."""
+    confirmed = period.only("expected_tool != '' OR (tool != '' AND outcome = 'ok' AND ifNull(task_success, false))")
+    commonest = confirmed.only(f"query != '' AND lengthUTF8(query) <= {_LONGEST_EXAMPLE}").select(
+        by=["if(expected_tool != '', toString(expected_tool), toString(tool)) AS confirmed", "query"],
+        then=f"ORDER BY confirmed, count() DESC, max(time) DESC, query LIMIT {limit:d} BY confirmed",
+    )
     found: dict[str, dict[str, None]] = {}
-    for tool, query in engine.rows(sql, period.parameters() | {"limit": limit}):
+    for tool, query in engine.rows(*commonest):
         if not query.endswith(CUT):
             found.setdefault(tool, {})[mask_personal(query)] = None
     return Examples({tool: list(queries) for tool, queries in found.items()})
 
 
-def _traces(engine: Engine, period: Period) -> Iterator[list[CallRow]]:
-    sql = f"SELECT {', '.join(CallRow.__struct_fields__)} FROM calls WHERE {_MAY_TEACH} ORDER BY trace_id, position"
-    rows = (msgspec.convert(row, CallRow, strict=False) for row in engine.stream(sql, period.parameters()))
+def _holds(period: Selection, call: CallRow) -> bool:
+    return period.start <= time_of(call.time_ns) < period.end
+
+
+def _around(period: Selection) -> Selection:
+    return Selection(clamped(period.start) - _TRACE_MARGIN, clamped(period.end) + _TRACE_MARGIN)
+
+
+def _teaching(period: Selection) -> Selection:
+    """Every call of the traces that have, in the period, a failure that a model could learn from."""
+    return _around(period).only("trace_id GLOBAL IN ($traces)", traces=period.only(_MAY_TEACH).select("trace_id"))
+
+
+def _traces(engine: Engine, period: Selection) -> Iterator[list[CallRow]]:
+    query = _teaching(period).select(*CallRow.__struct_fields__, then="ORDER BY trace_id, position")
+    rows = (msgspec.convert(row, CallRow, strict=False) for row in engine.stream(*query))
     for _, calls in itertools.groupby(rows, key=lambda call: call.trace_id):
         yield list(calls)
 
 
 class _Definitions:
-    """A tool as it was offered with the call, else as registered, else as last seen."""
+    """Finds a tool's definition: the one offered with the call, or else the registered one, or else the last seen."""
 
-    def __init__(self, engine: Engine, period: Period, contracts: ContractBook) -> None:
+    def __init__(self, engine: Engine, period: Selection, contracts: ContractBook) -> None:
         self._contracts = contracts
         self._offered: dict[tuple[str, str], tuple[str, str]] = {}
         self._latest: dict[str, tuple[str, str]] = {}
-        sql = f"""
-            SELECT tool, description, input_schema,
-                groupUniqArrayIf(offer_id, offer_id GLOBAL IN (SELECT offer_id FROM calls WHERE {_MAY_TEACH}))
-            FROM definitions WHERE description != '' OR input_schema != ''
-            GROUP BY tool, description, input_schema ORDER BY max(time), description, input_schema"""
-        for tool, description, schema, offers in engine.rows(sql, period.parameters()):
+        described = Selection().only("description != '' OR input_schema != ''")
+        query = described.select(
+            "groupUniqArrayIf(offer_id, offer_id GLOBAL IN ($offers))",
+            by=["tool", "description", "input_schema"],
+            then="ORDER BY max(time), description, input_schema",
+            view="definitions",
+            offers=_teaching(period).select("offer_id"),
+        )
+        for tool, description, schema, offers in engine.rows(*query):
             self._latest[tool] = description, schema
             self._offered |= {(offer, tool): self._latest[tool] for offer in offers}
 

@@ -28,7 +28,7 @@ from rca.training.records import (
 from rca.training.words import content_words, overlap, purpose, quote, split_words, stem_set, summary
 
 Definitions = Callable[[CallRow, str], Tool]
-"""A tool's definition as of a call; only its name if none is known."""
+"""Finds a tool's definition at the time of a call. An unknown tool has only its name."""
 
 _LOOK_AHEAD = 5
 _CONTEXT_CALLS = 6
@@ -114,12 +114,12 @@ def _refused_arguments(call: CallRow) -> bool:
 
 
 def _is_refusal(call: CallRow) -> bool:
-    """The tool said no on purpose. A crash in its code has the same fault type, and teaches nothing."""
+    """Whether the tool refused the call on purpose. A crash has the same fault type, but teaches the model nothing."""
     return call.rule in _REFUSALS and call.error_type != "rca.check_failed"
 
 
 def _after(call: CallRow, earlier: CallRow) -> bool:
-    """Calls of one reply were made without sight of each other's results."""
+    """Whether the model had seen the earlier call's result, as it has not for two calls of the same reply."""
     return call.turn != earlier.turn
 
 
@@ -157,7 +157,7 @@ def _recovery(call: CallRow, later: list[CallRow]) -> CallRow | None:
 
 
 def _rivals(call: CallRow, other: CallRow) -> bool:
-    """Names that open alike, as `get_order` and `get_invoice` do; `cancel_order` is no rival of either."""
+    """Whether two tools' names begin alike, as `get_order` and `get_invoice` do and `cancel_order` does not."""
     return split_words(call.tool)[:1] == split_words(other.tool)[:1]
 
 

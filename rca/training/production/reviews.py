@@ -35,7 +35,7 @@ _reviews = sa.Table(
 class Review(Struct):
     id: str
     triplet: Triplet
-    """As the person saw it."""
+    """The triplet as it was when the person reviewed it."""
     state: State = "pending"
     score: int | None = None
     note: str = ""
@@ -47,7 +47,7 @@ class ReviewQueue:
         self._state = state
 
     def add(self, triplets: Iterable[Triplet]) -> int:
-        """Returns how many were new. One that is waiting is brought up to date; a decision is never undone."""
+        """Queue triplets and return how many were new. A pending one is updated, and a decided one is left alone."""
         added = 0
         for triplet in triplets:
             unverified = replace(triplet, metadata=replace(triplet.metadata, human_verified=False, review_score=0))
@@ -76,7 +76,7 @@ class ReviewQueue:
         return added
 
     def find(self, *states: State, limit: int | None = None, offset: int = 0) -> list[Review]:
-        """Disagreements first."""
+        """The reviews in these states, with the triplets that have disagreements first."""
         query = sa.select(_reviews).order_by(_reviews.c.disputed.desc(), _reviews.c.id).limit(limit).offset(offset)
         return self._load(query.where(_reviews.c.state.in_(states)) if states else query)
 
@@ -99,7 +99,7 @@ class ReviewQueue:
         return self._load(sa.select(_reviews).where(_reviews.c.id == triplet_id))[0]
 
     def forget(self, trace_ids: Iterable[str]) -> None:
-        """The queue holds copies of what these traces said, which must go when the traces do."""
+        """Delete the triplets mined from these traces, because they quote the traces and must be erased with them."""
         if erased := [{"erased": trace_id} for trace_id in trace_ids if trace_id]:
             with self._state.begin() as connection:
                 connection.execute(_reviews.delete().where(_reviews.c.trace_id == sa.bindparam("erased")), erased)

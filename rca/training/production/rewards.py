@@ -18,7 +18,7 @@ class ScoredCall(Struct, gc=False):
     layer: str = ""
     among_candidates: bool | None = None
     schema_score: float | None = None
-    business_warning: bool = False
+    check_warning: bool = False
     task_success: bool | None = None
     intent: str = ""
     finished_subtasks: list[str] = []
@@ -43,7 +43,7 @@ class Reward(Struct, gc=False):
 def reward(call: ScoredCall, weights: Weights, trees: Sequence[TaskTree] = ()) -> Reward:
     action = _weighted(weights.action, None if call.among_candidates is None else 1 if call.among_candidates else -1)
     quality = call.schema_score if call.schema_score is not None else {"ok": 1.0, "failed": 0.0}.get(call.outcome)
-    result = _weighted(weights.result * (weights.warning_factor if call.business_warning else 1), quality)
+    result = _weighted(weights.result * (weights.warning_factor if call.check_warning else 1), quality)
     task = _weighted(weights.task, _completion(call, trees))
     total = round(sum((part for part in (action, result, task) if part is not None), 0.0), 6)
     blameless = call.outcome == "failed" and call.layer not in ("", "llm")

@@ -19,7 +19,7 @@ class Weights(Struct, frozen=True, forbid_unknown_fields=True):
     result: float = 0.5
     task: float = 0.3
     warning_factor: _Share = 0.5
-    """What is left of `result` when a business check warned."""
+    """The `result` reward is multiplied by this when a business check gave a warning."""
 
     def __post_init__(self) -> None:
         if not all(0 <= weight < math.inf for weight in (self.action, self.result, self.task)):

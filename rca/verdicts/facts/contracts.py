@@ -90,6 +90,7 @@ def note_result(facts: Facts, text: str, value: Any, schema_text: str, contract:
                 facts.failed_check = f"{check.name}: {_sentence(found)}"
                 facts.offending_field = facts.offending_field or found[0].pointer
             else:
+                facts.check_warning = True
                 facts.warnings.append(f"check {check.name}: {_sentence(found)}")
 
 

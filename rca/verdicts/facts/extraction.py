@@ -195,6 +195,7 @@ def _note_reported(facts: Facts, attributes: dict[str, Any]) -> None:
     """What a tool's own span says beyond its error, as the SDK records it."""
     if isinstance(warned := attributes.get("rca.check.warnings"), list | tuple):
         for name in warned:
+            facts.check_warning = True
             if not any(warning.startswith(f"check {name}:") for warning in facts.warnings):
                 facts.warnings.append(f"check {name}: not met")
     if facts.errored:

@@ -1,6 +1,6 @@
 import pytest
 
-from rca.server.web.json_text import differences, marked, pretty
+from rca.server.web.json_text import differences, highlighted, pretty
 
 ORDER = '{"id": 1, "items": [{"id": 2, "tags": []}, {"id": 3, "a/b": ["x", "y: z"]}], "<b>": {"id": 4}}'
 
@@ -16,14 +16,14 @@ ORDER = '{"id": 1, "items": [{"id": 2, "tags": []}, {"id": 3, "a/b": ["x", "y: z
     ],
 )
 def test_the_pointers_field_is_marked(pointer, line):
-    html = marked(ORDER, pointer)
+    html = highlighted(ORDER, pointer)
     assert html[html.index("<mark>") : html.index("</mark>")].striptags() == line
     assert "<b>" not in html
 
 
 @pytest.mark.parametrize(("text", "pointer"), [(ORDER, "/absent"), (ORDER, "/items/2"), ("{\n  <b>: x", "/b")])
 def test_nothing_is_marked_for_a_field_that_is_not_there(text, pointer):
-    assert "<" not in marked(text, pointer)
+    assert "<" not in highlighted(text, pointer)
 
 
 def test_values_stay_as_they_were_written():

@@ -2,11 +2,11 @@ import re
 
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.server.web.report import render
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 from tests.queries.test_calls import TIMEOUT, call
 from tests.server.web.story import MARKUP
 
-EVERYTHING = CallFilter(EPOCH, END_OF_TIME)
+EVERYTHING = Selection(EPOCH, END_OF_TIME)
 
 
 def test_the_report_stands_alone_with_text_as_text_and_personal_data_masked(engine, store_rows):

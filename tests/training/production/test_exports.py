@@ -2,14 +2,14 @@ from datetime import UTC, datetime, timedelta
 
 from rca.contracts.book import ContractBook
 from rca.model.rows import DefinitionRow
+from rca.storage.selection import Selection
 from rca.training.production import exports
-from rca.training.production.exports import Period
 from rca.training.production.reviews import ReviewQueue
 from rca.training.production.settings import TrainingSettings, Weights
 from rca.training.production.task_tree import Subtask, TaskTree
 from tests.training.samples import NOW_NS, call
 
-ALWAYS = Period.between(None, None)
+ALWAYS = Selection()
 NOW = datetime.fromtimestamp(NOW_NS / 1e9, UTC)
 WRONG = {"layer": "llm", "fault_type": "semantic_mismatch"}
 
@@ -19,8 +19,8 @@ def test_rewards_are_read_from_the_stored_facts(engine, store_rows):
         [
             call(0, "a", candidates=["a"], schema_score=0.7, task_success=True),
             call(1, "b", "failed", candidates=["a"], task_success=False, **WRONG),
-            call(2, "c", warnings=["check sure: confidence is low"]),
-            call(3, "d", warnings=["slower than its deadline: 3 s"]),
+            call(2, "c", check_warning=True),
+            call(3, "d", warnings=["check the deadline: it took 3 s"]),
             call(4, "e", "failed", rule="unknown_tool", **WRONG),
         ]
     )
@@ -37,7 +37,7 @@ def test_rewards_are_read_from_the_stored_facts(engine, store_rows):
 def test_a_task_tree_sees_the_calls_of_the_trace_outside_the_range(engine, store_rows):
     store_rows([call(0, "a"), call(1, "b", time_ns=NOW_NS + 10**10, subtasks=["second"]), call(0, "a", trace="b" * 32)])
     tree = TaskTree("job", [Subtask("first", tool="b"), Subtask("second", weight=2), Subtask("third", weight=6)])
-    found = exports.rewards(engine, Period(NOW, NOW + timedelta(seconds=10)), Weights(), [tree])
+    found = exports.rewards(engine, Selection(NOW, NOW + timedelta(seconds=10)), Weights(), [tree])
     assert [one.task for one in found] == [0.1, None]
 
 
@@ -64,7 +64,7 @@ def test_a_lesson_belongs_to_the_range_that_holds_its_failed_call(engine, store_
     bad = call(0, "get_order", "failed", {"id": 1}, layer="llm", fault_type="parameter_error")
     store_rows([bad, call(1, "get_order", arguments={"id": "1"}, time_ns=NOW_NS + 10**10)])
     middle = NOW + timedelta(seconds=5)
-    periods = [Period.between(NOW, middle), Period.between(middle, None), Period.between(None, NOW)]
+    periods = [Selection(NOW, middle), Selection(middle), Selection(end=NOW)]
     assert [len(list(exports.pairs(engine, period, ContractBook()))) for period in periods] == [1, 0, 0]
 
 
@@ -82,7 +82,7 @@ def test_examples_are_confirmed_and_masked(engine, store_rows):
 
 def test_a_range_may_reach_the_ends_of_the_calendar(engine, store_rows):
     store_rows([call(0, "a", "failed", expected_tool="b", **WRONG)])
-    period = Period.between(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
+    period = Selection(datetime.min.replace(tzinfo=UTC), datetime.max.replace(tzinfo=UTC))
     assert len(list(exports.triplets(engine, period, ContractBook()))) == 1
 
 

@@ -28,7 +28,7 @@ def parts(weights=None, trees=(), outcome="ok", **facts):
         ({"among_candidates": True, "schema_score": 0.3, "task_success": False}, (0.2, 0.15, 0.0, 0.35)),
         ({"among_candidates": False, "outcome": "failed", "task_success": False}, (-0.2, 0.0, 0.0, -0.2)),
         ({}, (None, 0.5, None, 0.5)),
-        ({"schema_score": 1.0, "business_warning": True}, (None, 0.25, None, 0.25)),
+        ({"schema_score": 1.0, "check_warning": True}, (None, 0.25, None, 0.25)),
         ({"outcome": "interrupted", "among_candidates": True}, (0.2, None, None, 0.2)),
         ({"outcome": "unknown"}, (None, None, None, 0.0)),
     ],
@@ -39,7 +39,7 @@ def test_worked_examples(facts, expected):
 
 def test_weights_come_from_the_settings():
     weights = TrainingSettings.parse({"weights": {"action": "0.1", "task": 0.6, "warning_factor": 0.8}}).weights
-    assert parts(weights, among_candidates=False, business_warning=True, task_success=True) == (-0.1, 0.4, 0.6, 0.9)
+    assert parts(weights, among_candidates=False, check_warning=True, task_success=True) == (-0.1, 0.4, 0.6, 0.9)
 
 
 @pytest.mark.parametrize("section", [{"weigths": {}}, {"weights": {"task": -1}}, {"weights": {"task": "nan"}}])

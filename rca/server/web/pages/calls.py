@@ -5,33 +5,40 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
-from rca.queries.calls import find_calls
+from rca.queries.calls import Order, Sort, find_calls
 from rca.queries.facets import facets
 from rca.queries.search import Hit, search
 from rca.queries.traces import trace_id_in
 from rca.server.dependencies import ServiceDep
-from rca.server.selection import Offset, SearchDep
+from rca.server.selection import NarrowDep, Offset
 from rca.server.web.links import href
 from rca.server.web.page import LinksDep, page, redirect
 
 router = APIRouter(include_in_schema=False)
 
 _PAGE_SIZE = 50
-# A hit spans only the starts of the traces in the searched range.
+# A hit covers only the traces that began in the searched range, and the session may have more on either side.
 _SESSION_MARGIN = timedelta(days=1)
 
 
 @router.get("/calls")
 def calls_page(
-    request: Request, service: ServiceDep, links: LinksDep, wanted: SearchDep, offset: Offset = 0
+    request: Request,
+    service: ServiceDep,
+    links: LinksDep,
+    narrow: NarrowDep,
+    sort: Sort = "time",
+    order: Order = "desc",
+    offset: Offset = 0,
 ) -> Response:
-    found = find_calls(service.engine, links.selected, wanted, offset, _PAGE_SIZE)
+    wanted = narrow(links.selected)
     return page(
         request,
         "calls.html",
         links=links,
         wanted=wanted,
-        found=found,
+        sorting=(sort, order),
+        found=find_calls(service.engine, wanted, offset, _PAGE_SIZE, sort, order),
         size=_PAGE_SIZE,
         facets=facets(service.engine, links.selected),
         download=href("/api/v1/calls.csv", **{**links.params, "offset": None}),
@@ -46,11 +53,11 @@ def search_page(
         return redirect(links.page("/calls"))
     hits = search(service.engine, q, links.selected.start, links.selected.end)
     if len(hits) == 1:
-        return redirect(_place_of(hits[0]))
-    return page(request, "search.html", text=q, trace_id=trace_id_in(q), hits=[(hit, _place_of(hit)) for hit in hits])
+        return redirect(_page_of(hits[0]))
+    return page(request, "search.html", text=q, trace_id=trace_id_in(q), hits=[(hit, _page_of(hit)) for hit in hits])
 
 
-def _place_of(hit: Hit) -> str:
+def _page_of(hit: Hit) -> str:
     period = {"from": hit.start, "to": hit.end}
     match hit.kind:
         case "trace":

@@ -12,7 +12,7 @@ from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone, Tool
 from rca.server.web.links import Links, href
 from rca.server.web.page import ACTOR, page, redirect
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
@@ -41,14 +41,14 @@ def incident_page(
     if not isinstance(finding.evidence, IncidentEvidence):
         return page(request, "finding.html", 200, **response)
     found = incident(service.engine, service.contracts, service.policy, finding, tool)
-    context = CallFilter(found.lead_in, found.end, found.tool)
+    context = Selection(found.lead_in, found.end, found.tool)
     return page(
         request,
         "incident.html",
         200,
         incident=found,
         scope=scope,
-        links=Links(href("/incidents/", finding.id), {"tool": tool}, CallFilter(found.start, found.end, found.tool)),
+        links=Links(href("/incidents/", finding.id), {"tool": tool}, Selection(found.start, found.end, found.tool)),
         context_links=Links(href("/tools/", found.tool), {"from": context.start}, context),
         **response,
     )

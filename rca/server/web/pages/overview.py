@@ -11,6 +11,7 @@ from rca.queries.overview import overview
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.page import LinksDep, page
+from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
@@ -34,7 +35,7 @@ def overview_page(
         overview=summary,
         findings=findings,
         facets=facets(service.engine, calls),
-        extent=None if summary.heatmap.calls else extent(service.engine),
+        extent=None if summary.heatmap.calls else extent(service.engine, Selection()),
         status=service.status(),
         endpoint=str(request.base_url).rstrip("/"),
     )

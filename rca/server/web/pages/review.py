@@ -6,6 +6,7 @@ from fastapi import APIRouter, Form, Query, Request, Response
 
 from rca.server.dependencies import ServiceDep
 from rca.server.web.page import page, redirect
+from rca.storage.selection import Selection
 from rca.training.production import exports
 from rca.training.production.reviews import ReviewQueue, State
 from rca.training.production.settings import TrainingSettings
@@ -26,8 +27,7 @@ def review_page(
     # Traces are mined on arrival at the page, not again after each decision or for each further page.
     if state is None:
         settings = TrainingSettings.parse(service.settings.training)
-        everything = exports.Period.between(None, None)
-        exports.queue_for_review(service.engine, everything, service.contracts.book(), queue, settings)
+        exports.queue_for_review(service.engine, Selection(), service.contracts.book(), queue, settings)
     state = state or "pending"
     reviews = queue.find(state, limit=PAGE_SIZE, offset=offset)
     return page(

@@ -16,7 +16,7 @@ from rca.server.selection import Offset
 from rca.server.web.links import Links, href
 from rca.server.web.page import LinksDep, page, redirect
 from rca.storage.engine import Engine
-from rca.storage.filters import CallFilter
+from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
@@ -76,7 +76,7 @@ def correct_verdict(
 @router.get("/sessions/{session_id:path}")
 def session_page(request: Request, service: ServiceDep, links: LinksDep, session_id: str) -> Response:
     if not {"from", "to", "last"} & links.params.keys():
-        links = Links(links.path, {"last": SESSION_LENGTH}, CallFilter(*parse_period(None, None, SESSION_LENGTH)))
+        links = Links(links.path, {"last": SESSION_LENGTH}, Selection(*parse_period(None, None, SESSION_LENGTH)))
     session = find_session(service.engine, session_id, links.selected.start, links.selected.end)
     return page(request, "session.html", links=links, session=session)
 

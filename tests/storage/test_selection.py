@@ -1,0 +1,74 @@
+from datetime import UTC, datetime, timedelta
+
+import pytest
+from msgspec.structs import replace
+
+from rca.model.rows import CallRow
+from rca.model.time import EPOCH, nanoseconds
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
+from rca.storage.sql import sql
+
+NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
+HOUR = timedelta(hours=1)
+HOSTILE = "x' OR 1 \\ {a:String} $value\n"
+
+
+def call(key, tool="pay", time=NOON, **fields):
+    return CallRow("a" * 32, key, nanoseconds(time), tool, **fields)
+
+
+def keys(engine, selection):
+    return [key for (key,) in engine.rows(*selection.select("call_key", then="ORDER BY call_key"))]
+
+
+def test_a_range_is_half_open_and_text_is_bound_as_text(engine, store_rows):
+    fields = {"user_id": "u", "dimensions": '{"cloud.region":"eu"}'}
+    end = NOON + timedelta(microseconds=1)
+    store_rows([call("at-start", HOSTILE, **fields), call("at-end", HOSTILE, end, **fields), call("us", HOSTILE)])
+    calls = Selection(NOON, end, HOSTILE, {"user.id": "u", "cloud.region": "eu"})
+    assert engine.rows(*calls.select("call_key, time")) == [("at-start", NOON)]
+    assert list(engine.stream(*calls.select("call_key"))) == [{"call_key": "at-start"}]
+
+
+@pytest.mark.parametrize(
+    ("filters", "fields"),
+    [
+        ({"tools": ("mail", "post")}, {"tool": "mail"}),
+        ({"outcome": "interrupted"}, {"outcome": "interrupted"}),
+        ({"layer": "llm"}, {"layer": "llm"}),
+        ({"layer": "unattributed"}, {"outcome": "failed", "layer": "tool"}),
+        ({"fault_type": "timeout"}, {"fault_type": "timeout"}),
+        ({"recovered": True}, {"recovered_by": "other"}),
+        ({"rule": "late"}, {"rule": "late"}),
+        ({"template": ""}, {}),
+        ({"gap": "rule"}, {"gap": "rule"}),
+        ({"session": "s"}, {"session_id": "s"}),
+        ({"experiment": "e"}, {"experiment": "e"}),
+        ({"candidate": "pay"}, {"candidates": ["pay", "mail"]}),
+        ({"slower_than_ms": 0.0}, {"duration_ms": 0.0}),
+        ({"text": "DECLINED"}, {"arguments": "card declined"}),
+    ],
+)
+def test_each_filter_keeps_only_its_calls(engine, store_rows, filters, fields):
+    store_rows([call("wanted", **fields), call("other", outcome="ok", candidates=["pay"], error_template="slow")])
+    assert keys(engine, Selection(**filters)) == ["wanted"]
+
+
+def test_measures_are_named_and_only_calls_that_ended_are_rated(engine, store_rows):
+    store_rows([call(outcome, outcome=outcome) for outcome in ("ok", "failed", "interrupted", "unknown")])
+    query = Selection().select(Measure.CALLS, Measure.RATED_CALLS, Measure.FAILURES, by=["tool"])
+    assert list(engine.stream(*query)) == [{"tool": "pay", "calls": 4, "rated_calls": 2, "failures": 1}]
+
+
+def test_two_selections_in_one_query_keep_their_own_values(engine, store_rows):
+    store_rows([call("now"), call("before", time=NOON - HOUR), call("also before", time=NOON - HOUR)])
+    now = Selection(NOON, NOON + HOUR)
+    query = sql("SELECT ($now), ($before)", now=now.select("count()"), before=now.baseline().select("count()"))
+    assert engine.rows(*query) == [(1, 2)]
+
+
+def test_the_baseline_keeps_the_filters_and_never_starts_before_the_epoch():
+    early = Selection(EPOCH + HOUR, NOON, "pay")
+    assert early.baseline() == Selection(EPOCH, EPOCH + HOUR, "pay")
+    assert replace(early, baseline_range=(NOON - HOUR, NOON)).baseline().start == NOON - HOUR
