@@ -15,6 +15,7 @@ from rca.server.access import Access
 from rca.server.errors import handle_errors
 from rca.server.receivers import otlp_http
 from rca.server.replies import add_record_schemas
+from rca.server.web import assets
 
 _ERROR_SCHEMA = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
 
@@ -28,6 +29,7 @@ def create_app(service: Service) -> FastAPI:
         app.include_router(otlp_http.router)
     app.include_router(health.router)
     if "api" in roles:
+        app.include_router(assets.router)
         for router in _routers("rca.server.api", "rca.server.web.pages"):
             app.include_router(router)
     handle_errors(app)
