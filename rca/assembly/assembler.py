@@ -10,7 +10,7 @@ from rca.assembly.drafts import Draft, JoinedExecution, Turn, argument_values, p
 from rca.assembly.executions import read_executions
 from rca.assembly.history import History
 from rca.assembly.matching import match_executions
-from rca.assembly.records import Execution, RequestedCall
+from rca.assembly.records import Execution, RequestedCall, Role
 from rca.assembly.routing import CANDIDATES, read_decision, read_feedback
 from rca.assembly.steps import attach_step_errors
 from rca.assembly.surroundings import Surroundings
@@ -35,16 +35,24 @@ def assemble(
         return Trace("", [])
     extra = tuple(extra_dimensions)
     nodes = build_tree(spans, extra)
-    turns, repeats = read_turns([node for node in nodes if node.role == "model"])
-    drafts = _join(turns, nodes)
+    by_role: dict[Role, list[Node]] = {"agent": [], "model": [], "tool": [], "http": [], "other": []}
+    annotated = []
+    for node in nodes:
+        by_role[node.role].append(node)
+        if node.layout.has_decision_or_feedback:
+            annotated.append(node)
+    turns, repeats = read_turns(by_role["model"])
+    drafts = _join(turns, by_role["tool"], by_role["http"], nodes)
     context = TraceContext(nodes, extra)
-    nearest = context.around(nodes[0], [])
+    nearest = context.undisputed or context.around(nodes[0], [])
     trace = Trace(spans[0].trace_id, [], [], nearest.user_id, nearest.session_id)
     trace.input_tokens, trace.output_tokens = count_tokens(nodes, repeats)
-    annotated = [node for node in nodes if node.layout.has_decision_or_feedback]
-    read_feedback([node.span for node in annotated], trace)
-    routers = sorted((node for node in annotated if CANDIDATES in node.span.attributes), key=lambda n: n.span.start_ns)
-    trace.decisions = [read_decision(node.span) for node in routers]
+    routers: list[Node] = []
+    if annotated:
+        read_feedback([node.span for node in annotated], trace)
+        routers = [node for node in annotated if CANDIDATES in node.span.attributes]
+        routers.sort(key=lambda node: node.span.start_ns)
+        trace.decisions = [read_decision(node.span) for node in routers]
 
     surroundings = Surroundings()
     number, previous = -1, None
@@ -53,17 +61,19 @@ def assemble(
         if previous is None or not _same_turn(previous, draft):
             number += 1
         call.turn, previous = number, draft
-        governing = _governing(routers, draft, call.time_ns)
+        governing = _governing(routers, draft, call.time_ns) if routers else 0
         if governing:
             call.decision = trace.decisions[governing - 1]
             call.query = call.query or call.decision.query
         if draft.request is None and draft.execution is not None:
             surroundings.fill(call, draft.execution.nodes[0])
-        near = draft.tool_nodes[:_MOST_SPANS_PER_CALL] + ([draft.turn.node] if draft.turn else [])
-        nearest = context.around(near[0], near[1:] + routers[governing - 1 : governing])
+        if context.undisputed is None:
+            near = draft.tool_nodes[:_MOST_SPANS_PER_CALL] + ([draft.turn.node] if draft.turn else [])
+            nearest = context.around(near[0], near[1:] + routers[governing - 1 : governing])
         call.user_id, call.session_id, call.dimensions = nearest.user_id, nearest.session_id, nearest.dimensions
         trace.calls.append(call)
-    _number_repeats(trace.calls, drafts, arrivals)
+    if len(drafts) > 1:
+        _number_repeats(trace.calls, drafts, arrivals)
     if context.tool_versions:
         _set_tool_versions(trace.calls, drafts, context.tool_versions)
     return trace
@@ -95,20 +105,21 @@ def _governing(routers: list[Node], draft: Draft, time_ns: int) -> int:
     return 0 if count and node and node.tool and node.tool is not routers[count - 1].tool else count
 
 
-def _join(turns: list[Turn], nodes: list[Node]) -> list[Draft]:
+def _join(turns: list[Turn], tools: list[Node], requests: list[Node], nodes: list[Node]) -> list[Draft]:
     history = History()
     for turn in turns:
         history.add(turn)
     drafts = history.drafts
-    executions, execution_of = read_executions([node for node in nodes if node.role == "tool"])
-    loose = attach_to_executions([node for node in nodes if node.role == "http"], execution_of)
+    executions, execution_of = read_executions(tools)
+    loose = attach_to_executions(requests, execution_of)
     if any(execution.errors and not execution.upstream for execution in executions):
         attach_last_failures(nodes, execution_of)
     if unrequested := match_executions(drafts, executions, turns, history.unmatched):
         drafts = sorted(drafts + _unrequested_drafts(unrequested, turns, history), key=_order)
     if loose:
         attach_by_time(loose, drafts, turns)
-    attach_step_errors(drafts, turns)
+    if any(draft.execution is None for draft in drafts):
+        attach_step_errors(drafts, turns)
     return drafts
 
 

@@ -1,18 +1,20 @@
 """Finds the user, the session and the dimensions of a call. Where spans disagree, the nearest wins."""
 
 from bisect import bisect_right
+from typing import Any
 
 from msgspec import Struct
 
 from rca.assembly.dialects.identity import CONVERSATION, SESSION
 from rca.assembly.dialects.layout import layout_of, read_context
 from rca.assembly.tree import Node, distance
-from rca.model.spans import Span
 from rca.model.taxonomy import USER
 
 TOOL_VERSION = "rca.tool.version"
 
+_MOST_RESOURCES = 256
 _NEIGHBOURS = 4
+_resources: dict[tuple[int, tuple[str, ...]], tuple[dict[str, Any], dict[str, str]]] = {}
 
 
 class CallContext(Struct, gc=False):
@@ -26,8 +28,15 @@ def _call_context(values: dict[str, str]) -> CallContext:
     return CallContext(values.pop(USER, ""), values.pop(SESSION, conversation), values)
 
 
-def _resource_values(span: Span, extra: tuple[str, ...]) -> dict[str, str]:
-    return read_context(span.resource, layout_of(span.resource, extra), extra)
+def _resource_values(resource: dict[str, Any], extra: tuple[str, ...]) -> dict[str, str]:
+    # The spans of a batch share one resource object. The entry keeps it alive, so that its id is not used again.
+    key = id(resource), extra
+    known = _resources.get(key)
+    if known is None:
+        if len(_resources) >= _MOST_RESOURCES:
+            _resources.clear()
+        known = _resources[key] = resource, read_context(resource, layout_of(resource, extra), extra)
+    return known[1]
 
 
 class TraceContext:
@@ -46,7 +55,7 @@ class TraceContext:
                 sources.append(values)
             if span.resource is not resource:
                 resource = span.resource
-                sources.append(_resource_values(span, extra))
+                sources.append(_resource_values(resource, extra))
         self._first: dict[str, str] = {}
         for values in reversed(sources):
             self._first |= values
@@ -55,7 +64,7 @@ class TraceContext:
         for values in sources:
             if not values.items() <= agreed:
                 self._disputed |= {name: [] for name, _ in values.items() - agreed}
-        self._undisputed = None if self._disputed else _call_context(self._first)
+        self.undisputed = None if self._disputed else _call_context(self._first)
         """The context of every call, if no two spans disagree."""
         if self._disputed:
             self._index(nodes)
@@ -73,10 +82,10 @@ class TraceContext:
 
     def around(self, anchor: Node, related: list[Node]) -> CallContext:
         """Looks at the anchor, the related spans, the anchor's ancestors, its resource, then the other spans."""
-        if self._undisputed is not None:
-            return self._undisputed
+        if self.undisputed is not None:
+            return self.undisputed
         sources = [self._own.get(node, {}) for node in (anchor, *related)]
-        sources += self._inherited[anchor], _resource_values(anchor.span, self._extra)
+        sources += self._inherited[anchor], _resource_values(anchor.span.resource, self._extra)
         values = dict(self._first)
         for name, holders in self._disputed.items():
             value = next((source[name] for source in sources if name in source), None)

@@ -33,9 +33,10 @@ def read_executions(tools: list[Node]) -> tuple[list[JoinedExecution], dict[Node
         else:
             executions.append(execution)
         execution_of[node] = execution
-    executions.sort(key=lambda execution: execution.span.start_ns)
-    if len({_recorder(execution.nodes[0]) for execution in executions}) > 1:
-        executions = _without_duplicates(executions, execution_of)
+    if len(executions) > 1:
+        executions.sort(key=lambda execution: execution.span.start_ns)
+        if len({_recorder(execution.nodes[0]) for execution in executions}) > 1:
+            executions = _without_duplicates(executions, execution_of)
     return executions, execution_of
 
 

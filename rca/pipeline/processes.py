@@ -1,5 +1,6 @@
 """Child processes for large batches. They start when there is such work and stop when there is none."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -114,6 +115,8 @@ def _begin(scratch: str) -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     # Acknowledgements and queries come before catching up.
     os.nice(10)
+    # A batch makes many objects and hardly any cycles.
+    gc.set_threshold(200_000)
     threading.Thread(target=_exit_with_parent, daemon=True).start()
 
 

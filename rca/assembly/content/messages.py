@@ -66,6 +66,8 @@ def _message_list(value: Any, role: str) -> tuple[Sequence[Any], bool]:
         except (ValueError, RecursionError):
             pass
     parsed = parse(value)
+    if type(parsed) is list and parsed and type(parsed[0]) is dict:
+        return parsed, False
     if isinstance(parsed, list | dict):
         return _unpack(parsed, 0), False
     if value.startswith(("[", "{")):

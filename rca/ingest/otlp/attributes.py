@@ -32,9 +32,12 @@ def _attribute(encoded: bytes, depth: int = 0) -> tuple[str, Any]:
 def _value(value: Any, depth: int) -> Any:
     if depth > MAX_NESTING:
         return TOO_DEEP
+    # Most values are text, and reading it is quicker than asking for the value's kind.
+    if text := value.string_value:
+        return text.decode("utf-8", "replace")
     match value.WhichOneof("value"):
         case "string_value":
-            return value.string_value.decode("utf-8", "replace")
+            return ""
         case "int_value":
             return value.int_value
         case "bool_value":
