@@ -1,8 +1,11 @@
+import re
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
+import rca
 from rca.model.rows import CallRow
 from rca.model.time import EPOCH, nanoseconds
 from rca.storage.measures import Measure
@@ -72,3 +75,11 @@ def test_the_baseline_keeps_the_filters_and_never_starts_before_the_epoch():
     early = Selection(EPOCH + HOUR, NOON, "pay")
     assert early.baseline() == Selection(EPOCH, EPOCH + HOUR, "pay")
     assert replace(early, baseline_range=(NOON - HOUR, NOON)).baseline().start == NOON - HOUR
+
+
+def test_only_storage_names_the_derived_views():
+    package = Path(rca.__file__).parent
+    reading = re.compile(r"(FROM|JOIN) (calls|traces|decisions|definitions|\w+_rows)\b|time >= \{")
+    outside = [path for path in package.rglob("*.py") if package / "storage" not in path.parents]
+    assert len(outside) > 100
+    assert [str(path) for path in outside if reading.search(path.read_text(encoding="utf-8"))] == []
