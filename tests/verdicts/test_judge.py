@@ -20,11 +20,6 @@ from tests.verdicts.judging import call, label, offer, request, verdicts
 CAPTURES = Path(__file__).parents[1] / "data" / "captures"
 
 
-@pytest.fixture(scope="module")
-def judge(shared_engine):
-    return Judge(shared_engine)
-
-
 def labels(judge, *calls, **given):
     return [label(verdict) for verdict in verdicts(judge, *calls, **given)]
 

@@ -1,4 +1,4 @@
-"""The facts that come from holding a call's arguments and result against its contract."""
+"""The facts that come from checking a call's arguments and result against its contract."""
 
 import re
 from typing import Any
@@ -12,6 +12,7 @@ from rca.verdicts.results.values import Form, read
 
 ONE_MISSING, PARTLY_RIGHT, WRONG_TYPE, NO_MATCH = 0.7, 0.5, 0.3, 0.0
 _NAMED_VIOLATIONS = 3
+_NOT_JSON = "they are not valid JSON"
 _INDEX = re.compile(r"/\d+(?=/)")
 
 
@@ -21,7 +22,7 @@ def note_arguments(facts: Facts, call: Call, schema_text: str) -> Any:
     value, form = read("null" if text is None else text.strip() or "{}")
     facts.arguments_empty = value == {}
     if call.arguments_rejected:
-        facts.arguments_state, facts.arguments_problem = "malformed", "they are not valid JSON"
+        facts.arguments_state, facts.arguments_problem = "malformed", _NOT_JSON
         return value
     if text is None or not call.arguments_exact:
         return value
@@ -42,21 +43,21 @@ def _note_unreadable(facts: Facts, text: str, form: Form, schema: Schema | None)
     if form == "partial" or CUT in text or MASK in text:
         return
     if schema is not None and schema.document.get("type") == "object":
-        facts.arguments_state, facts.arguments_problem = "malformed", "they are not valid JSON"
+        facts.arguments_state, facts.arguments_problem = "malformed", _NOT_JSON
     elif schema is None and text.lstrip().startswith('{"'):
-        facts.arguments_state, facts.arguments_problem = "invalid", "they are not valid JSON"
+        facts.arguments_state, facts.arguments_problem = "invalid", _NOT_JSON
 
 
 def note_unfinished_arguments(facts: Facts, call: Call) -> None:
-    """Where a call did not succeed, JSON that stops short is the model's, unless a length limit could explain it."""
+    """If a call did not succeed, JSON that stops short is blamed on the model, unless a length limit explains it."""
     text = call.arguments or ""
     if not call.arguments_exact or facts.arguments_state != "unchecked" or not text.lstrip().startswith('{"'):
         return
     is_round = any(size % 50 == 0 or size % 32 == 0 for size in (len(text), len(text.encode(errors="replace"))))
-    is_marked = CUT in text or MASK in text or "truncated" in text[-90:].lower() or text.endswith(("...", "…"))
-    if not is_round and not is_marked and read(text.strip())[1] == "partial":
+    says_cut = CUT in text or MASK in text or "truncated" in text[-90:].lower() or text.endswith(("...", "…"))
+    if not is_round and not says_cut and read(text.strip())[1] == "partial":
         facts.arguments_state = "invalid" if call.ended else "malformed"
-        facts.arguments_problem = "they are not valid JSON"
+        facts.arguments_problem = _NOT_JSON
 
 
 def _state_of(found: list[Violation]) -> str:
