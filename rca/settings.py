@@ -2,18 +2,24 @@
 
 import ipaddress
 import os
-from collections.abc import Callable
+import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from rca.model.errors import BadInput
+from rca.spelling import near_miss
+from rca.yaml_files import read_yaml
 
 Role = Literal["receiver", "worker", "api"]
 MEGABYTE = 1 << 20
+
+_PREFIX = "RCA_"
+_SWITCHES = ("schedule", "automatic", "kafka_options.*")
+# Kubernetes describes a service named `rca` or `rca-grpc` to every pod, with RCA_PORT=tcp://10.0.0.1:4318 and the like.
+_SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
 
 
 def _split(value: object) -> object:
@@ -34,7 +40,7 @@ Secrets = Annotated[list[SecretStr], NoDecode, _LISTED, AfterValidator(_none_bla
 class Settings(BaseSettings):
     """docs/settings.md describes each field."""
 
-    model_config = SettingsConfigDict(env_prefix="RCA_", env_ignore_empty=True, extra="forbid")
+    model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, extra="forbid")
 
     data: Path = Path("rca-data")
     host: str = "127.0.0.1"
@@ -116,42 +122,72 @@ def is_loopback(host: str) -> bool:
 
 def load_settings(config: Path | None = None, **flags: object) -> Settings:
     """A flag that is None was not given."""
-    return _settings(lambda: {**_read_config(config), **EnvSettingsSource(Settings)()}, flags)
+    written, given = _read_config(config) if config else {}, _given(flags)
+    _refuse_misspelt_variables(written, {*given, *_variables(), *(["config"] if config else [])})
+    try:
+        variables = EnvSettingsSource(Settings)()
+    except ValueError as error:
+        raise BadInput(f"Bad settings: {error}. Its variable must hold JSON.") from None
+    return _settings(written | {name: variables[name] for name in _variables() if name in variables} | given)
 
 
 def local_settings(data: Path, **flags: object) -> Settings:
     """For a throw-away folder. Variables meant for the real service must not point it at real storage."""
-    kept = {name: os.environ.get(f"RCA_{name.upper()}") or None for name in ("port", "rules", "dimensions")}
-    return _settings(lambda: {name: value for name, value in kept.items() if value}, {"data": data, **flags})
+    kept = {name: value for name, value in _variables().items() if name in ("port", "rules", "dimensions")}
+    return _settings({**kept, "data": data, **_given(flags)})
 
 
-def _settings(beneath: Callable[[], dict[str, Any]], flags: dict[str, object]) -> Settings:
-    given = {name: value for name, value in flags.items() if value is not None}
+def _given(flags: dict[str, object]) -> dict[str, Any]:
+    return {name: value for name, value in flags.items() if value is not None}
+
+
+def _variables() -> dict[str, str]:
+    """The RCA_ variables that have a value, under the names that they would have as settings."""
+    return {
+        name[len(_PREFIX) :].lower(): value
+        for name, value in os.environ.items()
+        if name.upper().startswith(_PREFIX) and value
+        if not (name.endswith("_PORT") and _SERVICE_LINK.fullmatch(value))
+    }
+
+
+def _refuse_misspelt_variables(written: dict[str, Any], given: set[str]) -> None:
+    """Other programs share the prefix, so only a near miss is refused, and only if the setting would go without it."""
+    names, variables = [*Settings.model_fields, "config"], _variables()
+    destinations = f"{written.get('destinations')} {variables.get('destinations')}".lower()
+    problems = [
+        f"{_PREFIX}{name.upper()} is not a setting; did you mean {_PREFIX}{meant.upper()}?"
+        for name, value in sorted(variables.items())
+        if (meant := near_miss(name, names)) and meant not in given
+        if value not in _as_texts(written.get(meant)) and f"${{rca_{name}}}" not in destinations
+    ]
+    if problems:
+        raise BadInput(f"Bad settings: {' '.join(problems)} Rename or unset it.")
+
+
+def _as_texts(value: object) -> list[str]:
+    return [str(item) for item in (value if isinstance(value, list) else [value])]
+
+
+def _settings(values: dict[str, Any]) -> Settings:
     try:
-        return Settings(**{**beneath(), **given})
+        return Settings(**values)
     except ValidationError as error:
         # Pydantic's own text quotes the input, which may be a secret.
         problems = (
             " ".join([*(f"{name}:" for name in problem["loc"]), problem["msg"].removeprefix("Value error, ")])
             for problem in error.errors()
         )
-        listed = "; ".join(problems).replace("Extra inputs are not permitted", "there is no such setting")
-        raise BadInput(f"Bad settings: {listed}. See docs/settings.md.") from None
-    except ValueError as error:
-        raise BadInput(f"Bad settings: {error}. Its variable must hold JSON.") from None
+        raise BadInput(f"Bad settings: {'; '.join(problems)}. See docs/settings.md.") from None
 
 
-def _read_config(path: Path | None) -> dict[str, Any]:
-    if path is None:
-        return {}
-    try:
-        content = yaml.safe_load(path.read_bytes()) or {}
-    except OSError as error:
-        raise BadInput(f"Cannot read the config file {path}: {error.strerror}.") from None
-    except yaml.YAMLError as error:
-        mark = getattr(error, "problem_mark", None)
-        place = f"{path}:{mark.line + 1}" if mark else path
-        raise BadInput(f"{place} is not valid YAML: {getattr(error, 'problem', 'it is not UTF-8 text')}.") from None
-    if not isinstance(content, dict):
+def _read_config(path: Path) -> dict[str, Any]:
+    file = read_yaml(path, switches=_SWITCHES)
+    if not isinstance(file.content, dict | None):
         raise BadInput(f"{path} must hold settings as `name: value` lines.")
-    return {str(name): value for name, value in content.items()}
+    for name in file.content or ():
+        if name not in Settings.model_fields:
+            meant = near_miss(name.upper().removeprefix(_PREFIX), Settings.model_fields)
+            mend = f"did you mean {meant}?" if meant else "docs/settings.md lists them."
+            raise BadInput(f"{path}:{file.line_of(name)}: {name}: there is no such setting; {mend}")
+    return file.content or {}

@@ -2,10 +2,9 @@
 
 from functools import cache
 
-import yaml
-
 from rca.model.errors import BadInput
 from rca.shipped import DASHBOARDS
+from rca.yaml_files import read_yaml
 
 LANGUAGES = ("en", "zh")
 
@@ -18,7 +17,7 @@ def catalogue(language: str) -> dict[str, str]:
         raise BadInput(f"There is no wording in {language!r}; use one of {', '.join(LANGUAGES)}.")
     texts: dict[str, str] = {}
     for path in sorted((DASHBOARDS / "locales" / code).glob("*.yaml")):
-        texts |= yaml.load(path.read_text(encoding="utf-8"), yaml.BaseLoader)
+        texts |= read_yaml(path).content
     return texts
 
 

@@ -1,26 +1,43 @@
 """Contracts as people write them: the fields of one, and the files that hold many."""
 
-from datetime import UTC, date, datetime
+from collections.abc import Collection, Iterable, Iterator
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
 import msgspec
 import re2
-import yaml
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from rca.contracts.schemas import require_schema
 from rca.model.errors import BadInput, TooLarge
+from rca.spelling import near_miss
+from rca.yaml_files import read_yaml
 
 MAX_CONTRACT_BYTES = 1 << 20
 MAX_FILE_BYTES = 16 << 20
 MAX_NAME = 256
 
 _SUFFIXES = (".yaml", ".yml", ".json")
-_MAX_VALUES = 500_000
 _QUIET = re2.Options()
 _QUIET.log_errors = False
 _FOREIGN_NAMES = {"inputSchema": "input_schema", "parameters": "input_schema", "outputSchema": "output_schema"}
+_SWITCHES = (
+    *("detect_errors", "additionalProperties", "unevaluatedProperties", "additionalItems", "uniqueItems"),
+    *("deprecated", "nullable", "readOnly", "writeOnly"),
+)
+
+_HOLD_NAMED_SCHEMAS = ("properties", "patternProperties", "dependentSchemas", "$defs", "definitions")
+_HOLD_SCHEMAS = (
+    *("items", "prefixItems", "additionalItems", "unevaluatedItems", "contains", "propertyNames"),
+    *("additionalProperties", "unevaluatedProperties", "allOf", "anyOf", "oneOf", "not", "if", "then", "else"),
+)
+_KEYWORDS = (
+    *(*_HOLD_NAMED_SCHEMAS, *_HOLD_SCHEMAS, "$ref", "type", "enum", "const", "pattern", "format", "required"),
+    *("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf", "minLength", "maxLength"),
+    *("minItems", "maxItems", "uniqueItems", "minContains", "maxContains", "minProperties", "maxProperties"),
+    *("dependentRequired", "dependencies"),
+)
 
 JsonSchema = dict[str, Any] | bool
 
@@ -40,6 +57,9 @@ class WrittenContract(Struct, forbid_unknown_fields=True):
     failure_pattern: str | UnsetType | None = UNSET
     success_pattern: str | UnsetType | None = UNSET
     detect_errors: bool | UnsetType | None = UNSET
+
+
+_FIELDS = (*WrittenContract.__struct_fields__, "name", "effective_from", *_FOREIGN_NAMES)
 
 
 class FiledContract(Struct, frozen=True):
@@ -84,39 +104,64 @@ def read_contracts(path: Path) -> list[FiledContract]:
     """Read our YAML, an MCP `tools/list` reply, or an OpenAI or Anthropic tools array. All of it is valid, or none."""
     document = _document(path)
     try:
-        return [_filed(entry) for entry in _entries(document)]
+        contracts = [_filed(entry) for entry in _entries(document)]
+        # JSON Schema skips a keyword that it does not know. Programs write the JSON files, with keywords of their own.
+        if path.suffix.lower() != ".json":
+            for contract in contracts:
+                keys = {key for schema in _schemas(contract.fields) for key in _keywords_in(schema)}
+                own = (key for key in sorted(keys) if not key.startswith("x-"))
+                _refuse_near_misses(own, _KEYWORDS, f"A schema of {contract.tool}")
+        return contracts
     except BadInput as error:
         raise type(error)(f"{path}: {error}") from error
 
 
 def _document(path: Path) -> Any:
+    if path.suffix.lower() != ".json":
+        return read_yaml(path, MAX_FILE_BYTES, _SWITCHES).content
     try:
         if path.stat().st_size > MAX_FILE_BYTES:
             raise TooLarge(f"{path}: a contract file may hold at most 16 MiB. Split it.")
-        text = path.read_text(encoding="utf-8-sig")
-        document = msgspec.json.decode(text) if path.suffix.lower() == ".json" else yaml.safe_load(text)
+        return msgspec.json.decode(path.read_text(encoding="utf-8-sig"))
     except OSError as error:
         raise BadInput(f"{path} cannot be read: {error.strerror}.") from error
-    except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise BadInput(f"{path}:{line}: not valid YAML: {error.problem}") from error
-    except (ValueError, yaml.YAMLError, RecursionError) as error:
-        raise BadInput(f"{path} is not valid UTF-8 JSON or YAML: {error}") from error
-    # YAML aliases can make a small file stand for an endless document.
-    pending, seen = [document], 0
-    while pending:
-        node = pending.pop()
-        if isinstance(node, dict | list):
-            pending.extend(node.values() if isinstance(node, dict) else node)
-            if (seen := seen + len(node)) > _MAX_VALUES:
-                raise TooLarge(f"{path} holds more than {_MAX_VALUES:,} values. Split it.")
-    return document
+    except (ValueError, RecursionError) as error:
+        raise BadInput(f"{path} is not valid UTF-8 JSON: {error}") from error
+
+
+def _refuse_near_misses(keys: Iterable[str], known: Collection[str], holder: str) -> None:
+    for key in keys:
+        if key not in known and (meant := near_miss(key, known)):
+            raise BadInput(f"{holder} has the unknown key `{key}`; did you mean `{meant}`?")
+
+
+def _schemas(fields: dict[str, Any]) -> list[Any]:
+    checks = fields.get("checks") or ()
+    return [fields.get("input_schema"), fields.get("output_schema"), *(check["schema"] for check in checks)]
+
+
+def _keywords_in(schema: Any) -> Iterator[str]:
+    """The keys of a schema and of those inside it, without the names of properties or the keys of sample values."""
+    if isinstance(schema, list):
+        for inner in schema:
+            yield from _keywords_in(inner)
+    elif isinstance(schema, dict):
+        for key, value in schema.items():
+            yield key
+            if key in _HOLD_NAMED_SCHEMAS and isinstance(value, dict):
+                yield from _keywords_in(list(value.values()))
+            elif key in _HOLD_SCHEMAS:
+                yield from _keywords_in(value)
 
 
 def _entries(document: Any) -> list[Any]:
     if isinstance(document, dict) and isinstance(document.get("result"), dict):
         document = document["result"]
     if isinstance(document, dict):
+        # A saved request or reply has other keys beside its tools, but a contract's field is misplaced there.
+        misplaced = [key for key in document if key in _FIELDS and key not in ("name", "description")]
+        if misplaced and "tools" in document:
+            raise BadInput(f"`{misplaced[0]}` stands beside `tools`. Indent it under its tool.")
         document = document.get("tools", [document] if "name" in document else None)
     if isinstance(document, dict) and all(isinstance(entry, dict) for entry in document.values()):
         return [{"name": name, **entry} for name, entry in document.items()]
@@ -132,9 +177,10 @@ def _is_built_in(entry: Any) -> bool:
 
 def _filed(entry: Any) -> FiledContract:
     if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
-        entry = {"type": "function", **entry["function"]}
+        entry = {"type": "function", **entry, **entry["function"]}
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
         raise BadInput("Every tool needs a `name`.")
+    _refuse_near_misses(entry, _FIELDS, f"The contract of {entry['name']}")
     fields = {_FOREIGN_NAMES.get(key, str(key)): value for key, value in entry.items()}
     tool, effective_from = fields.pop("name"), fields.pop("effective_from", None)
     # Other formats have keys that mean nothing here. In ours, an unknown key is a typing mistake.
@@ -147,7 +193,7 @@ def _instant(tool: str, written: Any) -> datetime | None:
     if written is None:
         return None
     try:
-        time = datetime.fromisoformat(written.isoformat() if isinstance(written, date) else written)
+        time = datetime.fromisoformat(written)
     except (ValueError, TypeError) as error:
         raise BadInput(f"The effective_from of {tool} is no time. Write it as 2026-05-01T14:00:00Z.") from error
     return time if time.tzinfo else time.replace(tzinfo=UTC)

@@ -4,12 +4,12 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
-import yaml
 
 from rca.detectors.protocol import SubjectThresholds
 from rca.detectors.registry import DETECTORS
 from rca.model.errors import BadInput
 from rca.shipped import RULES
+from rca.yaml_files import read_yaml
 
 FILE_NAME = "detectors.yaml"
 
@@ -31,11 +31,7 @@ def load_thresholds(user_file: Path | None) -> dict[str, SubjectThresholds[Any]]
 
 
 def _read(path: Path) -> dict[str, Any]:
-    try:
-        with path.open("rb") as file:
-            settings = yaml.safe_load(file)
-    except (OSError, ValueError, RecursionError, yaml.YAMLError) as error:
-        raise BadInput(f"{path} cannot be read as YAML: {error}") from error
+    settings = read_yaml(path, switches=("enabled",)).content
     if not isinstance(settings, dict | None):
         raise BadInput(f"{path} must map detector names to their thresholds; see docs/reference/detectors.md")
     return settings or {}

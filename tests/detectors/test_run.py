@@ -50,7 +50,7 @@ def test_a_tools_thresholds_overlay_the_users_which_overlay_the_shipped(tmp_path
         ("drift: {enabled: false}", "unknown field `drift`"),
         ("tools: [a]", "must map"),
         ("- a", "must map"),
-        ("a: [", "line 1"),
+        ("a: [", "yaml:1"),
     ],
 )
 def test_a_bad_file_is_refused_with_its_place(tmp_path, text, complaint):

@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 import pytest
 import rca_sdk
 from rca_sdk import SetupError
+from rca_sdk.routing.rules import read_rules
 
 from tests.sdk.catalogue import SNOW, catalogue, router
 
@@ -151,3 +152,11 @@ def test_a_file_saved_on_windows(rules):
 def test_a_bad_file_is_refused_with_its_cause(rules, text, message):
     with pytest.raises(SetupError, match=message):
         router(rules=rules(text))
+
+
+def test_names_stay_as_they_were_written(tmp_path):
+    path = tmp_path / "rules.yaml"
+    names = ["NO", "2026-05-01", "1.10", "010"]
+    entries = (f"- {{name: {name}, tools: [on], when: yes, action: down_weight, weight: 1e-1}}" for name in names)
+    path.write_text("\n".join(["rules:", *entries]))
+    assert [rule.name for rule in read_rules(path).rules] == names

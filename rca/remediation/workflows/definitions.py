@@ -6,14 +6,14 @@ from pathlib import Path
 from typing import Annotated, Any
 
 import msgspec
-import yaml
 from msgspec import Meta, Struct
 
 from rca.detectors.registry import DETECTORS, known_name
-from rca.model.errors import BadInput, TooLarge
+from rca.model.errors import BadInput
 from rca.remediation.destinations.base import Destination
 from rca.shipped import RULES
 from rca.watching import WatchedFile
+from rca.yaml_files import read_yaml
 
 FILE_NAME = "workflows.yaml"
 MAXIMUM_BYTES = 256 * 1024
@@ -105,11 +105,10 @@ def load_workflows(user_file: Path | None, destinations: Mapping[str, Destinatio
 
 
 def _read(path: Path) -> dict[str, dict[str, Any]]:
+    content = read_yaml(path, MAXIMUM_BYTES, switches=("approval", "dry_run", "enabled")).content
     try:
-        if path.stat().st_size > MAXIMUM_BYTES:
-            raise TooLarge(f"{path} is larger than {MAXIMUM_BYTES} bytes. Shorten it.")
-        return msgspec.convert(yaml.safe_load(path.read_bytes()) or {}, _File).workflows or {}
-    except (OSError, yaml.YAMLError, msgspec.ValidationError, RecursionError) as error:
+        return msgspec.convert(content or {}, _File).workflows or {}
+    except msgspec.ValidationError as error:
         raise BadInput(f"{path} is not a workflow file: {error}. See docs/reference/workflows.md.") from None
 
 

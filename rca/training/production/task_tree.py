@@ -7,10 +7,10 @@ from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
 
 import msgspec
-import yaml
 from msgspec import Struct
 
 from rca.model.errors import BadInput
+from rca.yaml_files import read_yaml
 
 
 class Subtask(Struct, forbid_unknown_fields=True):
@@ -60,10 +60,8 @@ class TaskTree(Struct, forbid_unknown_fields=True):
 
 def load_task_tree(path: Path) -> TaskTree:
     try:
-        return msgspec.convert(yaml.safe_load(path.read_bytes()), TaskTree, strict=False)
-    except OSError as error:
-        raise BadInput(f"The task tree {path} cannot be read ({error}). Check training.task_trees.") from error
-    except (yaml.YAMLError, msgspec.ValidationError) as error:
+        return msgspec.convert(read_yaml(path).content, TaskTree, strict=False)
+    except msgspec.ValidationError as error:
         raise BadInput(
             f"{path} is not a task tree: {error}. See docs/reference/training-data.md for the form."
         ) from error

@@ -7,7 +7,6 @@ from typing import Annotated, Any, Literal
 
 import msgspec
 import re2
-import yaml
 from msgspec import Meta, Struct
 
 from rca.model.errors import BadInput
@@ -16,13 +15,13 @@ from rca.shipped import RULES
 from rca.verdicts.facts.record import FACT_NAMES
 from rca.verdicts.gaps import GAPS
 from rca.verdicts.rules.condition import Condition, compile_condition, suggestion
+from rca.yaml_files import YamlFile, read_yaml
 
 SHIPPED = RULES / "attribution"
 MAX_FILE_BYTES = 1 << 20
 
 _OTHER_FILES = ("detectors", "workflows")
 _CHOICES: dict[str | int, tuple[str, ...]] = {"layer": LAYERS, "fault_type": FAULT_TYPES}
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 _QUIET = re2.Options()
 _QUIET.log_errors = False
 
@@ -126,28 +125,15 @@ def in_order(own: list[RuleFile], shipped: list[RuleFile]) -> list[Rule]:
 
 def read_rules(path: Path) -> RuleFile:
     """Raises BadInput that starts with `file:line`."""
-    try:
-        if path.stat().st_size > MAX_FILE_BYTES:
-            raise BadInput(f"{path}:1: a rule file may hold at most 1 MiB; split it")
-        text = path.read_text(encoding="utf-8-sig")
-    except (OSError, UnicodeDecodeError) as error:
-        raise BadInput(f"{path}:1: cannot be read as UTF-8 text: {error}") from error
-    try:
-        root = yaml.compose(text, _LOADER)
-        document = yaml.load(text, _LOADER)
-    except (yaml.YAMLError, ValueError) as error:
-        mark = getattr(error, "problem_mark", None)
-        problem = getattr(error, "problem", None) or error
-        raise BadInput(f"{path}:{mark.line + 1 if mark else 1}: not valid YAML: {problem}") from error
-    return _Reader(path, root).read(document or {})
+    file = read_yaml(path, MAX_FILE_BYTES, switches=("facts.*",))
+    return _Reader(path, file).read(file.content or {})
 
 
 class _Reader:
-    def __init__(self, path: Path, root: yaml.Node | None) -> None:
-        self._path, self._root = path, root
+    def __init__(self, path: Path, file: YamlFile) -> None:
+        self._path, self._line = path, file.line_of
 
     def read(self, document: Any) -> RuleFile:
-        self._require_distinct_keys()
         try:
             written = msgspec.convert(document, _WrittenFile)
         except msgspec.ValidationError as error:
@@ -165,26 +151,6 @@ class _Reader:
                 raise self._refusal(f"the name {rule.name} is used twice; rename one", "rules", index, "name")
             rules[rule.name] = self._rule(rule, index, shared, written.sees == "all")
         return RuleFile(list(rules.values()), written.disable, self._line("disable"))
-
-    def _require_distinct_keys(self) -> None:
-        """YAML would silently keep the last of two equal keys."""
-        pending, visited = [self._root], set()
-        while pending:
-            node = pending.pop()
-            if id(node) in visited:
-                continue
-            visited.add(id(node))
-            if isinstance(node, yaml.SequenceNode):
-                pending += node.value
-            elif isinstance(node, yaml.MappingNode):
-                keys = set()
-                for key, value in node.value:
-                    if key.value in keys:
-                        raise BadInput(
-                            f"{self._path}:{key.start_mark.line + 1}: `{key.value}` is given twice; keep one"
-                        )
-                    keys.add(key.value)
-                    pending.append(value)
 
     def _rule(self, rule: _WrittenRule, index: int, shared: dict[str, str], sees_all: bool) -> Rule:
         at = ("rules", index)
@@ -237,18 +203,6 @@ class _Reader:
 
     def _refusal(self, problem: str, *steps: str | int) -> BadInput:
         return BadInput(f"{self._path}:{self._line(*steps)}: {problem}")
-
-    def _line(self, *steps: str | int) -> int:
-        node, line = self._root, 0
-        for step in steps:
-            if isinstance(node, yaml.SequenceNode) and isinstance(step, int):
-                found = node = node.value[step]
-            elif isinstance(node, yaml.MappingNode) and (pairs := [p for p in node.value if p[0].value == step]):
-                found, node = pairs[-1]
-            else:
-                break
-            line = found.start_mark.line
-        return line + 1
 
 
 def _require_facts(evidence: str) -> None:

@@ -109,7 +109,7 @@ def test_a_workflow_answers_only_its_detectors_and_subjects(begin, hook):
         ("workflows: {a: {steps: [{do: freeze}]}}", "needs `detectors`"),
         ("workflows: {a: {detectors: [failure_spike], steps: [{do: fallback, use: b}]}}", "needs `subjects`"),
         ("workflows: {rebalance: {steps: [{do: experiment, share: 10}]}}", "share"),
-        ("workflows: [", "not a workflow file"),
+        ("workflows: [", "not valid YAML"),
     ],
 )
 def test_a_bad_file_is_refused_by_name(begin, written, named):

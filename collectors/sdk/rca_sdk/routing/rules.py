@@ -31,12 +31,13 @@ _CEL_FUNCTIONS = (
 )
 _MACRO_VARIABLE = re.compile(r"\.\s*(?:all|exists|exists_one|map|filter)\s*\(\s*(\w+)")
 _SEASON_LITERALS = re.compile(r"""in_season\(\s*['"]([^'"]*)['"]\s*,\s*['"]([^'"]*)['"]""")
+_CONSTANTS = dict.fromkeys(("true", "yes", "on"), "true") | dict.fromkeys(("false", "no", "off"), "false")
 _USER = {"id": "user.id", "session": "session.id", "segment": "user.segment", "intent": "rca.intent"}
 
 logger = logging.getLogger("rca_sdk")
 
 
-class _RuleEntry(BaseModel, extra="forbid", coerce_numbers_to_str=True):
+class _RuleEntry(BaseModel, extra="forbid"):
     name: Annotated[str, Field(min_length=1)]
     tools: list[str] = ["*"]
     when: str = "true"
@@ -53,7 +54,7 @@ class _RuleEntry(BaseModel, extra="forbid", coerce_numbers_to_str=True):
     @field_validator("when", mode="before")
     @classmethod
     def _yaml_boolean(cls, value: Any) -> Any:
-        return str(value).lower() if isinstance(value, bool) else value
+        return _CONSTANTS.get(str(value).lower(), value)
 
     @model_validator(mode="after")
     def _weight_fits_action(self) -> Self:
@@ -69,6 +70,11 @@ class _FileEntry(BaseModel, extra="forbid"):
 
 class _StrictLoader(yaml.SafeLoader):
     """Refuses what YAML would silently read as another condition."""
+
+    def resolve(self, kind: Any, value: Any, implicit: Any) -> str:
+        # The fields convert text themselves, so `NO`, `2026-05-01` and `1.10` stay as they were written.
+        tag: str = super().resolve(kind, value, implicit)
+        return self.DEFAULT_SCALAR_TAG if tag.endswith(("bool", "int", "float", "timestamp")) else tag
 
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         keys = [key.value for key, _ in node.value]
