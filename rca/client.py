@@ -161,10 +161,14 @@ class Client:
 
 
 def _refusal(response: httpx.Response) -> RcaError:
+    from google.protobuf.message import DecodeError
+    from google.rpc.status_pb2 import Status as RpcStatus
+
     response.read()
     try:
-        message = str(response.json()["detail"])
-    except (ValueError, KeyError, TypeError):
+        is_otlp = response.headers.get("content-type", "").endswith("protobuf")
+        message = RpcStatus.FromString(response.content).message if is_otlp else str(response.json()["detail"])
+    except (ValueError, KeyError, TypeError, DecodeError):
         message = f"{response.url} answered {response.status_code}: {response.text[:300]}"
     if response.status_code == 401:
         message += " Set RCA_TOKEN to one of the service's tokens."

@@ -74,6 +74,12 @@ document.addEventListener("formdata", ({ target, formData }) => {
   for (const [name, value] of entries) if (value !== "") formData.append(name, value);
 }, true);
 
+// Some browsers keep even a no-store page in memory for Back, and the reader may have signed out since.
+if (document.querySelector("form[action='/sign-out']")) {
+  addEventListener("pagehide", ({ persisted }) => persisted && document.body.replaceChildren());
+  addEventListener("pageshow", ({ persisted }) => persisted && location.reload());
+}
+
 // A live page keeps itself current, but never under the hands of someone who is using it.
 const live = document.querySelector("meta[name=reload-seconds]");
 if (live) {

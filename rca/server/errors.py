@@ -6,6 +6,7 @@ from collections.abc import Mapping
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
+from google.rpc.status_pb2 import Status as RpcStatus
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
@@ -16,7 +17,10 @@ from rca.server.web.errors import error_page
 
 log = logging.getLogger(__name__)
 
-RETRY_AFTER = {"Retry-After": "2"}
+OTLP_PREFIXES = ("/v1/", "/api/public/otel/")
+PROTOBUF_TYPES = ("application/x-protobuf", "application/protobuf")
+
+_RETRY_AFTER = {"Retry-After": "2"}
 _STATUSES = {TooLarge: 413, BadInput: 400, NotFound: 404, Conflict: 409, Unavailable: 503}
 
 
@@ -31,9 +35,26 @@ def status_of(error: RcaError) -> int:
     return next((status for kind, status in _STATUSES.items() if isinstance(error, kind)), 500)
 
 
-def error_reply(status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
-    response = reply({"detail": whole_characters(message)}, status)
-    response.headers.update(RETRY_AFTER if status == 503 else headers or {})
+def content_type_of(request: Request) -> str:
+    return request.headers.get("content-type", "").partition(";")[0].strip().lower()
+
+
+def wants_page(request: Request) -> bool:
+    is_for_programs = request.scope["path"].startswith(("/api/", *OTLP_PREFIXES))
+    return not is_for_programs and "text/html" in request.headers.get("accept", "")
+
+
+def error_reply(request: Request, status: int, message: str, headers: Mapping[str, str] | None = None) -> Response:
+    """OTLP asks for a google.rpc.Status in the request's own content type, whatever refuses the request."""
+    message = whole_characters(message)
+    if (content_type := content_type_of(request)) in PROTOBUF_TYPES:
+        response = Response(RpcStatus(message=message).SerializeToString(), status, media_type=content_type)
+    elif request.scope["path"].startswith(OTLP_PREFIXES):
+        # OTLP's readers skip fields that they do not know, and the API's readers look for `detail`.
+        response = reply({"message": message, "detail": message}, status)
+    else:
+        response = reply({"detail": message}, status)
+    response.headers.update(_RETRY_AFTER if status == 503 else headers or {})
     return response
 
 
@@ -45,11 +66,12 @@ def handle_errors(app: FastAPI) -> None:
         sa.exc.OperationalError,
         UnicodeEncodeError,
         ClientDisconnect,
+        Exception,
     ):
-        app.add_exception_handler(kind, _answer)
+        app.add_exception_handler(kind, answer_error)
 
 
-def _answer(request: Request, error: Exception) -> Response:
+def answer_error(request: Request, error: Exception) -> Response:
     headers = None
     if isinstance(error, RcaError):
         status, message = status_of(error), str(error)
@@ -62,11 +84,14 @@ def _answer(request: Request, error: Exception) -> Response:
         status, message = 400, "The request holds half a surrogate pair, which is not text."
     elif isinstance(error, ClientDisconnect):
         status, message = 400, "The request ended before its body did."
-    else:
+    elif isinstance(error, sa.exc.OperationalError):
         log.error("The state database failed: %s", error)
         status, message = 503, "The state database is unavailable. Try again."
+    else:
+        # Starlette raises the error again after this reply, so the log gets its traceback.
+        return error_reply(request, 500, "The service failed unexpectedly. Its log has the cause.")
     if status == 500:
         log.error("%s failed: %s", request.scope["path"], message)
-    if request.scope["path"].startswith(("/api/", "/v1/")) or "text/html" not in request.headers.get("accept", ""):
-        return error_reply(status, message, headers)
-    return error_page(request, status, message)
+    return (
+        error_page(request, status, message) if wants_page(request) else error_reply(request, status, message, headers)
+    )

@@ -2,19 +2,26 @@
 
 import base64
 import hmac
+import secrets
 import time
 from typing import Literal
 
+import sqlalchemy as sa
+
 from rca.settings import Settings
+from rca.storage.checkpoints import checkpoints, get_checkpoint, set_checkpoint
 
 Grant = Literal["ingest", "read", "admin"]
 
 SESSION_COOKIE = "rca_session"
 SESSION_SECONDS = 12 * 3600
 
+_ENDED = "signed out "
+
 
 class Tokens:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, state: sa.Engine) -> None:
+        self._state = state
         self._grants: dict[bytes, set[Grant]] = {}
         kinds: tuple[tuple[Grant, ...], ...] = (("ingest",), ("read",), ("ingest", "read", "admin"))
         for tokens, grants in zip(
@@ -40,15 +47,28 @@ class Tokens:
 
     def session(self, token: bytes) -> str:
         """A cookie value that proves the token without holding it, and dies with it."""
-        return _signed(token, str(int(time.time()) + SESSION_SECONDS))
+        return _signed(token, f"{int(time.time()) + SESSION_SECONDS}-{secrets.token_hex(16)}")
 
     def grants_of_session(self, cookie: str) -> set[Grant]:
-        expires = cookie.partition(".")[0]
+        """Asks the state database each time, so that a sign-out through another process counts at once."""
+        session = cookie.partition(".")[0]
         for token, grants in self._grants.items():
-            if hmac.compare_digest(_signed(token, expires).encode(), cookie.encode()) and int(expires) > time.time():
-                return grants
+            if hmac.compare_digest(_signed(token, session).encode(), cookie.encode()):
+                is_over = int(session.partition("-")[0]) <= time.time() or get_checkpoint(self._state, _ENDED + session)
+                return set() if is_over else grants
         return set()
 
+    def end_session(self, cookie: str) -> None:
+        """Sign-outs are recorded, and sign-ins are not, so that people can still get in when the disk is full."""
+        if not self.grants_of_session(cookie):
+            return
+        session = cookie.partition(".")[0]
+        expired = checkpoints.c.name.startswith(_ENDED) & (checkpoints.c.value < str(int(time.time())))
+        with self._state.begin() as connection:
+            connection.execute(checkpoints.delete().where(expired))
+            set_checkpoint(connection, _ENDED + session, session.partition("-")[0])
 
-def _signed(token: bytes, expires: str) -> str:
-    return f"{expires}.{hmac.new(token, f'session {expires}'.encode(), 'sha256').hexdigest()}"
+
+def _signed(token: bytes, session: str) -> str:
+    """A session is named by the second when it expires and a random part."""
+    return f"{session}.{hmac.new(token, f'sign-in {session}'.encode(), 'sha256').hexdigest()}"

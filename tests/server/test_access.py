@@ -1,10 +1,15 @@
+import base64
+
 import grpc
 import httpx
 import pytest
+from google.rpc.status_pb2 import Status
 
 from benchmarks.workload import Workload
+from rca.client import Client
 from rca.ingest.otlp.encoding import encode
-from tests.running import running_service
+from rca.model.errors import RcaError
+from tests.running import PROTOBUF, running_service
 from tests.server.test_receivers import EXPORT
 
 TOKENS = {kind: f"{kind}-0123456789abcdef" for kind in ("ingest", "read", "admin")}
@@ -54,14 +59,53 @@ def test_a_key_pair_carries_the_token_as_its_secret(service):
     assert service.http.post("/v1/traces", json={}, auth=("pk", TOKENS["ingest"])).status_code == 200
 
 
-def test_grpc_needs_an_ingest_token(service):
+@pytest.mark.parametrize(
+    ("metadata", "code"),
+    [
+        ({}, "UNAUTHENTICATED"),
+        (bearer("wrong"), "UNAUTHENTICATED"),
+        ({"authorization": "Bearer"}, "UNAUTHENTICATED"),
+        ({"authorization": TOKENS["ingest"]}, "UNAUTHENTICATED"),
+        (bearer("read"), "PERMISSION_DENIED"),
+        (bearer("ingest"), "OK"),
+        (bearer("admin"), "OK"),
+        (bearer(f"older-{TOKENS['ingest']}"), "OK"),
+        ({"authorization": "Basic " + base64.b64encode(f"pk:{TOKENS['ingest']}".encode()).decode()}, "OK"),
+    ],
+)
+def test_grpc_takes_spans_only_with_an_ingest_token(service, metadata, code):
+    def accepted():
+        lines = service.http.get("/metrics", headers=bearer("read")).text.splitlines()
+        return sum(float(line.split()[-1]) for line in lines if "_total{" in line and '"accepted"' in line)
+
+    before, spans = accepted(), Workload().spans(1)
     with grpc.insecure_channel(f"127.0.0.1:{service.grpc_port}") as channel:
-        body = encode(Workload().spans(1))
-        sent = [
-            channel.unary_unary(EXPORT).future(body, metadata=list(bearer(kind).items()))
-            for kind in ("wrong", "read", "ingest")
-        ]
-        assert [reply.code().name for reply in sent] == ["UNAUTHENTICATED", "PERMISSION_DENIED", "OK"]
+        reply = channel.unary_unary(EXPORT).future(encode(spans), metadata=list(metadata.items()))
+        assert reply.code().name == code
+    assert accepted() - before == (len(spans) if code == "OK" else 0)
+
+
+@pytest.mark.parametrize(
+    ("method", "path", "headers", "status", "words"),
+    [
+        ("POST", "/v1/traces", {}, 401, "valid token"),
+        ("POST", "/api/public/otel/v1/traces", bearer("read"), 403, "ingest access"),
+        ("POST", "/v1/traces", bearer("ingest") | {"origin": "https://other.example"}, 403, "another web site"),
+        ("POST", "/v1/logs", bearer("ingest"), 400, "Only traces"),
+        ("POST", "/v1/traces/v1/traces", bearer("ingest"), 404, "Not Found"),
+        ("PUT", "/v1/traces", bearer("ingest"), 405, "Not Allowed"),
+    ],
+)
+def test_every_refusal_of_otlp_is_a_status(service, method, path, headers, status, words):
+    binary = service.http.request(method, path, headers=headers | PROTOBUF)
+    assert (binary.status_code, binary.headers["content-type"]) == (status, PROTOBUF["content-type"])
+    assert words in Status.FromString(binary.content).message
+    assert words in service.http.request(method, path, headers=headers, json={}).json()["message"]
+
+
+def test_the_client_reads_a_status(service):
+    with Client(service.url, TOKENS["read"]) as client, pytest.raises(RcaError, match=r"^This needs a token"):
+        client.send("/v1/traces", b"", PROTOBUF["content-type"])
 
 
 def test_signing_in_opens_the_pages_with_that_tokens_access(service):
@@ -77,3 +121,35 @@ def test_signing_in_opens_the_pages_with_that_tokens_access(service):
         browser.post("/sign-out")
         assert [browser.get("/tools", headers=headers).status_code for headers in ({}, forged)] == [303, 303]
     assert not any(token in service.log.read_text() for token in TOKENS.values())
+
+
+def sign_in(service, **headers):
+    reply = httpx.post(f"{service.url}/sign-in", data={"token": TOKENS["admin"]}, headers=headers)
+    return {"cookie": reply.headers["set-cookie"].partition(";")[0]}
+
+
+def test_a_browser_keeps_nothing_that_needed_a_sign_in(service):
+    cookie = sign_in(service)
+    for path in ("/", "/api/v1/calls", "/traces/none"):
+        assert service.http.get(path, headers=cookie).headers["cache-control"] == "no-store"
+    assert "immutable" in service.http.get("/static/console.js").headers["cache-control"]
+
+
+def test_signing_out_ends_that_session_for_good(service):
+    def statuses():
+        return [
+            service.http.request(method, path, json={}, headers=cookie).status_code
+            for cookie in (ended, replaced, other)
+            for method, path in (("GET", "/api/v1/calls"), ("PUT", "/api/v1/tools/a"))
+        ]
+
+    replaced, other = sign_in(service), sign_in(service)
+    ended = sign_in(service, **replaced)
+    assert service.http.get("/", headers=ended).status_code == 200
+    service.http.post("/sign-out", headers=ended)
+    assert statuses() == [401, 401, 401, 401, 200, 200]
+    service.kill()
+    service.start()
+    assert statuses() == [401, 401, 401, 401, 200, 200]
+    from_an_open_form = service.http.post("/tools", headers=ended | {"accept": "text/html"})
+    assert from_an_open_form.headers["location"] == "/sign-in"

@@ -55,8 +55,12 @@ def compose():
     return conda_programs("compose", "docker-compose", "docker-compose") / "docker-compose"
 
 
+def nginx():
+    return conda_programs("nginx", "nginx", "nginx") / "nginx"
+
+
 if __name__ == "__main__":
     SERVICES.mkdir(exist_ok=True)
     SERVICES.chmod(0o755)
-    for install in (chromium, libchdb, brokers, schemathesis, compose):
+    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx):
         install()

@@ -21,7 +21,7 @@ _GRACE_SECONDS = 10
 
 @contextmanager
 def grpc_receiver(service: Service) -> Iterator[None]:
-    settings, tokens = service.settings, Tokens(service.settings)
+    settings, tokens = service.settings, Tokens(service.settings, service.state)
 
     def export(body: bytes, context: grpc.ServicerContext) -> bytes:
         if settings.has_tokens:

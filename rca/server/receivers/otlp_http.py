@@ -2,24 +2,21 @@
 
 import asyncio
 
-import msgspec
 from fastapi import APIRouter, Request, Response
 from google.protobuf.json_format import MessageToJson
-from google.rpc.status_pb2 import Status as RpcStatus
 from starlette.concurrency import run_in_threadpool
 
 from rca.ingest.otlp.payload import Acceptance, Encoding, admit, inflate
 from rca.model.errors import BadInput, RcaError
 from rca.runtime.service import Service
-from rca.server.errors import RETRY_AFTER, status_of
+from rca.server.errors import PROTOBUF_TYPES, content_type_of, error_reply, status_of
 from rca.server.health import ACKNOWLEDGEMENT
 from rca.server.receivers.receiving import acknowledge, refuse
 from rca.settings import MEGABYTE
 
-OTLP_PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
-
+_PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
-_ENCODINGS = {_JSON: Encoding.JSON, _PROTOBUF: Encoding.PROTOBUF, "application/protobuf": Encoding.PROTOBUF}
+_ENCODINGS = {_JSON: Encoding.JSON} | dict.fromkeys(PROTOBUF_TYPES, Encoding.PROTOBUF)
 _WORTH_A_THREAD = 1 << 20
 
 router = APIRouter(tags=["ingest"])
@@ -28,13 +25,13 @@ router = APIRouter(tags=["ingest"])
 async def export_traces(request: Request) -> Response:
     """Takes an OTLP trace export as protobuf or JSON, gzipped or not. 200 means that the spans are on disk."""
     service: Service = request.app.state.service
-    content_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    content_type = content_type_of(request)
     compression = request.headers.get("content-encoding", "identity").strip().lower()
     encoding = _ENCODINGS.get(content_type)
     if encoding is None:
-        return _refusal(415, f"Content-Type must be {_PROTOBUF} or {_JSON}.", Encoding.JSON)
+        return error_reply(request, 415, f"Content-Type must be {_PROTOBUF} or {_JSON}.")
     if compression not in ("identity", "", "gzip", "x-gzip", "deflate"):
-        return _refusal(415, "Content-Encoding must be gzip, deflate or none.", encoding)
+        return error_reply(request, 415, "Content-Encoding must be gzip, deflate or none.")
 
     def check(body: bytes) -> Acceptance:
         if compressed:
@@ -50,22 +47,14 @@ async def export_traces(request: Request) -> Response:
             with ACKNOWLEDGEMENT.time():
                 await asyncio.wrap_future(service.accept(receipt.payload))
     except RcaError as error:
-        return _refusal(status_of(error), refuse(error), encoding)
+        return error_reply(request, status_of(error), refuse(error))
     response = acknowledge(receipt)
     if encoding is Encoding.PROTOBUF:
-        return Response(response.SerializeToString(), media_type=_PROTOBUF)
+        return Response(response.SerializeToString(), media_type=content_type)
     return Response(MessageToJson(response, indent=None), media_type=_JSON)
 
 
-def _refusal(status: int, message: str, encoding: Encoding) -> Response:
-    """OTLP asks for a google.rpc.Status in the request's own encoding."""
-    headers = RETRY_AFTER if status == 503 else None
-    if encoding is Encoding.PROTOBUF:
-        return Response(RpcStatus(message=message).SerializeToString(), status, headers, _PROTOBUF)
-    return Response(msgspec.json.encode({"message": message, "detail": message}), status, headers, _JSON)
-
-
-for _path in OTLP_PATHS:
+for _path in _PATHS:
     router.add_api_route(
         _path,
         export_traces,

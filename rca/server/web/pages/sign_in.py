@@ -22,11 +22,16 @@ def sign_in_page(request: Request, service: ServiceDep, next: str = "/") -> Resp
 def sign_in(
     request: Request, service: ServiceDep, token: Annotated[str, Form()] = "", next: Annotated[str, Form()] = "/"
 ) -> Response:
-    tokens, secret = Tokens(service.settings), token.strip().encode()
+    tokens, secret = Tokens(service.settings, service.state), token.strip().encode()
     if "read" not in tokens.grants_of(secret):
         response = page(request, "sign_in.html", next=next, refused=True)
         response.status_code = 401
         return response
+    # The new cookie replaces this one, which a later sign-out would then no longer reach.
+    tokens.end_session(request.cookies.get(SESSION_COOKIE, ""))
+    # A proxy hides from us whether the browser speaks TLS, but the browser's Origin tells.
+    origin = request.headers.get("origin", "")
+    address = origin if "://" in origin else service.settings.public_url
     is_ours = next.startswith("/") and next[1:2] not in ("/", "\\") and next.isprintable()
     response = redirect(next if is_ours else "/")
     response.set_cookie(
@@ -35,13 +40,14 @@ def sign_in(
         max_age=SESSION_SECONDS,
         httponly=True,
         samesite="lax",
-        secure=service.settings.public_url.startswith("https:"),
+        secure=address.startswith("https:"),
     )
     return response
 
 
 @router.post("/sign-out")
-def sign_out() -> Response:
+def sign_out(request: Request, service: ServiceDep) -> Response:
+    Tokens(service.settings, service.state).end_session(request.cookies.get(SESSION_COOKIE, ""))
     response = redirect("/sign-in")
     response.delete_cookie(SESSION_COOKIE)
     return response
