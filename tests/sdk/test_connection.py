@@ -1,7 +1,10 @@
 import json
 import subprocess
 import sys
+import threading
+from itertools import pairwise
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 import rca_sdk
@@ -72,8 +75,73 @@ def test_outages_are_retried_and_refusals_dropped(scripted, connect, caplog):
     rca_sdk.feedback(trace_id=TRACE, score=0)
     scripted.open.set()
     assert service.flush(30)
-    assert scripted.accepted(FEEDBACK) == [{"trace_id": TRACE, "score": 1}]
+    assert scripted.accepted(FEEDBACK) == [{"trace_id": TRACE, "score": 0}]
     assert "no such field" in caplog.text
+
+
+@pytest.mark.parametrize("refusals", [1, 2, 3, 4, 5])
+def test_the_last_word_on_a_trace_arrives_last_after_an_outage(scripted, connect, monkeypatch, refusals):
+    monkeypatch.setattr(connection, "LONGEST_PAUSE_SECONDS", 0.001)
+    answers = iter([(503, {})] * refusals)
+    scripted.replies[FEEDBACK] = lambda _: next(answers, (200, {}))
+    scripted.open.clear()
+    service = connect()
+    for score in range(7):
+        rca_sdk.feedback(trace_id=TRACE, score=score)
+    scripted.open.set()
+    assert service.flush(30)
+    assert [sent["score"] for sent in scripted.accepted(FEEDBACK)] == list(range(7))
+
+
+def test_a_request_that_always_fails_holds_up_only_its_own_trace(scripted, connect, monkeypatch):
+    monkeypatch.setattr(connection, "LONGEST_PAUSE_SECONDS", 0.001)
+    scripted.replies[FEEDBACK] = lambda body: (500 if b"choke" in body else 200, {})
+    connect()
+    for trace_id, subtask in ((TRACE, "choke"), (TRACE, "later"), ("cd" * 16, "other")):
+        rca_sdk.feedback(trace_id=trace_id, subtask=subtask)
+    assert wait_for(lambda: scripted.accepted(FEEDBACK), "feedback") == [{"trace_id": "cd" * 16, "subtask": "other"}]
+
+
+@pytest.mark.parametrize(("status", "seconds"), [(503, 0), (200, 10)], ids=["failing", "slow"])
+def test_examples_are_asked_for_less_and_less_while_the_service_struggles(
+    scripted, connect, monkeypatch, status, seconds
+):
+    """Each poll moves the SDK's clock on by five minutes."""
+    now, asked = [0.0], []
+
+    def policy(_):
+        now[0] += 300
+        return 200, {"version": 0}
+
+    def examples(_):
+        asked.append(now[0])
+        now[0] += seconds
+        return status, {"tools": {}}
+
+    monkeypatch.setattr(connection, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    scripted.replies |= {POLICY: policy, EXAMPLES: examples}
+    connect(poll_seconds=0.005).follow_examples()
+    wait_for(lambda: len(asked) >= 5, "five requests")
+    pauses = [later - earlier for earlier, later in pairwise(asked[:5])]
+    assert all(pause >= least for pause, least in zip(pauses, (300, 600, 1200, 2400), strict=True)), pauses
+
+
+def test_slow_examples_do_not_delay_the_policy(scripted, connect):
+    asked, answer = threading.Event(), threading.Event()
+    scripted.replies[EXAMPLES] = lambda _: (asked.set(), answer.wait(), (200, {"tools": {"a": ["b"]}}))[-1]
+    service = connect(poll_seconds=0.01)
+    service.follow_examples()
+    assert asked.wait(30)
+    scripted.replies[POLICY] = (200, {"version": 7})
+    wait_for(lambda: service.policy.version == 7, "the policy", seconds=connection.REQUEST_SECONDS - 0.5)
+    answer.set()
+    assert wait_for(lambda: service.examples, "the examples") == {"a": ["b"]}
+
+
+def test_an_address_that_has_no_api_is_named_as_the_cause(scripted, connect, caplog):
+    scripted.replies[POLICY] = (404, b"404 page not found")
+    assert not connect().refresh()
+    assert "not of a Collector" in caplog.text
 
 
 def test_another_backends_keys_are_not_sent(scripted, connect, monkeypatch):

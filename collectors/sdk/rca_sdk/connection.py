@@ -4,6 +4,7 @@ import atexit
 import hashlib
 import logging
 import os
+import random
 import tempfile
 import threading
 import time
@@ -13,7 +14,7 @@ import urllib.request
 from collections import deque
 from http.client import HTTPException
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, NamedTuple, Self
 
 from opentelemetry import context, trace
 from opentelemetry.sdk.trace import TracerProvider
@@ -29,8 +30,12 @@ from rca_sdk.policy import Policy
 
 DEFAULT_URL = "http://127.0.0.1:4318"
 REQUEST_SECONDS = 3.0
+EXAMPLES_REQUEST_SECONDS = 30.0
 EXAMPLES_SECONDS = 300.0
+LONGEST_EXAMPLES_SECONDS = 3600.0
+FIRST_PAUSE_SECONDS = 0.25
 LONGEST_PAUSE_SECONDS = 30.0
+TRIES_AT_THE_FRONT = 3
 QUEUED_REQUESTS = 10_000
 QUEUED_SPANS = 20_000
 
@@ -43,6 +48,14 @@ _current: "Connection | None" = None
 
 class _Examples(BaseModel):
     tools: dict[str, list[str]]
+
+
+class _Request(NamedTuple):
+    method: str
+    path: str
+    body: bytes
+    subject: str
+    """The trace or the tool. The service keeps the last word on each, so their requests must stay in order."""
 
 
 class Connection:
@@ -59,6 +72,7 @@ class Connection:
         self._poll_seconds = poll_seconds
         self._policy_file = folder / f"policy-{hashlib.sha256(url.encode()).hexdigest()[:16]}.json"
         self._examples_due: float | None = None
+        self._examples_pause = EXAMPLES_SECONDS
         self._closed = False
         self._troubles: set[str] = set()
         self._spans = self._export_from(provider) if provider else None
@@ -76,7 +90,7 @@ class Connection:
 
     def send(self, method: str, path: str, body: dict[str, Any]) -> None:
         """Queue a request. It is retried until the service answers."""
-        request = (method, path, to_json(body))
+        request = _Request(method, path, to_json(body), str(body.get("trace_id", path)).lower())
         with self._changed:
             full = len(self._outbox) >= QUEUED_REQUESTS
             if not full:
@@ -93,7 +107,7 @@ class Connection:
 
     def refresh(self) -> bool:
         """Read the policy (and the examples, if followed) now, and wait for it. False if that failed."""
-        return self._poll(every_part=True)
+        return self._poll() and (self._examples_due is None or self._fetch_examples(even_if_early=True))
 
     def flush(self, seconds: float = 5.0) -> bool:
         """Export finished spans and wait for queued requests. False if requests are still waiting."""
@@ -131,31 +145,36 @@ class Connection:
 
     def _start(self) -> None:
         """Also runs in a forked child, which inherits no threads and must not repeat its parent's requests."""
-        self._outbox: deque[tuple[str, str, bytes]] = deque()
+        self._outbox: deque[_Request] = deque()
         self._changed = threading.Condition()
-        self._polling = threading.Lock()
+        self._polling, self._fetching = threading.Lock(), threading.Lock()
         self._poll_now = threading.Event()
         threading.Thread(target=self._keep_sending, name="rca-send", daemon=True).start()
         threading.Thread(target=self._keep_polling, name="rca-poll", daemon=True).start()
 
     def _keep_sending(self) -> None:
-        pause = 0.25
+        pause, failures = FIRST_PAUSE_SECONDS, 0
         while True:
             with self._changed:
                 self._changed.wait_for(lambda: self._outbox or self._closed)
                 if self._closed:
                     return
                 request = self._outbox[0]
-            done = self._deliver(*request)
+            done = self._deliver(request.method, request.path, request.body)
+            failures = 0 if done else failures + 1
             with self._changed:
-                self._outbox.popleft()
-                if not done:
-                    # To the back, so that one request that the service chokes on does not hold up the rest.
-                    self._outbox.append(request)
+                if done:
+                    self._outbox.popleft()
+                elif failures >= TRIES_AT_THE_FRONT:
+                    self._move_to_back(request.subject)
                 self._changed.notify_all()
                 if not done:
                     self._changed.wait_for(lambda: self._closed, pause)
-            pause = 0.25 if done else min(pause * 2, LONGEST_PAUSE_SECONDS)
+            pause = FIRST_PAUSE_SECONDS if done else min(pause * 2, LONGEST_PAUSE_SECONDS)
+
+    def _move_to_back(self, subject: str) -> None:
+        """A request that the service chokes on then holds up only those that must follow it."""
+        self._outbox = deque(sorted(self._outbox, key=lambda request: request.subject == subject))
 
     def _deliver(self, method: str, path: str, body: bytes) -> bool:
         try:
@@ -170,27 +189,52 @@ class Connection:
 
     def _keep_polling(self) -> None:
         while not self._closed:
-            self._poll(every_part=False)
+            if self._poll() and self._examples_are_due() and not self._fetching.locked():
+                # In a thread of their own, so that slow examples never delay a change of policy.
+                threading.Thread(target=self._fetch_examples, name="rca-examples", daemon=True).start()
             self._poll_now.wait(self._poll_seconds)
             self._poll_now.clear()
 
-    def _poll(self, every_part: bool) -> bool:
+    def _poll(self) -> bool:
         with self._polling:
             try:
                 policy = Policy.model_validate_json(self._request("GET", "/api/v1/policy"))
                 if policy != self.policy:
                     self.policy = policy
                     self._keep(policy)
-                if self._examples_due is not None and (every_part or time.monotonic() >= self._examples_due):
-                    examples = _Examples.model_validate_json(self._request("GET", "/api/v1/examples")).tools
-                    self._examples_due = time.monotonic() + EXAMPLES_SECONDS
-                    if examples != self.examples:
-                        self.examples = examples
             except _TROUBLE as error:
                 self._report("poll", error)
                 return False
         self._troubles.discard("poll")
         return True
+
+    def _examples_are_due(self) -> bool:
+        return self._examples_due is not None and time.monotonic() >= self._examples_due
+
+    def _fetch_examples(self, even_if_early: bool = False) -> bool:
+        """Every agent asks for these, so each asks less often while the service finds them hard to give."""
+        with self._fetching:
+            if not (even_if_early or self._examples_are_due()):
+                return True
+            started = time.monotonic()
+            try:
+                reply = self._request("GET", "/api/v1/examples", seconds=EXAMPLES_REQUEST_SECONDS)
+                examples = _Examples.model_validate_json(reply).tools
+            except _TROUBLE as error:
+                self._report("read the examples", error)
+                self._put_off_examples(struggled=True)
+                return False
+            self._put_off_examples(struggled=time.monotonic() - started > REQUEST_SECONDS)
+            if examples != self.examples:
+                self.examples = examples
+        self._troubles.discard("read the examples")
+        return True
+
+    def _put_off_examples(self, struggled: bool) -> None:
+        pause = self._examples_pause if struggled else EXAMPLES_SECONDS
+        self._examples_pause = min(pause * 2, LONGEST_EXAMPLES_SECONDS)
+        # Agents that were started together drift apart. The application's own random numbers stay untouched.
+        self._examples_due = time.monotonic() + pause * random.SystemRandom().uniform(1, 1.25)
 
     def _keep(self, policy: Policy) -> None:
         folder = self._policy_file.parent
@@ -202,18 +246,20 @@ class Connection:
         except OSError as error:
             self._report("keep the policy on disk", error)
 
-    def _request(self, method: str, path: str, body: bytes | None = None) -> bytes:
+    def _request(self, method: str, path: str, body: bytes | None = None, seconds: float = REQUEST_SECONDS) -> bytes:
         request = urllib.request.Request(self.url + path, body, {"Content-Type": "application/json"}, method=method)
         for name, value in self._headers.items():
             request.add_unredirected_header(name, value)
         # Otherwise an application that instruments urllib would trace every poll.
         token = context.attach(context.set_value(context._SUPPRESS_INSTRUMENTATION_KEY, True))
         try:
-            with urllib.request.urlopen(request, timeout=REQUEST_SECONDS) as reply:
+            with urllib.request.urlopen(request, timeout=seconds) as reply:
                 return bytes(reply.read())
         except urllib.error.HTTPError as error:
             with error:
                 error.msg = error.read(500).decode(errors="replace") or error.msg
+            if error.code == 404:
+                error.msg = f"{error.msg.strip()}; the URL must be that of toolrca's API, not of a Collector"
             raise
         finally:
             context.detach(token)
