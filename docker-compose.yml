@@ -8,7 +8,7 @@ x-checked: &checked
 
 services:
   collector:
-    image: otel/opentelemetry-collector-contrib:0.128.0
+    image: otel/opentelemetry-collector-contrib:0.140.1
     command: [--config, /etc/collector.yaml]
     restart: unless-stopped
     environment:
@@ -18,7 +18,7 @@ services:
       - ./collectors/kafka.yaml:/etc/collector.yaml:ro
     ports:
       - 127.0.0.1:4317:4317
-      - 127.0.0.1:4318:4318
+      - 127.0.0.1:14318:4318
     healthcheck:
       <<: *checked
       # The image has no shell or HTTP client to probe the listener with.
@@ -92,6 +92,8 @@ services:
     volumes:
       - toolrca:/data
     ports:
+      # The SDK and the commands look for the API here. Spans that are sent here go to Kafka too.
+      - 127.0.0.1:4318:4318
       - 127.0.0.1:8080:4318
     healthcheck:
       <<: *checked

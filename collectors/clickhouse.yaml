@@ -1,4 +1,5 @@
 # Writes traces to otel.otel_traces, which toolrca follows. Set the three CLICKHOUSE_ variables and RCA_INGEST_TOKEN.
+# Needs version 0.130 or later of the Collector's contrib distribution.
 extensions:
   bearertokenauth:
     token: ${env:RCA_INGEST_TOKEN}
@@ -8,16 +9,12 @@ receivers:
     protocols:
       grpc:
         endpoint: 0.0.0.0:4317
+        max_recv_msg_size_mib: 28
         auth: {authenticator: bearertokenauth}
       http:
         endpoint: 0.0.0.0:4318
+        max_request_body_size: 29360128
         auth: {authenticator: bearertokenauth}
-
-processors:
-  batch:
-    send_batch_size: 5000
-    send_batch_max_size: 5000
-    timeout: 1s
 
 exporters:
   clickhouse:
@@ -26,13 +23,24 @@ exporters:
     password: ${env:CLICKHOUSE_PASSWORD}
     database: otel
     traces_table_name: otel_traces
+    timeout: 60s
+    sending_queue:
+      sizer: bytes
+      queue_size: 536870912
+      batch:
+        # Some versions do not take this over from the queue, and would count spans.
+        sizer: bytes
+        flush_timeout: 1s
+        min_size: 8388608
+        # Keep it above the receivers' limits: a span that fits in no batch is dropped.
+        max_size: 31457280
     retry_on_failure:
-      max_elapsed_time: 0
+      # This outlasts an outage, and still lets go of a batch that will never be taken.
+      max_elapsed_time: 1h
 
 service:
   extensions: [bearertokenauth]
   pipelines:
     traces:
       receivers: [otlp]
-      processors: [batch]
       exporters: [clickhouse]

@@ -1,4 +1,5 @@
 # Forwards traces to toolrca's receiver. Set RCA_URL and RCA_INGEST_TOKEN.
+# Needs version 0.130 or later of the Collector's contrib distribution.
 extensions:
   bearertokenauth:
     token: ${env:RCA_INGEST_TOKEN}
@@ -8,29 +9,36 @@ receivers:
     protocols:
       grpc:
         endpoint: 0.0.0.0:4317
+        max_recv_msg_size_mib: 28
         auth: {authenticator: bearertokenauth}
       http:
         endpoint: 0.0.0.0:4318
+        max_request_body_size: 29360128
         auth: {authenticator: bearertokenauth}
-
-processors:
-  batch:
-    send_batch_size: 500
-    send_batch_max_size: 500
-    timeout: 1s
 
 exporters:
   otlphttp:
     endpoint: ${env:RCA_URL}
     headers:
       Authorization: Bearer ${env:RCA_INGEST_TOKEN}
+    timeout: 60s
+    sending_queue:
+      sizer: bytes
+      queue_size: 536870912
+      batch:
+        # Some versions do not take this over from the queue, and would count spans.
+        sizer: bytes
+        flush_timeout: 200ms
+        min_size: 1048576
+        # Keep it above the receivers' limits: a span that fits in no batch is dropped.
+        max_size: 31457280
     retry_on_failure:
-      max_elapsed_time: 0
+      # This outlasts an outage, and still lets go of a batch that will never be taken.
+      max_elapsed_time: 1h
 
 service:
   extensions: [bearertokenauth]
   pipelines:
     traces:
       receivers: [otlp]
-      processors: [batch]
       exporters: [otlphttp]
