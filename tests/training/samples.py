@@ -63,19 +63,31 @@ def read(path):
     return [json.loads(line) for line in path.read_text().splitlines()]
 
 
-@contextmanager
 def scripted_endpoint(answer):
     """An OpenAI-compatible server. `answer(model, prompt)` gives the reply's text, or an HTTP status."""
+
+    def complete(body):
+        text = answer(body["model"], body["messages"][-1]["content"])
+        reply = {"choices": [{"message": {"content": text}}], "usage": {"total_tokens": 10}}
+        return text if isinstance(text, int) else 200, {}, reply
+
+    return answering_endpoint(complete)
+
+
+@contextmanager
+def answering_endpoint(answer):
+    """`answer(body)` gives the status, the headers and the JSON of the reply."""
     requests = []
 
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             body = json.loads(self.rfile.read(int(self.headers["content-length"])))
             requests.append(body | {"authorization": self.headers["authorization"]})
-            text = answer(body["model"], body["messages"][-1]["content"])
-            self.send_response(text if isinstance(text, int) else 200)
+            status, headers, reply = answer(body)
+            self.send_response(status)
+            for header in headers.items():
+                self.send_header(*header)
             self.end_headers()
-            reply = {"choices": [{"message": {"content": text}}], "usage": {"total_tokens": 10}}
             self.wfile.write(json.dumps(reply).encode())
 
         def log_message(self, *_):
