@@ -42,18 +42,18 @@ def new_database(server_url):
 
 
 class RunningService:
-    def __init__(self, data, arguments=("--no-schedule",), env=None, grpc=False, token=None):
+    def __init__(self, data, arguments=("--no-schedule",), env=None, grpc=False, token=None, python=sys.executable):
         self.data = Path(data)
         self.port, self.grpc_port = free_port(), free_port() if grpc else 0
         self.url = f"http://127.0.0.1:{self.port}"
         headers = {"authorization": f"Bearer {token}"} if token else {}
         self.http = httpx.Client(base_url=self.url, timeout=120, headers=headers)
         self.log = self.data.with_suffix(".log")
-        self.arguments, self.env = list(arguments), env or {}
+        self.arguments, self.env, self.python = list(arguments), env or {}, python
 
     def start(self, wait=True):
         ports = ["--port", str(self.port), "--grpc-port", str(self.grpc_port)]
-        command = [sys.executable, "-m", "rca", "serve", "--data", str(self.data), *ports, *self.arguments]
+        command = [self.python, "-m", "rca", "serve", "--data", str(self.data), *ports, *self.arguments]
         self.log.parent.mkdir(parents=True, exist_ok=True)
         with self.log.open("ab") as log:
             self.process = subprocess.Popen(
