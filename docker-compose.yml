@@ -1,4 +1,4 @@
-# agent -> Collector -> Kafka -> toolrca -> ClickHouse and PostgreSQL. docs/deployment.md has the steps.
+# agent -> Collector -> Kafka -> toolrca -> ClickHouse and PostgreSQL. docs/guides/deploy.md has the steps.
 name: toolrca
 
 x-checked: &checked

@@ -38,7 +38,7 @@ Secrets = Annotated[list[SecretStr], NoDecode, _LISTED, AfterValidator(_none_bla
 
 
 class Settings(BaseSettings):
-    """docs/settings.md describes each field."""
+    """docs/reference/settings.md describes each field."""
 
     model_config = SettingsConfigDict(env_prefix=_PREFIX, env_ignore_empty=True, extra="forbid")
 
@@ -178,7 +178,7 @@ def _settings(values: dict[str, Any]) -> Settings:
             " ".join([*(f"{name}:" for name in problem["loc"]), problem["msg"].removeprefix("Value error, ")])
             for problem in error.errors()
         )
-        raise BadInput(f"Bad settings: {'; '.join(problems)}. See docs/settings.md.") from None
+        raise BadInput(f"Bad settings: {'; '.join(problems)}. See docs/reference/settings.md.") from None
 
 
 def _read_config(path: Path) -> dict[str, Any]:
@@ -188,6 +188,6 @@ def _read_config(path: Path) -> dict[str, Any]:
     for name in file.content or ():
         if name not in Settings.model_fields:
             meant = near_miss(name.upper().removeprefix(_PREFIX), Settings.model_fields)
-            mend = f"did you mean {meant}?" if meant else "docs/settings.md lists them."
+            mend = f"did you mean {meant}?" if meant else "docs/reference/settings.md lists them."
             raise BadInput(f"{path}:{file.line_of(name)}: {name}: there is no such setting; {mend}")
     return file.content or {}

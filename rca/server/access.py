@@ -44,7 +44,7 @@ class Access:
         name, port = _address(f"//{host}")
         if not self._settings.has_tokens and not is_loopback(name):
             return error_reply(
-                request, 403, "Without tokens, only requests to a loopback Host are answered. See docs/access.md."
+                request, 403, "Without tokens, only a loopback Host is answered. See docs/guides/access.md."
             )
         # A browser knows that a page is ours even where a proxy has changed the Host.
         if origin is None or site == "same-origin":
