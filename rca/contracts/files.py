@@ -101,7 +101,7 @@ def contract_paths(folder: Path | None) -> list[Path]:
 
 
 def read_contracts(path: Path) -> list[FiledContract]:
-    """Read our YAML, an MCP `tools/list` reply, or an OpenAI or Anthropic tools array. All of it is valid, or none."""
+    """Read our YAML, an MCP `tools/list` reply, or an OpenAI or Anthropic tools array. One mistake refuses it all."""
     document = _document(path)
     try:
         contracts = [_filed(entry) for entry in _entries(document)]

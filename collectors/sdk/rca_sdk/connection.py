@@ -1,4 +1,4 @@
-"""Everything that goes to or comes from the service. The agent's threads only touch memory here."""
+"""Everything that goes to or comes from the service. Network calls run in background threads."""
 
 import atexit
 import hashlib
@@ -265,7 +265,7 @@ class Connection:
             context.detach(token)
 
     def _report(self, action: str, cause: object) -> None:
-        """Once for each outage, not for each attempt."""
+        """Logs a failure once for each outage, not for each attempt."""
         if action not in self._troubles and not self._closed:
             self._troubles.add(action)
             logger.warning("toolrca at %s: cannot %s (%s). The agent carries on.", self.url, action, cause)
