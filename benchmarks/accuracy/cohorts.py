@@ -1,5 +1,7 @@
-"""Cohort and onset accuracy on seeded simulated incidents. docs/accuracy.md describes the simulation."""
+"""Cohort and onset accuracy on real and seeded simulated incidents. docs/accuracy.md describes the simulation."""
 
+import gzip
+import json
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -12,7 +14,7 @@ from rca.analysis.cohorts.localize import localize
 from rca.analysis.onset import find_onset
 
 # Seeds below 10,000 are for development; these are only for reporting.
-REPORTED_SEEDS = range(70_000, 70_400)
+REPORTED_SEEDS = range(80_000, 80_400)
 HOUR = 3600
 STEP = 5
 
@@ -167,6 +169,26 @@ def score_large(seeds: Iterable[int], baseline: bool) -> dict[str, float]:
     return {"exact-cohort F1": 2 * right / (reported + planted), "quiet cases with a cohort": float(np.mean(alarms))}
 
 
+def score_real(path: Path) -> dict[str, float]:
+    """A cohort is right only if it equals a labelled cause; counts are summed over the incidents."""
+    right = reported = labelled = 0
+    with gzip.open(path, "rt", encoding="utf-8") as lines:
+        for incident in map(json.loads, lines):
+            found = [cohort.where for cohort in localize(pd.DataFrame(incident["rows"]), incident["dimensions"])]
+            right += sum(where in incident["causes"] for where in found)
+            reported += len(found)
+            labelled += len(incident["causes"])
+    return _exact_scores(right, reported, labelled)
+
+
+def _exact_scores(right: int, reported: int, causes: int) -> dict[str, float]:
+    return {
+        "exact-cohort F1": 2 * right / (reported + causes),
+        "precision": right / max(reported, 1),
+        "recall": right / causes,
+    }
+
+
 def onset_error(incident: Incident, where: dict[str, str]) -> float:
     """Seconds between the true onset and the one found in the given cohort's calls."""
     calls = incident.calls
@@ -191,26 +213,26 @@ def score(seeds: Iterable[int]) -> dict[str, float]:
         quiet = simulate(seed, 0)
         alarms.append(bool(localize(quiet.frame, quiet.dimensions)))
     return {
-        "exact-cohort F1": 2 * right / (reported + planted),
-        "precision": right / max(reported, 1),
-        "recall": right / planted,
+        **_exact_scores(right, reported, planted),
         "quiet cases with a cohort": float(np.mean(alarms)),
         "onset within 2 minutes": float(np.mean(timely)),
     }
 
 
 def main(data: Path) -> None:
+    _show("real incidents of a video service", score_real(data / "cdn_incidents.jsonl.gz"))
     large = REPORTED_SEEDS[:100]
-    _show("agent traffic", REPORTED_SEEDS, score(REPORTED_SEEDS))
-    _show("large counts", large, score_large(large, baseline=True))
-    _show("large counts without a baseline", large, score_large(large, baseline=False))
+    simulated = "simulated incidents and as many quiet cases"
+    _show(f"agent traffic: {len(REPORTED_SEEDS)} {simulated}", score(REPORTED_SEEDS))
+    _show(f"large counts: {len(large)} {simulated}", score_large(large, baseline=True))
+    _show(f"large counts without a baseline: {len(large)} {simulated}", score_large(large, baseline=False))
 
 
-def _show(kind: str, seeds: range, scores: dict[str, float]) -> None:
-    print(f"Cohorts, {kind}: {len(seeds)} simulated incidents and as many quiet cases")
+def _show(title: str, scores: dict[str, float]) -> None:
+    print(f"Cohorts, {title}")
     for name, value in scores.items():
         print(f"  {name:28}{value:.3f}")
 
 
 if __name__ == "__main__":
-    main(Path(sys.argv[1] if len(sys.argv) > 1 else "."))
+    main(Path(sys.argv[1] if len(sys.argv) > 1 else "../shared/data"))

@@ -64,6 +64,59 @@ def test_several_causes_at_once(causes):
     assert sorted(found, key=str) == sorted(causes, key=str)
 
 
+def uneven_fault(lifts, calls, seed):
+    """Region 1 fails more by a lift for each segment. `calls` gives each segment's calls per leaf."""
+    frame = grid(lambda row: 0, widths=(5, len(lifts), 3))
+    random, volume = np.random.default_rng(seed), np.array(calls)[frame["segment"]]
+    rates = 0.02 * np.where(frame["region"] == 1, np.array(lifts)[frame["segment"]], 1)
+    return frame.assign(
+        calls=volume,
+        failures=random.binomial(volume, rates),
+        baseline_calls=10 * volume,
+        baseline_failures=random.binomial(10 * volume, 0.02),
+    )
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("lifts", "calls"),
+    [
+        pytest.param([8, 4, 4, 4], [10_000, 500, 500, 500], id="the worst part has most of the traffic"),
+        pytest.param([3, 1.8, 1.8, 1.8], [20_000, 5000, 5000, 5000], id="the rest rises less than a second cause must"),
+        pytest.param([25, 6, 1], [2000, 2000, 300], id="two unequal parts and a spared corner"),
+        pytest.param([12, 4, 4, 4], [500, 50, 50, 50], id="the rest has few calls"),
+    ],
+)
+def test_an_uneven_fault_is_named_whole(lifts, calls, seed):
+    assert wheres(uneven_fault(lifts, calls, seed)) == [{"region": 1}]
+
+
+@pytest.mark.parametrize("seed", range(3))
+@pytest.mark.parametrize(
+    ("lifts", "calls", "segments"),
+    [
+        pytest.param([8, 1, 1, 1], [10_000, 500, 500, 500], [0], id="the rest is small and healthy"),
+        pytest.param([40, 2, 2, 2], [10_000] * 4, [0], id="the rest is slightly worse beside an outage"),
+        pytest.param([25, 6, 1, 1], [2000] * 4, [0, 1], id="half of the region is healthy"),
+    ],
+)
+def test_a_fault_is_not_widened_to_calls_that_it_spares(lifts, calls, segments, seed):
+    assert wheres(uneven_fault(lifts, calls, seed)) == [{"region": 1, "segment": each} for each in segments]
+
+
+@pytest.mark.parametrize("baseline", [None, lambda row: 0])
+def test_two_causes_stay_apart_where_nothing_else_ever_fails(baseline):
+    frame = grid(lambda row: 0.3 * (row.region == 1 and row.segment < 2), baseline=baseline, widths=(5, 5, 4))
+    assert sorted(wheres(frame), key=str) == [{"region": 1, "segment": 0}, {"region": 1, "segment": 1}]
+
+
+def test_a_cohort_that_lies_within_an_uneven_fault_is_no_second_cause():
+    frame = uneven_fault([5, 2, 2, 2, 5], [50_000, 5000, 5000, 5000, 10_000], seed=0)
+    elsewhere = (frame["segment"] == 4) & (frame["region"] != 1)
+    frame.loc[elsewhere, ["calls", "failures", "baseline_calls", "baseline_failures"]] = [1, 0, 10, 0]
+    assert wheres(frame) == [{"region": 1}]
+
+
 def test_a_cohort_that_always_fails_more_is_not_new():
     def usual(row):
         return 0.2 if row.segment == 0 else 0.01

@@ -79,6 +79,18 @@ def exposure_contrast(seen: ArrayLike, due: ArrayLike, other_seen: ArrayLike, ot
     return first + _log_ratio(np.asarray(other_seen), lift * np.asarray(other_due))
 
 
+def rise_likelihood(rises: Floats, seen: float, due: float, other_seen: float, other_due: float) -> float:
+    """The Poisson log likelihood, averaged over `rises`, that a group's lift exceeds the others' level by the rise.
+
+    The level is uncertain too, so each rise gets the one that suits it best, which is the root of a quadratic.
+    """
+    total = due + other_due
+    middle = (seen + other_seen) / total - rises
+    levels = np.maximum((middle + np.sqrt(middle**2 + 4 * rises * other_seen / total)) / 2, LOWEST_RATE)
+    each = seen * np.log(levels + rises) + other_seen * np.log(levels) - rises * due - levels * total
+    return float(np.logaddexp.reduce(each) - np.log(len(rises)))
+
+
 def _log_ratio(seen: Floats, due: Floats) -> Floats:
     return np.asarray(seen * np.log(np.maximum(seen, LOWEST_RATE) / np.maximum(due, LOWEST_RATE)))
 

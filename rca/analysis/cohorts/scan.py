@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Mapping
-from itertools import islice
+from itertools import combinations, islice
 
 import numpy as np
 
@@ -51,6 +51,11 @@ class Space:
 
     def attributes(self, conjunction: Conjunction) -> int:
         return len(conjunction) - (self.tool in dict(conjunction))
+
+    def parents(self, conjunction: Conjunction) -> list[Conjunction]:
+        """The wider cohorts that dropping attributes gives."""
+        shorter = (each for size in range(1, len(conjunction)) for each in combinations(conjunction, size))
+        return list(filter(self.attributes, shorter))
 
     def names_user(self, conjunction: Conjunction) -> bool:
         return any(dimension == self.user for dimension, _ in conjunction)

@@ -2,7 +2,6 @@
 
 import math
 from dataclasses import dataclass, replace
-from itertools import combinations
 
 import numpy as np
 
@@ -19,6 +18,7 @@ from rca.analysis.cohorts.model import (
     fit,
     likelihood_ratio,
     measure_noise,
+    rise_likelihood,
 )
 from rca.analysis.cohorts.scan import FEWEST_FAILURES, Conjunction, Space
 
@@ -35,8 +35,9 @@ NEGLIGIBLE_SHARE = 0.02
 RESTLESS = 5.0
 # With no baseline, lasting differences between groups look like further causes.
 LEAST_UNANCHORED_LIFT = 3.0
-# When a part of a cohort holds this share of its extra failures, the part is the cause.
+# A cohort rests on one leaf when that leaf holds this share of its extra failures.
 DOMINANT_SHARE = 0.8
+SLIGHT_SHARE = 1 - DOMINANT_SHARE
 # One level of noise counts as higher than another from this ratio.
 INFLATED = 1.3
 COLLAPSE = 8.0
@@ -73,7 +74,7 @@ class Search:
         chosen = self._unmask(self.grow(MOST_COHORTS))
         if self.baseline is not None:
             self._respect_own_baselines(chosen, self.baseline)
-        chosen = self._prune(self._merge_nested(self._prune(chosen)))
+        chosen = self._prune(self._widen(self._prune(chosen)))
         ranked: list[Conjunction] = []
         for conjunction in sorted(chosen, key=lambda each: -self._evidence(chosen, each)):
             wider = (index for index, other in enumerate(ranked) if self._comes_before(conjunction, other))
@@ -160,7 +161,10 @@ class Search:
         return [conjunction for conjunction in found if conjunction not in chosen]
 
     def _worth(self, chosen: Selection) -> float:
-        return self.fit(chosen).likelihood - sum(self.space.cost(each) + LEAST_EVIDENCE / 2 for each in chosen)
+        return self.fit(chosen).likelihood - sum(map(self._price, chosen))
+
+    def _price(self, conjunction: Conjunction) -> float:
+        return self.space.cost(conjunction) + LEAST_EVIDENCE / 2
 
     def _revise(self, chosen: Selection, newest_too: bool) -> Selection:
         """Reconsider each cohort given the rest: the first pick is often the common parent of two causes."""
@@ -169,9 +173,8 @@ class Search:
                 continue
             rest = _without(chosen, old)
             rivals = self._shortlist(rest) if newest_too or old != chosen[-1] else []
-            wider = [part for size in range(1, len(old)) for part in combinations(old, size)]
             options = [chosen, *([rest] if rest else [])]
-            options += [(*rest, new) for new in rivals + wider if new not in rest and self.space.attributes(new)]
+            options += [(*rest, new) for new in rivals + self.space.parents(old) if new not in rest]
             best = max(options, key=self._worth)
             if best != chosen:
                 chosen = best
@@ -258,27 +261,64 @@ class Search:
             (self.noise.spread - LEAST_SPREAD) * dot(expected, expected) / expected.sum() > RESTLESS * self.noise.burst
         )
 
-    def _merge_nested(self, chosen: Selection) -> Selection:
-        """A fault is seldom even across its cohort; a worse part is no second cause, unless it is one user."""
-        names_user = self.space.names_user
-        for wide in sorted(chosen, key=len):
-            parts = [part for part in chosen if set(wide) < set(part) and names_user(part) == names_user(wide)]
-            if wide not in chosen or not parts:
-                continue
-            excess = {each: np.subtract(*self._tally(chosen, each)) for each in (wide, *parts)}
-            if len(parts) == 1 and excess[parts[0]] >= DOMINANT_SHARE * sum(excess.values()):
+    def _widen(self, chosen: Selection) -> Selection:
+        """A fault is seldom even across its cohort, so the search finds its worst parts. Name the whole instead."""
+        parents = {wide for each in chosen for wide in self.space.parents(each)}
+        for wide in sorted(parents, key=lambda each: (-len(each), each)):
+            others = tuple(each for each in chosen if not set(each) <= set(wide))
+            parts = [each for each in others if self._is_part(each, wide)]
+            if nested := sum(set(wide) < set(each) for each in parts):
                 chosen = _without(chosen, wide)
-            else:
-                chosen = tuple(each for each in chosen if each not in parts)
+                # As separate causes, several parts would each have to name the same attributes by coincidence.
+                if self._reach(others, parts, wide) + (nested - 1) * self._price(wide) >= LEAST_EVIDENCE:
+                    chosen = (*(each for each in chosen if each not in parts), wide)
         return chosen
+
+    def _is_part(self, part: Conjunction, wide: Conjunction) -> bool:
+        """Whether next to none of its failures lie outside `wide`. One user is a cause apart."""
+        same_kind = self.space.names_user(part) == self.space.names_user(wide)
+        return same_kind and self._share_within(part, wide) > 1 - MINOR_SHARE
+
+    def _reach(self, chosen: Selection, parts: list[Conjunction], wide: Conjunction) -> float:
+        """The log Bayes factor that the fault in `parts` reaches the rest of `wide`, perhaps more weakly.
+
+        The rest was not picked among many, so it pays no cost for the search. It may hold few of the failures,
+        since that follows from its share of the traffic and says nothing of where the fault ends.
+        """
+        counts, fitted, rows = self.counts, self.fit(chosen), self.space.rows(wide)
+        rest = rows[fitted.groups[rows] == 0]
+        if not len(rest):
+            return 0.0
+        expected = counts.calls * fitted.background
+        weights = self.noise.weights(expected)
+        peers = (fitted.groups == 0) & np.isin(counts.strata, counts.strata[rest])
+        peers[rest] = False
+        own = dot(weights[rest], counts.failures[rest]), dot(weights[rest], expected[rest])
+        # Half a failure gives the others a level even where they have no failures, or no calls.
+        others = dot(weights[peers], counts.failures[peers]) + 0.5, dot(weights[peers], expected[peers]) + 0.5
+        lift = LEAST_UNANCHORED_LIFT if self.baseline is None else LEAST_FURTHER_LIFT
+        seen, due = np.sum([self._tally(chosen, each) for each in parts], axis=0)
+        # A rise that is slight beside that of the parts, both per call and in all, is not the same fault.
+        rise = max(0.0, seen - due) / max(due, expected[rest].sum())
+        least = max(SLIGHT_SHARE * rise, (lift - 1) * others[0] / others[1])
+        reached = np.geomspace(least, max(least, seen / max(due, NO_CALLS) - 1), 5)
+        spared = np.array([0, MINOR_SHARE * rise])
+        evidence = rise_likelihood(reached, *own, *others) - rise_likelihood(spared, *own, *others)
+        # Any fault may spare a small corner of its cohort.
+        return max(evidence, 0.0) if expected[rest].sum() < SLIGHT_SHARE * due else evidence
+
+    def _share_within(self, conjunction: Conjunction, other: Conjunction) -> float:
+        """The share of a cohort's failures that the other one matches too."""
+        failures, rows = self.counts.failures, self.space.rows(conjunction)
+        shared = np.intersect1d(rows, self.space.rows(other), assume_unique=True)
+        return float(failures[shared].sum() / failures[rows].sum())
 
     def _comes_before(self, narrow: Conjunction, wide: Conjunction) -> bool:
         """Whether `wide`, put first, would take most of the failures of `narrow`, which fails more often."""
         calls, failures = self.counts.calls, self.counts.failures
         rows, others = self.space.rows(narrow), self.space.rows(wide)
-        shared = failures[np.intersect1d(rows, others, assume_unique=True)].sum()
         worse = failures[rows].sum() / calls[rows].sum() > failures[others].sum() / calls[others].sum()
-        return bool(worse and 2 * shared > failures[rows].sum())
+        return bool(worse and self._share_within(narrow, wide) > 0.5)
 
     def _cause(self, chosen: Selection, conjunction: Conjunction) -> Cause:
         rows = self.space.rows(conjunction)
