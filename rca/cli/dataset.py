@@ -7,17 +7,21 @@ from contextlib import ExitStack, closing
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
+import msgspec
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, plain, print_json
+from rca.cli.remote import AsJson, Url, connect, print_result
 from rca.model.errors import BadInput
+from rca.training.cache import Cache
+from rca.training.evaluation import choice_test
+from rca.training.files import read_records, write_records
+from rca.training.quality import for_review, note_contradictions, screen
+from rca.training.records import Triplet
 
 if TYPE_CHECKING:
-    from rca.training.cache import Cache
     from rca.training.chat import Budget, ChatModel
     from rca.training.evaluation.scoring import Accuracy, Evaluation
     from rca.training.production.reviews import Review
-    from rca.training.records import Triplet
 
 app = typer.Typer(help="Build, check, convert and evaluate training data in local files.", no_args_is_help=True)
 
@@ -63,13 +67,11 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Make triplets from a corpus of tasks and tools, ordered from easy to hard."""
-    from rca.training.cache import Cache
     from rca.training.chat import Budget
     from rca.training.corpus import embeddings
     from rca.training.corpus.authoring import Authors
     from rca.training.corpus.synthesis import Synthesis
     from rca.training.corpus.tasks import read_corpus
-    from rca.training.files import write_records
     from rca.training.solvers import Solvers
 
     if answers and len(answers) != len(corpus):
@@ -109,9 +111,7 @@ def build(
 def check(files: Triplets, out: OutFile, reviews: Reviews = None, seed: Seed = 0, as_json: AsJson = False) -> None:
     """Merge files of triplets: drop weak reasons and duplicates, apply reviews, and order from easy to hard."""
     from rca.training.corpus.synthesis import curriculum
-    from rca.training.files import write_records
     from rca.training.production.reviews import apply_reviews
-    from rca.training.quality import note_contradictions, screen
 
     dropped: Counter[str] = Counter()
     screened = list(screen(_read(files), dropped))
@@ -124,10 +124,6 @@ def check(files: Triplets, out: OutFile, reviews: Reviews = None, seed: Seed = 0
 @app.command()
 def review(files: Triplets, seed: Seed = 0, url: Url = None, as_json: AsJson = False) -> None:
     """Send every disagreement and 10% of the rest to the service's review page."""
-    import msgspec
-
-    from rca.training.quality import for_review
-
     chosen = msgspec.to_builtins(for_review(_read(files), seed))
     with connect(url) as client:
         batches = (chosen[start : start + 100] for start in range(0, len(chosen), 100))
@@ -138,8 +134,6 @@ def review(files: Triplets, seed: Seed = 0, url: Url = None, as_json: AsJson = F
 @app.command()
 def calibrate(files: Triplets, reviews: Reviews = None, as_json: AsJson = False) -> None:
     """Compare production and synthetic triplets, and suggest a weight for the synthetic ones."""
-    import msgspec
-
     from rca.training.corpus import calibration
 
     _report(msgspec.to_builtins(calibration.calibrate(_read(files), _reviews(reviews))), as_json)
@@ -155,7 +149,6 @@ def convert(
     as_json: AsJson = False,
 ) -> None:
     """Write rows that a trainer loads as they are. Disputed triplets wait for a review."""
-    from rca.training.files import write_records
     from rca.training.formats import preference_rows, read_lessons, sft_row
 
     held: Counter[str] = Counter()
@@ -172,7 +165,6 @@ def ablations(
     files: Triplets, out: OutFolder, trainer: Trainer = "trl", seed: Seed = 0, as_json: AsJson = False
 ) -> None:
     """Write three SFT sets of the same tasks: positives only, with negatives, with negatives and reasons."""
-    from rca.training.files import write_records
     from rca.training.formats import ABLATIONS, sft_row
 
     held: Counter[str] = Counter()
@@ -193,10 +185,6 @@ def split(
     as_json: AsJson = False,
 ) -> None:
     """Write train.jsonl, and test.jsonl: a four-way choice test that shares no tool with it."""
-    from rca.training.evaluation import choice_test
-    from rca.training.files import write_records
-    from rca.training.quality import screen
-
     held: Counter[str] = Counter()
     parts = choice_test.split(list(_undisputed(screen(_read(files)), held)), test_share, seed)
     report = {
@@ -224,17 +212,12 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score models or files of predictions on a choice test, and compare them in pairs."""
-    import msgspec
-
-    from rca.training.cache import Cache
     from rca.training.chat import Budget
     from rca.training.evaluation import scoring
-    from rca.training.evaluation.choice_test import Question
-    from rca.training.files import read_records, write_records
 
     if bool(endpoint) != bool(model) or not (predictions or model):
         raise BadInput("Say what to score: --predictions FILE, or --endpoint URL with --model NAME.")
-    questions = list(read_records(test, Question))
+    questions = list(read_records(test, choice_test.Question))
     runs = {str(path): list(read_records(path, scoring.Prediction)) for path in predictions or ()}
     if endpoint and model:
         budget = Budget(max_requests, max_tokens)
@@ -246,14 +229,11 @@ def evaluate(
                 if save:
                     write_records(save / f"{name.replace('/', '--')}.jsonl", runs[name])
     result = scoring.evaluate(questions, runs, seed)
-    if as_json:
-        print_json(msgspec.to_builtins(result))
-    else:
-        typer.echo(plain("\n".join(_evaluation_lines(result))))
+    print_result(result, as_json, *_evaluation_lines(result))
 
 
 def _chat(
-    stack: ExitStack, host: tuple[str, str], model: str, reply_tokens: int, cache: "Cache", budget: "Budget", seed: int
+    stack: ExitStack, host: tuple[str, str], model: str, reply_tokens: int, cache: Cache, budget: "Budget", seed: int
 ) -> "ChatModel":
     from rca.training.chat import ChatModel, Endpoint
 
@@ -262,16 +242,13 @@ def _chat(
     return stack.enter_context(closing(ChatModel(endpoint, cache, budget, seed)))
 
 
-def _read(files: list[Path]) -> Iterator["Triplet"]:
-    from rca.training.files import read_records
+def _read(files: list[Path]) -> Iterator[Triplet]:
     from rca.training.privacy import mask_triplet
-    from rca.training.records import Triplet
 
     return (mask_triplet(triplet) for path in files for triplet in read_records(path, Triplet))
 
 
 def _reviews(path: Path | None) -> list["Review"]:
-    from rca.training.files import read_records
     from rca.training.production.reviews import Review
 
     return list(read_records(path, Review)) if path else []
@@ -285,7 +262,7 @@ def _undisputed(lessons: Iterator[Any], held: Counter[str]) -> Iterator[Any]:
             yield lesson
 
 
-def _census(triplets: list["Triplet"]) -> dict[str, Any]:
+def _census(triplets: list[Triplet]) -> dict[str, Any]:
     return {
         "triplets": len(triplets),
         "disputed": sum(one.disputed for one in triplets),
@@ -295,17 +272,18 @@ def _census(triplets: list["Triplet"]) -> dict[str, Any]:
     }
 
 
-def _report(report: Mapping[str, Any], as_json: bool, indent: str = "") -> None:
-    if as_json:
-        print_json(report)
-        return
+def _report(report: Mapping[str, Any], as_json: bool) -> None:
+    print_result(report, as_json, *_report_lines(report))
+
+
+def _report_lines(report: Mapping[str, Any], indent: str = "") -> Iterator[str]:
     for name, value in report.items():
         label = f"{indent}{name.replace('_', ' ')}:"
         if not isinstance(value, Mapping):
-            typer.echo(plain(f"{label} {'unknown' if value is None else value}"))
+            yield f"{label} {'unknown' if value is None else value}"
         elif value:
-            typer.echo(label)
-            _report(value, as_json, indent + "  ")
+            yield label
+            yield from _report_lines(value, indent + "  ")
 
 
 def _evaluation_lines(result: "Evaluation") -> Iterator[str]:

@@ -5,7 +5,8 @@ from typing import Annotated, Any
 
 import typer
 
-from rca.cli.remote import Url, connect, print_json
+from rca.cli.remote import Url, connect, print_result
+from rca.training.files import write_lines
 
 app = typer.Typer(help="Write rewards, triplets and other training data from the service.", no_args_is_help=True)
 
@@ -18,32 +19,21 @@ Summary = Annotated[bool, typer.Option("--json", help="With --out, print the sum
 
 
 def _export(url: str | None, path: str, out: Path | None, as_json: bool, **params: Any) -> None:
-    from rca.training.files import write_lines
-
     with connect(url) as client:
         count = write_lines(out, client.lines(f"/api/v1/{path}", **params))
-    if out and as_json:
-        print_json({"file": str(out), "lines": count})
-    elif out:
-        typer.echo(f"Wrote {count} line{'' if count == 1 else 's'} to {out}.")
+    if out:
+        print_result({"file": str(out), "lines": count}, as_json, f"Wrote {count} line{'s' * (count != 1)} to {out}.")
 
 
-@app.command()
-def rewards(start: Start = None, end: End = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
-    """One reward a call."""
-    _export(url, "exports/rewards", out, as_json, from_=start, to=end)
+def _add_export(name: str, description: str) -> None:
+    @app.command(name, help=description)
+    def run(start: Start = None, end: End = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
+        _export(url, f"exports/{name}", out, as_json, from_=start, to=end)
 
 
-@app.command()
-def triplets(start: Start = None, end: End = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
-    """Wrong choices of tool, each with the right tool and a reason."""
-    _export(url, "exports/triplets", out, as_json, from_=start, to=end)
-
-
-@app.command()
-def pairs(start: Start = None, end: End = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
-    """Bad arguments, each with the good ones that followed."""
-    _export(url, "exports/pairs", out, as_json, from_=start, to=end)
+_add_export("rewards", "One reward a call.")
+_add_export("triplets", "Wrong choices of tool, each with the right tool and a reason.")
+_add_export("pairs", "Bad arguments, each with the good ones that followed.")
 
 
 @app.command()

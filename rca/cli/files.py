@@ -3,14 +3,14 @@
 import tempfile
 import time
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from datetime import timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import msgspec
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, print_json
+from rca.cli.remote import AsJson, Url, connect, print_json, print_result
 from rca.cli.serving import Rules
 from rca.model.errors import RcaError, Unavailable
 
@@ -35,10 +35,8 @@ def analyze(
     rules: Rules = None,
 ) -> None:
     """Attribute the tool calls in files, with no server and nothing kept."""
-    import msgspec
-
     from rca.analysis.heatmap.cells import heatmap
-    from rca.cli.views import print_heatmap
+    from rca.cli.views_heatmap import print_heatmap
     from rca.model.time import time_of
     from rca.runtime.service import Service
     from rca.settings import local_settings
@@ -95,21 +93,17 @@ def import_(files: Files, url: Url = None, as_json: AsJson = False) -> None:
                         raise
                     time.sleep(1)
             spans += receipt.accepted
-    if as_json:
-        print_json({"files": len(files), "spans": spans})
-    else:
-        typer.echo(f"Imported {spans:,} spans from {len(files)} file{'s' * (len(files) > 1)}.")
+    summary = f"Imported {spans:,} spans from {len(files)} file{'s' * (len(files) > 1)}."
+    print_result({"files": len(files), "spans": spans}, as_json, summary)
 
 
-@contextmanager
-def _progress() -> Iterator["Progress"]:
+def _progress() -> "Progress":
     from rich.console import Console
     from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn
 
     console = Console(stderr=True)
     columns = (TextColumn("{task.description}", markup=False), BarColumn(), TaskProgressColumn())
-    with Progress(*columns, console=console, transient=True, disable=not console.is_terminal) as progress:
-        yield progress
+    return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
 def _receipts(files: list[Path], progress: "Progress") -> Iterator["Acceptance"]:

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import rca
-from rca.cli import dataset, export, files, findings, mcp, operations, rules, serving, tools, views
+from rca.cli import dataset, export, files, findings, operations, rules, serving, tools, views
 from rca.cli.remote import plain
 from rca.model.errors import BadInput, RcaError
 
@@ -17,9 +17,10 @@ _COMMANDS: list[Any] = [
     serving.demo,
     files.analyze,
     files.import_,
-    *views.COMMANDS,
-    *findings.COMMANDS,
-    *mcp.COMMANDS,
+    views.trace,
+    views.heatmap,
+    findings.detect,
+    serving.mcp,
     operations.status,
     operations.erase,
     operations.backup,

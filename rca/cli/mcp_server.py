@@ -1,7 +1,6 @@
 """The MCP tools. Each one reads the HTTP API and shortens the reply to fit a model's context."""
 
 from typing import Annotated, Any, Literal
-from urllib.parse import quote
 
 from mcp.server.mcpserver import MCPServer
 from mcp.server.mcpserver.exceptions import ToolError
@@ -9,6 +8,7 @@ from mcp_types import ToolAnnotations
 from pydantic import Field
 
 import rca
+from rca.cli.remote import api_path
 from rca.client import Client
 from rca.model.errors import RcaError
 from rca.model.spans import CUT
@@ -37,9 +37,9 @@ def build_server(client: Client) -> MCPServer[None]:
     )
     read_only = server.tool(annotations=ToolAnnotations(read_only_hint=True, open_world_hint=False))
 
-    def get(path: str, name: str = "", **params: Any) -> dict[str, Any]:
+    def get(*path: str, **params: Any) -> dict[str, Any]:
         try:
-            return dict(client.get(f"/api/v1/{path}{quote(name, safe='')}", **params))
+            return dict(client.get(api_path(*path), **params))
         except RcaError as error:
             raise ToolError(str(error)) from error
 
@@ -67,10 +67,10 @@ def build_server(client: Client) -> MCPServer[None]:
     @read_only
     def get_finding(finding_id: str) -> dict[str, Any]:
         """A finding's evidence and its tickets. For an incident, also a failing call beside a similar good one."""
-        finding = get("findings/", finding_id)
+        finding = get("findings", finding_id)
         finding["tickets"] = [ticket for ticket in get("tickets")["items"] if ticket["finding_id"] == finding_id]
         if "heatmap" in finding["evidence"]:
-            finding |= _only(get("incidents/", finding_id), ("changes", "problems", "comparison"))
+            finding |= _only(get("incidents", finding_id), ("changes", "problems", "comparison"))
         return _shortened(finding)
 
     @read_only
@@ -90,7 +90,7 @@ def build_server(client: Client) -> MCPServer[None]:
         """The newest matching calls, failed ones by default, with arguments, result, verdict and evidence."""
         selection = {"last": last, "from_": start, "to": end, "tool": tool, "where": where}
         verdict = {"outcome": outcome, "layer": layer, "fault_type": fault_type}
-        return _shortened(get("calls", "", **selection, **verdict, q=text, limit=limit, offset=offset))
+        return _shortened(get("calls", **selection, **verdict, q=text, limit=limit, offset=offset))
 
     @read_only
     def get_trace(
@@ -98,7 +98,7 @@ def build_server(client: Client) -> MCPServer[None]:
         span_id: Annotated[str | None, Field(description="Return this span in full instead.")] = None,
     ) -> dict[str, Any]:
         """One trace: each call with its verdict, and an outline of the span tree."""
-        trace = get("traces/", trace_id)
+        trace = get("traces", trace_id)
         if span_id:
             span = next((span for span in trace["spans"] if span["span_id"] == span_id.lower()), None)
             if span is None:
@@ -116,12 +116,12 @@ def build_server(client: Client) -> MCPServer[None]:
     @read_only
     def get_contract(tool: str) -> dict[str, Any]:
         """A tool's input and output schemas, deadline and checks, with their history."""
-        return _shortened(get("tools/", tool))
+        return _shortened(get("tools", tool))
 
     @read_only
     def get_ticket(ticket_id: str) -> dict[str, Any]:
         """A ticket's text. A schema ticket adds the proposed schema, its JSON Patch and three samples."""
-        ticket = get("tickets/", ticket_id)
+        ticket = get("tickets", ticket_id)
         return ticket | _shortened({"samples": ticket.get("samples", [])[:3]})
 
     @read_only

@@ -2,23 +2,18 @@
 
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, plain, print_json
+from rca.cli.remote import AsJson, Url, api_path, connect, print_result
 from rca.cli.serving import Config, Data
 
 
 def status(url: Url = None, as_json: AsJson = False) -> None:
     """Show how much is stored, and what is still to do."""
     reply = connect(url).get("/api/v1/status")
-    if as_json:
-        print_json(reply)
-        return
-    typer.echo("{spans:,} spans, {calls:,} calls, backlog {backlog:,}, {set_aside:,} set aside".format(**reply))
-    for problem in reply["problems"]:
-        typer.echo(f"Problem: {plain(problem)}")
+    counts = "{spans:,} spans, {calls:,} calls, backlog {backlog:,}, {set_aside:,} set aside".format(**reply)
+    print_result(reply, as_json, counts, *(f"Problem: {problem}" for problem in reply["problems"]))
 
 
 def erase(
@@ -30,11 +25,8 @@ def erase(
     """Erase one user's traces, and the samples taken from them."""
     if not yes:
         typer.confirm(f"Erase all data of {user!r}? This cannot be undone.", abort=True)
-    reply = connect(url).delete(f"/api/v1/users/{quote(user, safe='')}")
-    if as_json:
-        print_json(reply)
-    else:
-        typer.echo(f"Erased {reply['traces']:,} traces.")
+    reply = connect(url).delete(api_path("users", user))
+    print_result(reply, as_json, f"Erased {reply['traces']:,} traces.")
 
 
 def backup(

@@ -3,7 +3,9 @@
 import json
 import re
 from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import quote
 
+import msgspec
 import typer
 
 if TYPE_CHECKING:
@@ -25,8 +27,21 @@ def connect(url: str | None) -> "Client":
     return Client(url)
 
 
+def api_path(*parts: str) -> str:
+    return "/api/v1/" + "/".join(quote(part, safe="") for part in parts)
+
+
 def print_json(value: Any) -> None:
-    print(_ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", json.dumps(value, indent=2, ensure_ascii=False)))
+    text = json.dumps(value, indent=2, ensure_ascii=False, default=msgspec.to_builtins)
+    print(_ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
+
+
+def print_result(value: Any, as_json: bool, *lines: str) -> None:
+    """Print the value as JSON, or else the lines that say it in words."""
+    if as_json:
+        print_json(value)
+    else:
+        typer.echo(plain("\n".join(lines)))
 
 
 def plain(text: str) -> str:

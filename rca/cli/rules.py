@@ -2,14 +2,14 @@
 
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from rca.cli.remote import AsJson, plain, print_json
+from rca.cli.remote import AsJson, plain, print_json, print_result
 from rca.model.errors import BadInput
 
 if TYPE_CHECKING:
@@ -28,8 +28,6 @@ Paths = Annotated[
 @app.command()
 def check(paths: Paths = None, as_json: AsJson = False) -> None:
     """Read the rules and contracts, and run every rule's examples. Exits with 1 if anything is wrong."""
-    import msgspec
-
     from rca.contracts.files import contract_paths, read_contracts
     from rca.verdicts.rules.examples import check_examples
 
@@ -41,14 +39,9 @@ def check(paths: Paths = None, as_json: AsJson = False) -> None:
             read_contracts(path)
         except BadInput as error:
             report.problems.append(str(error))
-    if as_json:
-        print_json(msgspec.to_builtins(report))
-    else:
-        for problem in report.problems:
-            typer.echo(plain(problem))
-        for name in report.untested:
-            typer.echo(f"Note: {name} has no examples, so nothing shows that it works.")
-        typer.echo(f"Rules: {report.rules}. Examples: {report.examples}. Problems: {len(report.problems)}.")
+    notes = [f"Note: {name} has no examples, so nothing shows that it works." for name in report.untested]
+    totals = f"Rules: {report.rules}. Examples: {report.examples}. Problems: {len(report.problems)}."
+    print_result(report, as_json, *report.problems, *notes, totals)
     if report.problems:
         raise typer.Exit(1)
 
@@ -56,14 +49,12 @@ def check(paths: Paths = None, as_json: AsJson = False) -> None:
 @app.command("list")
 def list_rules(paths: Paths = None, as_json: AsJson = False) -> None:
     """Print the rules in the order in which they apply."""
-    import msgspec
-
     from rca.verdicts.rules.files import summary_of
 
     with _judge(_given(paths)) as judge:
         rules, problems = [summary_of(rule) for rule in judge.rules], judge.problems
     if as_json:
-        print_json({"items": msgspec.to_builtins(rules), "problems": problems})
+        print_json({"items": rules, "problems": problems})
         return
     width = max((len(rule.name) for rule in rules), default=0)
     for rule in rules:
@@ -88,9 +79,5 @@ def _judge(paths: list[Path]) -> Iterator["Judge"]:
     from rca.verdicts.rules.files import rule_paths
 
     files = [file for path in paths for file in (rule_paths(path) if path.is_dir() else [path])]
-    with TemporaryDirectory() as folder:
-        engine = open_embedded(Path(folder))
-        try:
-            yield Judge(engine, lambda: files)
-        finally:
-            engine.close()
+    with TemporaryDirectory() as folder, closing(open_embedded(Path(folder))) as engine:
+        yield Judge(engine, lambda: files)

@@ -1,4 +1,4 @@
-"""`rca serve` and `rca demo`."""
+"""`rca serve`, `rca demo` and `rca mcp`."""
 
 import tempfile
 import threading
@@ -8,6 +8,8 @@ from pathlib import Path
 from typing import Annotated
 
 import typer
+
+from rca.cli.remote import Url, connect
 
 Data = Annotated[Path | None, typer.Option(help="The data folder.", show_default="./rca-data")]
 Port = Annotated[int | None, typer.Option(help="For OTLP/HTTP, the API and the pages.", show_default="4318")]
@@ -77,3 +79,10 @@ def demo(
             stop.set()
 
         process.serve(settings, simulate)
+
+
+def mcp(url: Url = None) -> None:
+    """Answer a coding agent's questions about failures: a read-only MCP server on standard input and output."""
+    from rca.cli.mcp_server import build_server
+
+    build_server(connect(url)).run("stdio")

@@ -2,11 +2,10 @@
 
 from pathlib import Path
 from typing import Annotated
-from urllib.parse import quote
 
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, plain, print_json
+from rca.cli.remote import AsJson, Url, api_path, connect, plain, print_json
 
 app = typer.Typer(no_args_is_help=True, help="Register and read the tools' contracts.", rich_markup_mode=None)
 
@@ -30,7 +29,7 @@ def register(
     with connect(url) as client:
         for contract in contracts:
             since = contract.effective_from.isoformat() if contract.effective_from else effective_from
-            reply = client.put(_path(contract.tool), {**contract.fields, "effective_from": since})
+            reply = client.put(api_path("tools", contract.tool), {**contract.fields, "effective_from": since})
             replies.append(reply)
             if not as_json:
                 note = "registered" if reply["changed"] else "unchanged"
@@ -44,8 +43,7 @@ def register(
 @app.command("list")
 def list_tools(url: Url = None, as_json: AsJson = False) -> None:
     """List the tools that are registered or were seen in traces."""
-    with connect(url) as client:
-        reply = client.get("/api/v1/tools")
+    reply = connect(url).get("/api/v1/tools")
     if as_json:
         print_json(reply)
         return
@@ -61,9 +59,4 @@ def list_tools(url: Url = None, as_json: AsJson = False) -> None:
 @app.command()
 def show(name: str, url: Url = None) -> None:
     """Print a tool's contract, its versions and the definitions seen in traces, as JSON."""
-    with connect(url) as client:
-        print_json(client.get(_path(name)))
-
-
-def _path(tool: str) -> str:
-    return f"/api/v1/tools/{quote(tool, safe='')}"
+    print_json(connect(url).get(api_path("tools", name)))

@@ -1,11 +1,10 @@
 """`rca trace` and `rca heatmap`."""
 
-from typing import Annotated, Any
-from urllib.parse import quote
+from typing import Annotated
 
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, print_json
+from rca.cli.remote import AsJson, Url, api_path, connect, print_json
 
 
 def trace(
@@ -14,7 +13,7 @@ def trace(
     as_json: AsJson = False,
 ) -> None:
     """Show a trace's spans as a tree, and the verdict on each call."""
-    reply = connect(url).get(f"/api/v1/traces/{quote(trace_id, safe='')}")
+    reply = connect(url).get(api_path("traces", trace_id))
     if as_json:
         print_json(reply)
     else:
@@ -37,15 +36,8 @@ def heatmap(
     if as_json:
         print_json(reply)
         return
+    from rca.cli.views_heatmap import print_heatmap
+
     print_heatmap(reply)
     if not reply["calls"]:
         typer.echo(f"The range was {reply['from']} to {reply['to']}. Widen it with --last 30d or --from.")
-
-
-def print_heatmap(reply: dict[str, Any]) -> None:
-    from rca.cli.views_heatmap import print_grid
-
-    print_grid(reply)
-
-
-COMMANDS = [trace, heatmap]

@@ -16,7 +16,7 @@ _HEAT = ("black on #fdeae6", "black on #fbcfc6", "black on #f5a394", "bold white
 _MOST_TOOLS = 10
 
 
-def print_grid(reply: dict[str, Any]) -> None:
+def print_heatmap(reply: dict[str, Any]) -> None:
     console = Console(highlight=False)
     console.print(Text(_headline(reply), style="bold"))
     if not reply["failures"]:
