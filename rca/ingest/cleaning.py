@@ -6,9 +6,8 @@ import msgspec
 import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
-import re2
 
-from rca.masking import CREDENTIAL_HINT, mask_credentials
+from rca.masking import CREDENTIAL_HINT, compile_hint, mask_credentials
 from rca.model.spans import CUT, Event, Link, Span
 from rca.storage.span_rows import span_table
 
@@ -17,7 +16,7 @@ MAX_MESSAGES_BYTES = 16 << 20
 """A long conversation is larger than any one value should be, and its end holds the results that verdicts need."""
 _MAX_INNER_BYTES = 64 << 10
 
-_NEEDS_WORK = re2.compile(rf"{CREDENTIAL_HINT}|\\u0000|\x00".encode())
+_NEEDS_WORK = compile_hint(rf"{CREDENTIAL_HINT}|\\u0000|\x00")
 _SCANNED_COLUMNS = ("attributes", "prompt_attributes", "resource", "events", "links", "name", "status_message", "scope")
 
 

@@ -1,0 +1,127 @@
+"""Places that hold a secret though no name stands before it: URLs, commands, headers and private keys."""
+
+import re
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from rca.masking.names import Secrecy
+from rca.masking.values import is_secret
+
+
+class _Idiom(NamedTuple):
+    hint: str
+    """Found by RE2. `pattern` starts where it starts, or, if it looks back, ends where it ends."""
+    pattern: str
+    """The last group that takes part in a match is the secret."""
+    level: Secrecy = Secrecy.PASSWORD
+    looks_back: bool = False
+
+
+_Q = r"\\{0,15}[\"']"
+_ARGUMENT = rf"(?:{_Q}([^\"'\n]{{1,200}}?){_Q}|(?!-)([^\s\\\"'`;|]{{1,200}}))"
+_IN_COMMAND = r"(?:(?! && | \| |\\n\w).|(?<=\\)\n){0,400}?"
+_NEXT = rf"(?: |{_Q}, ?{_Q})"
+_GAP = r"[\\\"', ]+"
+
+
+def _option(programs: str, option: str, value: str = _ARGUMENT) -> _Idiom:
+    """A command is a line for the shell, or a list of arguments."""
+    hint = rf"(?:{programs})(?:{_GAP}[^\s\\\"',]+)?{_GAP}-"
+    option = option.replace(" ", _NEXT)
+    return _Idiom(hint, rf"(?<![a-mo-z])(?:{programs})(?={_NEXT}){_IN_COMMAND}{_NEXT}(?:{option})(?!{_Q}[,\]]){value}")
+
+
+_IDIOMS = (
+    _Idiom(
+        r"PRIVATE KEY(?: BLOCK)?-----",
+        r"[A-Z ]+-----(?=[\s\\nr]{0,40}(?:[\w+/]{8}|[\w-]{4,12}: ))(?:\s|\\+[nr])*"
+        r"((?:[\w+/=\s:,.()@]|\\++[nr/]|-(?!--))*[\w+/=])",
+        Secrecy.NONE,
+    ),
+    _Idiom(r"Private-Lines: ", r"\S+ \d+(?:\s|\\+[nr])+((?:[A-Za-z\d+/=]{4,}+(?:\s|\\+[nr]|$)+)+)", Secrecy.NONE),
+    _Idiom(
+        r"://[^\s/:@\"]*(?::[^\s\"@:]*[@:]|@)",
+        r"://(?:[^\s/:\"']{0,200}:(?!\d{1,5}(?:[/?#,]|\\)|(?:pass(?:word)?|PASSWORD|pwd|token)@)"
+        r"([^\s\"'@]{1,200}(?:@[^\s\"'@/,]{1,60}(?=@)){0,4})|(?<=[ps]://)([\w.~%-]{20,200}))@(?=[\w\[/${<])",
+    ),
+    _Idiom(r"@(?:tcp|unix)\(", r"\b[\w.-]+:([^\s\"']+)@(?:tcp|unix)\($", looks_back=True),
+    _Idiom(r"sqlplus |expdp |impdp |oracle:thin:", r"(?:\w+ (?:-\w+ )?|oracle:thin:)\w{1,64}/([^\s@\"']{1,200})"),
+    _Idiom(r":(?:5432|\*):[\w*-]+:[\w*-]+:", r":[^:]+:[^:]+:[^:]+:([^\s\\\"']{4,200})"),
+    _Idiom(
+        r"hooks\.slack\.com/|/bot/v2/hook/|discord(?:app)?\.com/api/webhooks/"
+        r"|\.office\.com/webhook|hooks\.zapier\.com/",
+        r"(?:hooks\.\w+\.com/[a-z]+|/bot/v2/hook|[\w.]+/api/webhooks|[\w.]+/webhook\w{0,2})/([\w/@-]+)",
+        Secrecy.NONE,
+    ),
+    _Idiom(r"(?i:bearer) +[\w.~+/=-]{6}", r"\w+ +([\w.~+/=|:%-]*[\w+/=])", Secrecy.LIKELY),
+    _Idiom(r"(?i:authorization): [\w-]+ ", r"\S+ \S+ (?!\w+=[^=\s])([\w.~+/=:-]{16,})", Secrecy.LIKELY),
+    _Idiom(
+        r"Signature=[\da-f]{32}|(?:vault login |infura\.io/v3/)\w",
+        r"(?:\w+=|vault login |[\w.]+/v3/)([\w.-]+)",
+        Secrecy.LIKELY,
+    ),
+    _Idiom(r"Basic +[A-Za-z\d+/]{12}", r"\w+ +([A-Za-z\d+/]+={0,2})", Secrecy.LIKELY),
+    _Idiom(
+        r"(?i:cookie)[\\\"']*(?:: ?| ?= ?)[\\\"']*[\w.-]+=",
+        r"\w+[\\\"':= ]+([\w.-]+=(?![$<{\[])[^\s\\\"';]*(?:; ?[\w.-]{1,100}=[^\s\\\"';]*)*)",
+        Secrecy.NONE,
+    ),
+    _Idiom(
+        r"(?i:identified (?:by|with) )",
+        rf"(?<! is )(?i:\w+ (?:with \w{{1,40}} )?by (?:password )?)(?={_Q}|\S{{0,40}}[\d;]){_ARGUMENT}",
+    ),
+    _Idiom(r"SecureString (?:-String )?[\\\"']", rf"\w+ (?:-String )?{_ARGUMENT}"),
+    _Idiom(r"(?i:mnemonic)\W+[a-z]+ ", r"\w+\W+((?:[a-z]{3,8} ){11,23}[a-z]{3,8})", Secrecy.NONE),
+    _Idiom(
+        r"(?:[aA]uth(?: ?= ?)?|[cC]redentials?|[lL]ogin|Authentication|authenticate)\([^\s(),]+, ?\\*[\"']",
+        rf"[^(]+\([^,]+, ?(?={_Q}){_ARGUMENT}(?=\)|\.toChar)",
+    ),
+    _Idiom(r"getConnection\(", rf"\w+\([^,\n]{{1,200}},[^,]{{1,80}},\s{{0,40}}(?={_Q}){_ARGUMENT}"),
+    _Idiom(
+        r"\| ?(?:sudo -S|(?:sudo )?chpasswd|(?:docker|podman|helm registry) login|passwd --stdin)",
+        rf"(?:echo|printf) (?:-n )?(?:{_Q})?(?:\w+:(?=.*chpasswd))?([^\s\\\"']+)(?:{_Q})? ?\|[^|]+$",
+        looks_back=True,
+    ),
+    _Idiom(
+        r"(?i:(?:in|into|as|for) (?:the |my |your )?[\\\"'#]*password)",
+        rf"(?i:typ|enter|fill|input|us)[a-z]{{1,3}} (?:in )?(?={_Q}|\S*[\d!@#]){_ARGUMENT} \w+ (?:\w+ )?\S+$",
+        looks_back=True,
+    ),
+    _Idiom(r"htpasswd -", rf"\w+ -\w{{0,4}}b\w{{0,4}} (?:\S{{1,200}} ){{1,2}}(?![>|&]){_ARGUMENT}"),
+    _Idiom(
+        r"net user |rabbitmqctl (?:add_user|change_password) ",
+        rf"\w+ \w+ \S{{1,80}} (?!/)(?={_Q}|\S{{1,80}}(?: /|$)|\S{{0,80}}\d){_ARGUMENT}",
+    ),
+    _Idiom(r"(?i:set password) ", rf"(?i:set password (?:for \S{{1,100}} )?= ?(?:password\()?)(?={_Q}){_ARGUMENT}"),
+    _Idiom(r"jwt\.(?:sign|verify|encode|decode)\(", rf"[\w.]+\((?:\{{[^}}]{{0,200}}\}}|\w+), (?={_Q}){_ARGUMENT}"),
+    _Idiom(r"\bAUTH \S", r"AUTH (?:[a-z]{1,20} )?([^\s\\\"']+)", Secrecy.LIKELY),
+    _option(
+        "curl|https?|smbclient|rpcclient",
+        rf"(?:-[a-zA-Z]{{0,3}}u ?|-U |-a |--(?:proxy-)?user |--user=|--auth )(?:{_Q})?",
+        r"(?:[^\s:%\"']{0,100}[:%](?!//)([^\s\\\"'`]+)|([\w-]{20,200}):)",
+    ),
+    _option("mysql(?:dump|admin|import|sh)?|mariadb(?:-dump)?|7za?|unrar", "-p"),
+    _option(
+        "sshpass|mongo(?:sh|dump|restore|export|import)?|cqlsh|"
+        "(?:docker|podman|az|oc|cf|registry|skopeo)(?: |\\W{3,8})login",
+        "-p ?",
+    ),
+    _option("sqlcmd|bcp|zip|ipmitool|mosquitto_[ps]ub", "-P ?"),
+    _option("(?:redis|valkey)-cli", "-a "),
+    _option("ldap(?:search|add|modify|delete|whoami)", "-w ?"),
+    _option("lftp", r"-u [\w.@-]{1,80},"),
+    _option("ssh-keygen", "-[NP] "),
+    _option("openssl", r"(?:-k |-pass\w{0,3} pass:)"),
+    _option("curl", rf"-b (?:{_Q})?", r"([\w.-]{1,100}=[^\\\"'\s]{1,400}(?:(?<=;) [^\\\"'\s]{1,400}){0,20})"),
+)
+IDIOM_HINT = "|".join(f"(?:{idiom.hint})" for idiom in _IDIOMS)
+_COMPILED = [(re.compile(idiom.hint, re.ASCII), re.compile(idiom.pattern, re.ASCII), idiom) for idiom in _IDIOMS]
+
+
+def secrets_in_idioms(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
+    """Where the secrets are that the hint between `start` and `end` points to."""
+    for hint, pattern, idiom in _COMPILED:
+        if hint.match(text, start, end):
+            match = pattern.search(text, max(0, start - 120), end) if idiom.looks_back else pattern.match(text, start)
+            if match and match.lastindex and (not idiom.level or is_secret(match[match.lastindex], idiom.level)):
+                yield match.span(match.lastindex)
