@@ -13,7 +13,7 @@ from starlette.requests import ClientDisconnect
 from rca.ingest.otlp.values import whole_characters
 from rca.model.errors import BadInput, Conflict, NotFound, RcaError, TooLarge, Unavailable
 from rca.server.replies import reply
-from rca.server.web.errors import error_page
+from rca.server.web.page import page
 
 log = logging.getLogger(__name__)
 
@@ -92,6 +92,6 @@ def answer_error(request: Request, error: Exception) -> Response:
         return error_reply(request, 500, "The service failed unexpectedly. Its log has the cause.")
     if status == 500:
         log.error("%s failed: %s", request.scope["path"], message)
-    return (
-        error_page(request, status, message) if wants_page(request) else error_reply(request, status, message, headers)
-    )
+    if wants_page(request):
+        return page(request, "error.html", status, status=status, message=message)
+    return error_reply(request, status, message, headers)

@@ -1,22 +1,28 @@
 """Records as strict JSON replies, and their place in the OpenAPI document."""
 
-from typing import Any
+from typing import Any, Generic, TypeVar
 
 import msgspec
 from fastapi import Response
 
+Item = TypeVar("Item")
+
 _DOCUMENTED: list[Any] = []
 _PLACEHOLDER = "x-record"
+
+
+class Listing(msgspec.Struct, Generic[Item]):
+    items: list[Item]
 
 
 def reply(content: object, status_code: int = 200) -> Response:
     return Response(msgspec.json.encode(content), status_code, media_type="application/json")
 
 
-def documented(record_type: Any, status_code: int = 200) -> dict[int | str, dict[str, Any]]:
+def documented(record_type: Any) -> dict[int | str, dict[str, Any]]:
     _DOCUMENTED.append(record_type)
     media = {"schema": {_PLACEHOLDER: len(_DOCUMENTED) - 1}}
-    return {status_code: {"description": "Success", "content": {"application/json": media}}}
+    return {200: {"description": "Success", "content": {"application/json": media}}}
 
 
 def add_record_schemas(document: dict[str, Any]) -> None:

@@ -7,11 +7,12 @@ from typing import Annotated, Any
 import msgspec
 from fastapi import APIRouter, Depends, Query, Response
 from fastapi.responses import StreamingResponse
-from pydantic import BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, Field, StrictBool
 
 from rca.model.errors import BadInput
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.periods import parse_time
+from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import documented, reply
 from rca.storage.selection import Selection
@@ -33,9 +34,7 @@ class Submission(BaseModel):
     triplets: list[dict[str, Any]] = Field(max_length=1000)
 
 
-class ReviewDecision(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class ReviewDecision(StrictBody):
     approved: StrictBool
     score: int | None = Field(None, ge=1, le=5)
     note: str = Field("", max_length=2000)

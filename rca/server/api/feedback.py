@@ -3,13 +3,14 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Response
-from msgspec import Struct
-from pydantic import BaseModel, ConfigDict, Field
+from msgspec import Struct, convert
+from pydantic import Field
 
 from rca.model.calls import Correction, Feedback
 from rca.model.errors import BadInput
 from rca.model.taxonomy import FaultType, Layer, Outcome
 from rca.queries.traces import trace_id_in
+from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import documented, reply
 
@@ -18,9 +19,7 @@ router = APIRouter(prefix="/api/v1", tags=["feedback"])
 Name = Annotated[str, Field(max_length=1000)]
 
 
-class FeedbackBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class FeedbackBody(StrictBody):
     trace_id: Name
     task_success: bool | None = None
     expected_tool: Name | None = Field(None, description="The tool that should have been called.")
@@ -29,9 +28,7 @@ class FeedbackBody(BaseModel):
     subtask: Name | None = Field(None, description="A part of the task that was finished.")
 
 
-class CorrectionBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CorrectionBody(StrictBody):
     trace_id: Name
     call_key: Name
     outcome: Outcome
@@ -51,16 +48,8 @@ def post_feedback(service: ServiceDep, body: FeedbackBody) -> Response:
     trace_id = trace_id_in(body.trace_id)
     if trace_id is None:
         raise BadInput(f"`trace_id` is {body.trace_id[:80]!r}. Give the trace's 32 hexadecimal digits.")
-    service.add_note(
-        Feedback(
-            trace_id,
-            body.task_success,
-            body.expected_tool or None,
-            body.call_key or None,
-            body.score,
-            body.subtask or None,
-        )
-    )
+    given = {name: value for name, value in body if value != ""}
+    service.add_note(convert(given | {"trace_id": trace_id}, Feedback))
     return reply(Recorded(trace_id))
 
 

@@ -1,12 +1,11 @@
 """The governance board of routing rules."""
 
 from fastapi import APIRouter, Response
-from msgspec import Struct
 
 from rca.remediation.records import RoutingRule
 from rca.server.api.findings import Moment, Note, Remark, StrictBody
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 
 router = APIRouter(prefix="/api/v1", tags=["governance"])
 
@@ -21,13 +20,9 @@ class Snooze(Remark):
     until: Moment
 
 
-class Board(Struct):
-    items: list[RoutingRule]
-
-
-@router.get("/routing-rules", responses=documented(Board))
+@router.get("/routing-rules", responses=documented(Listing[RoutingRule]))
 def list_routing_rules(service: ServiceDep) -> Response:
-    return reply(Board(service.governance.board()))
+    return reply(Listing(service.governance.board()))
 
 
 @router.put("/routing-rules/{name:path}", responses=documented(RoutingRule))

@@ -13,7 +13,7 @@ from rca.queries.incidents import recorded_changes
 from rca.queries.overview import Overview, overview
 from rca.queries.tools import Choice, ToolHealth, selection, tool_health
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 from rca.server.selection import CallsDep
 
 router = APIRouter(prefix="/api/v1", tags=["failures"])
@@ -22,14 +22,6 @@ router = APIRouter(prefix="/api/v1", tags=["failures"])
 class Answer(Struct):
     sentence: str
     explanation: Explanation
-
-
-class ToolHealthList(Struct):
-    items: list[ToolHealth]
-
-
-class Choices(Struct):
-    items: list[Choice]
 
 
 @router.get("/heatmap", responses=documented(Heatmap))
@@ -51,16 +43,16 @@ def get_overview(service: ServiceDep, calls: CallsDep) -> Response:
     return reply(overview(service.engine, calls))
 
 
-@router.get("/tool-health", responses=documented(ToolHealthList))
+@router.get("/tool-health", responses=documented(Listing[ToolHealth]))
 def get_tool_health(service: ServiceDep, calls: CallsDep) -> Response:
     """Each tool's volume, failure rate, baseline and latency, those with most failures first."""
-    return reply(ToolHealthList(tool_health(service.engine, calls)))
+    return reply(Listing(tool_health(service.engine, calls)))
 
 
-@router.get("/selection", responses=documented(Choices))
+@router.get("/selection", responses=documented(Listing[Choice]))
 def get_selection(service: ServiceDep, calls: CallsDep, candidate: str) -> Response:
     """What the model chose when the tool `candidate` was one of several."""
-    return reply(Choices(selection(service.engine, calls, candidate)))
+    return reply(Listing(selection(service.engine, calls, candidate)))
 
 
 @router.get("/facets", responses=documented(Facets))

@@ -1,24 +1,19 @@
 """Findings as a person on call reads them."""
 
 from fastapi import APIRouter, Response
-from msgspec import Struct
 
 from rca.queries.incidents import Incident, RankedFinding, incident, unresolved
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 from rca.server.selection import Tool
 
 router = APIRouter(prefix="/api/v1", tags=["failures"])
 
 
-class RankedFindings(Struct):
-    items: list[RankedFinding]
-
-
-@router.get("/incidents", responses=documented(RankedFindings))
+@router.get("/incidents", responses=documented(Listing[RankedFinding]))
 def get_incidents(service: ServiceDep) -> Response:
     """The unresolved findings: incidents first, by users affected."""
-    return reply(RankedFindings(unresolved(service.findings)))
+    return reply(Listing(unresolved(service.findings)))
 
 
 @router.get("/incidents/{finding_id:path}", responses=documented(Incident))

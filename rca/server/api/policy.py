@@ -1,22 +1,13 @@
 """The policy that agents poll, its changes and its experiments."""
 
 from fastapi import APIRouter, Response
-from msgspec import Struct
 
 from rca.remediation.records import Experiment, Policy, PolicyChange
 from rca.server.api.findings import Limit
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 
 router = APIRouter(prefix="/api/v1", tags=["policy"])
-
-
-class PolicyChangeList(Struct):
-    items: list[PolicyChange]
-
-
-class ExperimentList(Struct):
-    items: list[Experiment]
 
 
 @router.get("/policy", responses=documented(Policy))
@@ -24,9 +15,9 @@ def get_policy(service: ServiceDep) -> Response:
     return reply(service.policy.current())
 
 
-@router.get("/policy/changes", responses=documented(PolicyChangeList))
+@router.get("/policy/changes", responses=documented(Listing[PolicyChange]))
 def list_policy_changes(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(PolicyChangeList(service.policy.changes(limit)))
+    return reply(Listing(service.policy.changes(limit)))
 
 
 @router.post("/policy/changes/{change_id}/undo", responses=documented(PolicyChange))
@@ -34,9 +25,9 @@ def undo_policy_change(service: ServiceDep, change_id: str) -> Response:
     return reply(service.policy.undo(change_id))
 
 
-@router.get("/experiments", responses=documented(ExperimentList))
+@router.get("/experiments", responses=documented(Listing[Experiment]))
 def list_experiments(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(ExperimentList(service.experiments.items(limit)))
+    return reply(Listing(service.experiments.items(limit)))
 
 
 @router.get("/experiments/{experiment_id}", responses=documented(Experiment))

@@ -1,12 +1,11 @@
 """Built-in tickets."""
 
 from fastapi import APIRouter, Response
-from msgspec import Struct
 
 from rca.remediation.records import Ticket, TicketState, TicketSummary
 from rca.server.api.findings import Limit, Offset, StrictBody
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 
 router = APIRouter(prefix="/api/v1", tags=["tickets"])
 
@@ -15,11 +14,7 @@ class Closing(StrictBody):
     wont_fix: bool = False
 
 
-class TicketList(Struct):
-    items: list[TicketSummary]
-
-
-@router.get("/tickets", responses=documented(TicketList))
+@router.get("/tickets", responses=documented(Listing[TicketSummary]))
 def list_tickets(
     service: ServiceDep,
     state: TicketState | None = None,
@@ -29,7 +24,7 @@ def list_tickets(
     offset: Offset = 0,
 ) -> Response:
     """Open first, then newest first."""
-    return reply(TicketList(service.tickets.items(state, kind, finding_id, limit, offset)))
+    return reply(Listing(service.tickets.items(state, kind, finding_id, limit, offset)))
 
 
 @router.get("/tickets/{ticket_id}", responses=documented(Ticket))

@@ -5,28 +5,25 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 from msgspec import Struct
-from pydantic import AwareDatetime, BaseModel, ConfigDict, Field
+from pydantic import AwareDatetime, Field
 
 from rca.queries.contracts import ToolContract, ToolSummary, describe_tool, list_tools
+from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 from rca.verdicts.rules.files import RuleSummary, summary_of
 
 router = APIRouter(prefix="/api/v1", tags=["tools"])
 
 
-class CheckBody(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
+class CheckBody(StrictBody):
     name: str
     result_schema: dict[str, Any] | bool = Field(alias="schema", description="A JSON Schema that the result must meet.")
     severity: Literal["warn", "fail"] = "warn"
 
 
-class ContractBody(BaseModel):
+class ContractBody(StrictBody):
     """A field that is left out keeps its value, and null withdraws it."""
-
-    model_config = ConfigDict(extra="forbid")
 
     description: str | None = None
     input_schema: dict[str, Any] | bool | None = None
@@ -46,10 +43,6 @@ class Registered(Struct):
     effective_from: datetime
 
 
-class ToolList(Struct):
-    items: list[ToolSummary]
-
-
 class RuleList(Struct):
     items: list[RuleSummary]
     problems: list[str]
@@ -67,10 +60,10 @@ def put_tool(name: str, body: ContractBody, service: ServiceDep, source: Literal
     return reply(Registered(name, version.version, registration.changed, version.effective_from))
 
 
-@router.get("/tools", responses=documented(ToolList))
+@router.get("/tools", responses=documented(Listing[ToolSummary]))
 def get_tools(service: ServiceDep) -> Response:
     """The tools that are registered or were defined in traces."""
-    return reply(ToolList(list_tools(service.engine, service.contracts)))
+    return reply(Listing(list_tools(service.engine, service.contracts)))
 
 
 @router.get("/tools/{name:path}", responses=documented(ToolContract))

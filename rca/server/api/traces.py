@@ -3,21 +3,16 @@
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
-from msgspec import Struct
 
 from rca.queries.periods import parse_period
 from rca.queries.search import Hit, search
 from rca.queries.sessions import SESSION_LENGTH, Session, find_session
 from rca.queries.traces import JudgedTrace, find_trace
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 from rca.server.selection import From, Last, To
 
 router = APIRouter(prefix="/api/v1", tags=["traces"])
-
-
-class Hits(Struct):
-    items: list[Hit]
 
 
 @router.get("/traces/{trace_id}", responses=documented(JudgedTrace))
@@ -32,9 +27,9 @@ def get_session(service: ServiceDep, session_id: str, start: From = None, to: To
     return reply(find_session(service.engine, session_id, *parse_period(start, to, last or SESSION_LENGTH)))
 
 
-@router.get("/search", responses=documented(Hits))
+@router.get("/search", responses=documented(Listing[Hit]))
 def get_search(
     service: ServiceDep, q: Annotated[str, Query(max_length=2000)], start: From = None, to: To = None, last: Last = None
 ) -> Response:
     """The trace, session, user or tool that `q` names, else the calls that contain it."""
-    return reply(Hits(search(service.engine, q, *parse_period(start, to, last))))
+    return reply(Listing(search(service.engine, q, *parse_period(start, to, last))))
