@@ -176,7 +176,7 @@ def _rows_where(mask: pa.ChunkedArray) -> list[int]:
 
 
 def _verdict_of(rule: Rule) -> dict[str, str]:
-    return {"outcome": rule.outcome, "layer": rule.layer, "fault_type": rule.fault_type, "gap": rule.gap}
+    return {"outcome": rule.outcome, "layer": rule.layer or "", "fault_type": rule.fault_type or "", "gap": rule.gap}
 
 
 def _evidence_of(rule: Rule) -> str:

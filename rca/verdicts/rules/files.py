@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal
 import msgspec
 import re2
 from msgspec import Meta, Struct
+from msgspec.structs import astuple
 
 from rca.model.errors import BadInput
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, FaultType, Layer
@@ -63,22 +64,14 @@ class _WrittenFile(Struct, forbid_unknown_fields=True):
     disable: list[str] = []
 
 
-class Rule(Struct, frozen=True):
-    name: str
-    description: str
-    when: str
-    outcome: str
-    layer: str
-    fault_type: str
-    gap: str
-    evidence: str
+class Rule(_WrittenRule, kw_only=True):
+    """A rule as it was written, with its place and its compiled condition."""
+
     source: str
     """File and line."""
     shipped: bool
     sees_all: bool
     condition: Condition
-    examples: list[Example]
-    counterexamples: list[Example]
 
 
 class RuleSummary(Struct):
@@ -92,10 +85,8 @@ class RuleSummary(Struct):
 
 
 def summary_of(rule: Rule) -> RuleSummary:
-    source = "shipped" if rule.shipped else rule.source
-    return RuleSummary(
-        rule.name, rule.description, rule.when, rule.outcome, rule.layer or None, rule.fault_type or None, source
-    )
+    when, source = " ".join(rule.when.split()), "shipped" if rule.shipped else rule.source
+    return RuleSummary(rule.name, rule.description, when, rule.outcome, rule.layer, rule.fault_type, source)
 
 
 class RuleFile(Struct, frozen=True):
@@ -170,22 +161,9 @@ class _Reader:
             _require_facts(rule.evidence)
         except ValueError as error:
             raise self._refusal(f"in `evidence`, {error}", *at, "evidence") from error
-        return Rule(
-            name=rule.name,
-            description=rule.description.strip(),
-            when=" ".join(rule.when.split()),
-            outcome=rule.outcome,
-            layer=rule.layer or "",
-            fault_type=rule.fault_type or "",
-            gap=rule.gap,
-            evidence=rule.evidence.strip(),
-            source=f"{self._path}:{self._line(*at)}",
-            shipped=self._path.parent == SHIPPED,
-            sees_all=sees_all,
-            condition=condition,
-            examples=rule.examples,
-            counterexamples=rule.counterexamples,
-        )
+        rule.description, rule.evidence = rule.description.strip(), rule.evidence.strip()
+        source, shipped = f"{self._path}:{self._line(*at)}", self._path.parent == SHIPPED
+        return Rule(*astuple(rule), source=source, shipped=shipped, sees_all=sees_all, condition=condition)
 
     def _patterns(self, written: Patterns, *at: str | int) -> dict[str, str]:
         patterns = {}
