@@ -5,9 +5,9 @@ from collections.abc import Iterable
 from datetime import datetime
 from typing import Any, Literal
 
-import msgspec
 from msgspec import Struct
 
+from rca.model.text import to_json
 from rca.model.time import clamped, nanoseconds
 
 
@@ -74,15 +74,11 @@ def contract_of(fields: dict[str, Any]) -> Contract:
     given = {name: value for name, value in fields.items() if value is not None}
     for name in ("input_schema", "output_schema"):
         if name in given:
-            given[name] = _text(given[name])
+            given[name] = to_json(given[name])
     given["checks"] = tuple(
-        Check(check["name"], _text(check["schema"]), check["severity"]) for check in given.get("checks", ())
+        Check(check["name"], to_json(check["schema"]), check["severity"]) for check in given.get("checks", ())
     )
     return Contract(**given)
-
-
-def _text(schema: Any) -> str:
-    return msgspec.json.encode(schema).decode()
 
 
 class ContractBook:

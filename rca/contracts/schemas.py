@@ -9,6 +9,7 @@ import jsonschema_rs
 import msgspec
 from msgspec import Struct
 
+from rca.contracts.shapes import escape
 from rca.masking import is_masked_number
 from rca.model.errors import BadInput
 from rca.model.spans import CUT, MASK
@@ -63,13 +64,6 @@ def compiled(text: str) -> Schema | None:
         return Schema(msgspec.json.decode(text))
     except (ValueError, RecursionError, jsonschema_rs.ReferencingError):
         return None
-
-
-def violations(text: str, value: Any, *, undeclared_ok: bool = False) -> list[Violation] | None:
-    schema = compiled(text)
-    if schema is None:
-        return None
-    return [found for found in schema.violations(value) if not (undeclared_ok and found.kind == "undeclared")]
 
 
 def require_schema(document: Any, name: str, *, skip_slow_patterns: bool = True) -> None:
@@ -133,12 +127,13 @@ def _explained(errors: Iterable[jsonschema_rs.ValidationError]) -> list[Violatio
 
 def _violations_of(error: jsonschema_rs.ValidationError) -> Iterator[Violation]:
     kinds, kind, instance = jsonschema_rs.ValidationErrorKind, error.kind, error.instance
-    pointer = "".join(_step(part) for part in error.instance_path)
+    pointer = "".join(f"/{escape(str(part))}" for part in error.instance_path)
     if isinstance(kind, kinds.Required):
-        yield Violation("missing", pointer + _step(kind.property), f"{pointer}{_step(kind.property)} is missing")
+        field = f"{pointer}/{escape(kind.property)}"
+        yield Violation("missing", field, f"{field} is missing")
     elif isinstance(kind, kinds.AdditionalProperties | kinds.UnevaluatedProperties):
-        for name in kind.unexpected:
-            yield Violation("undeclared", pointer + _step(name), f"{pointer}{_step(name)} is not declared")
+        for field in (f"{pointer}/{escape(name)}" for name in kind.unexpected):
+            yield Violation("undeclared", field, f"{field} is not declared")
     elif isinstance(kind, kinds.AnyOf | kinds.OneOfNotValid) and kind.context:
         yield from min(map(_explained, kind.context), key=lambda found: _distance(found, pointer))
     elif isinstance(kind, kinds.Type):
@@ -155,10 +150,6 @@ def _distance(found: list[Violation], pointer: str) -> tuple[bool, int]:
     """How far a value is from one branch of a union: the nearest branch is the one that was meant."""
     other_type = any(violation.kind == "type" and violation.pointer == pointer for violation in found)
     return other_type, sum(violation.kind != "undeclared" for violation in found)
-
-
-def _step(part: object) -> str:
-    return "/" + str(part).replace("~", "~0").replace("/", "~1")
 
 
 def _altered(text: str) -> bool:

@@ -5,10 +5,10 @@ from collections.abc import Iterator
 from random import Random
 from typing import Any
 
-import msgspec
 from msgspec import Struct
 
 from rca.demo.shop import INTENTS, PRODUCTS, TOOLS, TOPICS, Intent
+from rca.model.text import to_json
 
 HOUR = 3600
 DAY = 24 * HOUR
@@ -167,7 +167,7 @@ class Scenario:
     def _execute(self, request: Request, name: str, values: dict[str, Any], age: float) -> SimulatedCall:
         random, tool = self._random, TOOLS[name]
         arguments = {key: values[key] for key in tool.parameters}
-        attempt = SimulatedCall(name, as_json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
+        attempt = SimulatedCall(name, to_json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))
         if self._upstream_fails(request, attempt, age) or self._tool_fails(request, attempt):
             return attempt
         attempt.result, attempt.upstream_status = tool.result(random, arguments), 200 if tool.host else 0
@@ -219,8 +219,4 @@ def _bad_arguments(tool: str, values: dict[str, Any], random: Random) -> Simulat
     else:
         arguments, problem = {"text": values[field]}, "Field required"
     error = f"1 validation error for {tool}\n{field}\n  {problem}"
-    return SimulatedCall(tool, as_json(arguments), 1.5, error_type="ValidationError", error=error)
-
-
-def as_json(value: Any) -> str:
-    return msgspec.json.encode(value).decode()
+    return SimulatedCall(tool, to_json(arguments), 1.5, error_type="ValidationError", error=error)

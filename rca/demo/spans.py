@@ -6,9 +6,10 @@ from typing import Any
 
 import msgspec
 
-from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall, as_json
+from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall
 from rca.demo.shop import TOOLS
 from rca.model.spans import KIND_CLIENT, STATUS_ERROR, Event, Span
+from rca.model.text import to_json
 
 AGENT = "shop-assistant"
 
@@ -57,7 +58,7 @@ class _Recorder:
         }
         span = self._span(f"execute_tool {attempt.tool}", root.span_id, attempt.duration_ms, attributes)
         if attempt.result is not None:
-            attributes["gen_ai.tool.call.result"] = as_json(attempt.result)
+            attributes["gen_ai.tool.call.result"] = to_json(attempt.result)
         else:
             attributes["error.type"] = attempt.error_type
             exception = {"exception.type": attempt.error_type, "exception.message": attempt.error}
@@ -81,8 +82,8 @@ class _Recorder:
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": model,
             "gen_ai.tool.definitions": _definitions(tuple(self._request.candidates)),
-            "gen_ai.input.messages": as_json(self._messages),
-            "gen_ai.output.messages": as_json([reply | {"finish_reason": finish_reason}]),
+            "gen_ai.input.messages": to_json(self._messages),
+            "gen_ai.output.messages": to_json([reply | {"finish_reason": finish_reason}]),
             "gen_ai.usage.input_tokens": 260 + 90 * len(self._messages) + self._random.randrange(40),
             "gen_ai.usage.output_tokens": self._random.randint(14, 60),
         }
@@ -131,7 +132,7 @@ class _Recorder:
             "rca.routing.rules_evaluated": list(RULES),
             "rca.routing.rules_fired": request.rules_fired,
             "rca.routing.blocked": request.blocked,
-            "rca.routing.report": as_json(report),
+            "rca.routing.report": to_json(report),
         }
 
     def _span(self, name: str, parent: str, duration_ms: float, attributes: dict[str, Any], kind: int = 1) -> Span:
@@ -166,7 +167,7 @@ def _resource(version: str, region: str) -> dict[str, Any]:
 
 @cache
 def _definitions(names: tuple[str, ...]) -> str:
-    return as_json(
+    return to_json(
         [
             {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.input_schema}
             for tool in (TOOLS[name] for name in names)

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from random import Random
 from typing import Any
 
@@ -26,26 +27,22 @@ class _Stopped(Exception):
     """The demo was told to stop."""
 
 
-def run(url: str, stop: threading.Event, seed: int = SEED, token: str | None = None) -> None:
+def run(url: str, stop: threading.Event, seed: int = SEED) -> None:
     """Sends the history, runs the detectors on it, and then sends a request every few seconds until `stop` is set."""
     start = time.time()
     # A second demo sent to the same service must not reuse the first one's ids.
     scenario, ids = Scenario(seed, start), Random(f"{seed} {start}")
-    headers = {"authorization": f"Bearer {token}"} if token else {}
-    with httpx.Client(base_url=url, headers=headers, timeout=120, trust_env=False) as http:
+    with httpx.Client(base_url=url, timeout=120, trust_env=False) as http, suppress(_Stopped):
         service = _Service(http, stop)
-        try:
-            for tool, contract in CONTRACTS.items():
-                service.ask("PUT", f"/api/v1/tools/{tool}", json=contract)
-            for spans in history(scenario, ids):
-                service.send(spans)
-            while service.ask("GET", "/api/v1/status").json()["backlog"]:
-                stop.wait(0.3)
-            service.ask("POST", "/api/v1/detectors/run", json={})
-            while not stop.wait(TRICKLE_SECONDS):
-                service.send(_ending_now(spans_of(scenario.live(time.time()), ids)))
-        except _Stopped:
-            return
+        for tool, contract in CONTRACTS.items():
+            service.ask("PUT", f"/api/v1/tools/{tool}", json=contract)
+        for spans in history(scenario, ids):
+            service.send(spans)
+        while service.ask("GET", "/api/v1/status").json()["backlog"]:
+            stop.wait(0.3)
+        service.ask("POST", "/api/v1/detectors/run", json={})
+        while not stop.wait(TRICKLE_SECONDS):
+            service.send(_ending_now(spans_of(scenario.live(time.time()), ids)))
 
 
 def history(scenario: Scenario, ids: Random) -> Iterator[list[Span]]:

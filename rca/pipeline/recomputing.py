@@ -11,6 +11,7 @@ import pyarrow.compute as pc
 import sqlalchemy as sa
 
 from rca.ingest.sources.set_aside import SetAside
+from rca.model.calls import Correction, Feedback
 from rca.model.errors import Unavailable
 from rca.model.time import HOUR_NS, MINUTE_NS
 from rca.pipeline.deriving import Derived, DerivingOptions, derive_stored
@@ -19,7 +20,7 @@ from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
 from rca.storage import deletion, derived, dirty
 from rca.storage.engine import Engine, OverLimit
-from rca.storage.feedback import load_corrections, load_feedback
+from rca.storage.feedback import load_notes
 from rca.storage.traces import find_arrivals, read_spans, still_stored
 from rca.verdicts.judge import Judge
 
@@ -53,7 +54,7 @@ class Recomputer(msgspec.Struct):
             return
         stale = {trace_id for trace_id, count in counts.items() if count > 1 or trace_id[-1] not in buckets}
         stale.update(find_arrivals(self.engine, counts, other_than=arrival)["trace_id"].to_pylist())
-        stale.update(load_feedback(self.state, counts), load_corrections(self.state, counts))
+        stale.update(load_notes(self.state, Feedback, counts), load_notes(self.state, Correction, counts))
         try:
             self._write(rows.without(stale), arrival, None)
         except Unavailable:
@@ -93,7 +94,7 @@ class Recomputer(msgspec.Struct):
             piece = ordered[start : start + _TRACES_A_PIECE]
             stored = read_spans(self.engine, arrivals.filter(pc.field("trace_id").isin(piece)))
             if stored.num_rows:
-                notes = load_feedback(self.state, piece), load_corrections(self.state, piece)
+                notes = load_notes(self.state, Feedback, piece), load_notes(self.state, Correction, piece)
                 own = msgspec.structs.replace(options, feedback=notes[0], corrections=notes[1])
                 works.append(self.processes.submit(stored.nbytes, partial(derive_stored, stored, own), isolated))
         if not works:

@@ -9,6 +9,7 @@ from rca.contracts.book import ContractVersion
 from rca.contracts.registry import ContractRegistry
 from rca.model.errors import NotFound
 from rca.model.time import nanoseconds
+from rca.remediation.records import Ticket
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection
 from rca.verdicts.results.values import read
@@ -84,6 +85,15 @@ def describe_tool(engine: Engine, registry: ContractRegistry, name: str) -> Tool
     }
     fields |= {field: value for field, value in registry.in_force(name, datetime.now(UTC)).items() if value is not None}
     return ToolContract(name, len(versions) or None, versions, definitions, **fields)
+
+
+def schema_before(contracts: ContractRegistry, ticket: Ticket) -> Any:
+    """The registered output schema that the proposal differs from; None if there was none."""
+    versions = contracts.history(ticket.subject)
+    schemas = [schema for version in versions if (schema := version.fields.get("output_schema"))]
+    if ticket.proposed_schema in schemas:
+        schemas = schemas[: schemas.index(ticket.proposed_schema)]
+    return schemas[-1] if schemas else None
 
 
 def _schema(text: str) -> Any:

@@ -12,7 +12,7 @@ from rca.assembly.assembler import assemble
 from rca.assembly.conversation import conversation, describe
 from rca.model.calls import Message, Trace
 from rca.model.errors import NotFound
-from rca.model.spans import STATUS_ERROR, STATUS_OK, Span
+from rca.model.spans import STATUS_ERROR, STATUS_OK, Link, Span
 from rca.model.time import time_of
 from rca.queries.calls import JudgedCall, judged
 from rca.storage.engine import Engine
@@ -27,12 +27,6 @@ _STATUSES = {STATUS_OK: "ok", STATUS_ERROR: "error"}
 class SpanEvent(Struct):
     name: str
     time: datetime
-    attributes: dict[str, Any]
-
-
-class SpanLink(Struct):
-    trace_id: str
-    span_id: str
     attributes: dict[str, Any]
 
 
@@ -59,7 +53,7 @@ class TreeSpan(Struct):
     resource: dict[str, Any]
     scope: str | None
     events: list[SpanEvent]
-    links: list[SpanLink]
+    links: tuple[Link, ...]
     cut: dict[str, int] | None
 
 
@@ -181,6 +175,6 @@ def _tree_span(span: Span, depth: int, call_failed: bool) -> TreeSpan:
         resource=span.resource,
         scope=span.scope or None,
         events=[SpanEvent(event.name, time_of(event.time_ns), event.attributes) for event in span.events],
-        links=[SpanLink(link.trace_id, link.span_id, link.attributes) for link in span.links],
+        links=span.links,
         cut=span.cut,
     )

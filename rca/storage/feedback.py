@@ -35,22 +35,14 @@ def add_note(state: sa.Engine, note: Feedback | Correction) -> None:
         mark_dirty(connection, [note.trace_id])
 
 
-def load_feedback(state: sa.Engine, trace_ids: Collection[str]) -> dict[str, list[Feedback]]:
-    """Each trace's feedback, oldest first."""
-    return _load(state, Feedback, trace_ids)
-
-
-def load_corrections(state: sa.Engine, trace_ids: Collection[str]) -> dict[str, list[Correction]]:
-    return _load(state, Correction, trace_ids)
-
-
 def delete_notes(connection: sa.Connection, trace_ids: Collection[str]) -> None:
     for table in TABLES.values():
         for chunk in _chunks(trace_ids):
             connection.execute(table.delete().where(table.c.trace_id.in_(chunk)))
 
 
-def _load(state: sa.Engine, kind: type[Note], trace_ids: Collection[str]) -> dict[str, list[Note]]:
+def load_notes(state: sa.Engine, kind: type[Note], trace_ids: Collection[str]) -> dict[str, list[Note]]:
+    """Each trace's feedback or corrections, oldest first."""
     table = TABLES[kind]
     notes: dict[str, list[Note]] = {}
     with state.connect() as connection:

@@ -7,13 +7,9 @@ from pathlib import Path
 from rca.model.errors import BadInput
 
 
-def default_folder() -> Path:
-    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolrca"
-
-
 class Cache:
     def __init__(self, folder: Path | None = None) -> None:
-        folder = folder or default_folder()
+        folder = folder or Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache") / "toolrca"
         try:
             folder.mkdir(parents=True, exist_ok=True, mode=0o700)
             self._database = sqlite3.connect(folder / "dataset.sqlite", isolation_level=None, timeout=30)

@@ -11,6 +11,7 @@ from typing import TypeVar
 import msgspec
 
 from rca.model.errors import BadInput
+from rca.model.text import to_json
 
 Record = TypeVar("Record")
 
@@ -43,10 +44,6 @@ def read_records(path: Path, kind: type[Record]) -> Iterator[Record]:
         raise BadInput(f"{path} cannot be read ({error}). Check the path and the file.") from error
 
 
-def to_line(record: object) -> str:
-    return msgspec.json.encode(record).decode()
-
-
 def write_lines(path: Path | None, lines: Iterable[str]) -> int:
     """Write to a file, or to standard output if there is none. A run that fails leaves the file as it was."""
     count = 0
@@ -74,4 +71,4 @@ def write_lines(path: Path | None, lines: Iterable[str]) -> int:
 
 
 def write_records(path: Path | None, records: Iterable[object]) -> int:
-    return write_lines(path, map(to_line, records))
+    return write_lines(path, map(to_json, records))

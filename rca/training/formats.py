@@ -10,6 +10,7 @@ import msgspec
 from msgspec import Struct
 
 from rca.model.errors import BadInput
+from rca.model.text import json_object
 from rca.training.files import read_records
 from rca.training.privacy import mask_triplet
 from rca.training.records import ArgumentPair, RejectedTool, Task, Tool, Triplet
@@ -42,13 +43,6 @@ def read_lessons(path: Path) -> Iterator[Triplet | ArgumentPair]:
             )
         except msgspec.ValidationError as error:
             raise BadInput(f"{path}, record {number}: {error}. Give triplets or argument pairs.") from error
-
-
-def _arguments(text: str) -> dict[str, Any] | None:
-    try:
-        return msgspec.json.decode(text, type=dict[str, Any])
-    except msgspec.DecodeError:
-        return None
 
 
 def _prompt(task: Task, *, name_only: bool = False) -> list[Row]:
@@ -92,7 +86,7 @@ def sft_row(triplet: Triplet, trainer: Trainer, seed: int, ablation: Ablation = 
         "negatives": [f"Not `{tool.name}`." for tool in negatives],
         "reasons": [f"Not `{tool.name}` ({tool.rejection_category}): {tool.rejection_reason}" for tool in negatives],
     }[ablation]
-    reply = _Reply("\n".join(lines), triplet.correct_tool.name, _arguments(triplet.correct_tool.arguments))
+    reply = _Reply("\n".join(lines), triplet.correct_tool.name, json_object(triplet.correct_tool.arguments))
     return {
         "id": triplet.id,
         "messages": _prompt(triplet.task, name_only=reply.arguments is None) + _messages(reply, trainer),
@@ -103,15 +97,15 @@ def sft_row(triplet: Triplet, trainer: Trainer, seed: int, ablation: Ablation = 
 def preference_rows(record: Triplet | ArgumentPair, trainer: Trainer, seed: int) -> Iterator[Row]:
     """One row for each rejected tool, or one for a pair of arguments."""
     if isinstance(record, ArgumentPair):
-        chosen = _Reply("", record.tool.name, _arguments(record.chosen))
-        bad = _arguments(record.rejected)
+        chosen = _Reply("", record.tool.name, json_object(record.chosen))
+        bad = json_object(record.rejected)
         rejected = _Reply("", record.tool.name, record.rejected if bad is None else bad)
         yield _preference(record.id, record.task, _tools([record.tool], ""), chosen, rejected, trainer)
         return
     tools = _tools(record.tools, f"{seed}:{record.id}")
-    right = _arguments(record.correct_tool.arguments)
+    right = json_object(record.correct_tool.arguments)
     for number, tool in enumerate(record.rejected_tools):
-        wrong = None if right is None else _arguments(tool.arguments)
+        wrong = None if right is None else json_object(tool.arguments)
         if right is not None and wrong is None:
             wrong = {name: value for name, value in right.items() if name in tool.properties}
         chosen, rejected = _Reply("", record.correct_tool.name, right), _Reply("", tool.name, wrong)

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from rca.training.records import RejectedTool, Task, Tool, Triplet, digest, new_triplet, plain_text
+from rca.training.records import RejectedTool, Task, Triplet, digest, new_triplet, plain_text
 from rca.training.words import content_words, definition_words
 
 MIN_REASON_LENGTH = 30
@@ -77,15 +77,13 @@ def note_contradictions(triplets: Sequence[Triplet]) -> list[Triplet]:
     noted = []
     for triplet in triplets:
         notes = [
-            _contradiction(tool) for tool in triplet.rejected_tools if tool.name in correct[_task_key(triplet.task)]
+            f"Another triplet calls `{tool.name}` correct for the same task."
+            for tool in triplet.rejected_tools
+            if tool.name in correct[_task_key(triplet.task)]
         ]
         merged = list(dict.fromkeys(triplet.metadata.disagreements + notes))
         noted.append(replace(triplet, metadata=replace(triplet.metadata, disagreements=merged)))
     return noted
-
-
-def _contradiction(tool: Tool) -> str:
-    return f"Another triplet calls `{tool.name}` correct for the same task."
 
 
 def for_review(triplets: Iterable[Triplet], seed: int = 0, share: float = REVIEW_SHARE) -> list[Triplet]:

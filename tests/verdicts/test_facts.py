@@ -6,7 +6,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from rca.contracts.book import ContractBook, ContractVersion
-from rca.contracts.schemas import violations
+from rca.contracts.schemas import compiled
 from rca.model.calls import Error, Feedback, ToolDefinition
 from rca.model.spans import CUT, MASK
 from rca.storage.arrow import to_table
@@ -115,13 +115,13 @@ def test_overrides_for_one_tool():
     ],
 )
 def test_schemas_as_frameworks_write_them(schema, value, kinds):
-    assert [violation.kind for violation in violations(json.dumps(schema), value)] == kinds
+    assert [violation.kind for violation in compiled(json.dumps(schema)).violations(value)] == kinds
 
 
 def test_a_reference_to_a_file_is_not_followed(tmp_path):
     target = tmp_path / "schema.json"
     target.write_text('{"type": "string"}')
-    assert violations(json.dumps({"$ref": target.as_uri()}), 1) is None
+    assert compiled(json.dumps({"$ref": target.as_uri()})) is None
 
 
 def test_offer_ids_follow_content():
@@ -169,7 +169,7 @@ def test_a_field_that_every_item_lacks_is_one_missing_field():
 
 def test_a_masked_number_is_never_invalid():
     schema = json.dumps({"properties": {"pwd": {"minimum": 1000}, "size": {"minimum": 1000}}})
-    assert [found.pointer for found in violations(schema, {"pwd": 0, "size": 0})] == ["/size"]
+    assert [found.pointer for found in compiled(schema).violations({"pwd": 0, "size": 0})] == ["/size"]
 
 
 @pytest.mark.parametrize(

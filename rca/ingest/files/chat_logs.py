@@ -9,6 +9,7 @@ from typing import Any, ClassVar
 import msgspec
 
 from rca.model.spans import Span
+from rca.model.text import text_of
 
 _STEP_NS = 1000
 _RESOURCE = {"service.name": "chat-log"}
@@ -68,8 +69,8 @@ class ChatLog:
         tools = fields.get("tools") or fields.get("functions")
         about_request = {
             "gen_ai.operation.name": "chat",
-            "gen_ai.request.model": _text(fields.get("model")),
-            "gen_ai.tool.definitions": _text(tools) if tools else None,
+            "gen_ai.request.model": text_of(fields.get("model")),
+            "gen_ai.tool.definitions": text_of(tools) if tools else None,
         }
         unread: list[dict[str, Any]] = []
         unanswered: dict[str | None, deque[dict[str, Any]]] = defaultdict(deque)
@@ -80,12 +81,12 @@ class ChatLog:
                 for call in calls:
                     unanswered[call["id"]].append(call)
                 reply = {"role": "assistant", "parts": _text_parts(message) + calls}
-                exchange = {"gen_ai.input.messages": _text(unread), "gen_ai.output.messages": _text([reply])}
+                exchange = {"gen_ai.input.messages": text_of(unread), "gen_ai.output.messages": text_of([reply])}
                 add(step, "chat", about_request | exchange)
                 unread = []
             elif message["role"] in ("tool", "function"):
-                call_id, result = _text(message.get("tool_call_id")), _content(message)
-                call = unanswered[call_id].popleft() if unanswered[call_id] else {"name": _text(message.get("name"))}
+                call_id, result = text_of(message.get("tool_call_id")), _content(message)
+                call = unanswered[call_id].popleft() if unanswered[call_id] else {"name": text_of(message.get("name"))}
                 unread.append(
                     {"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": result}]}
                 )
@@ -126,8 +127,8 @@ def _calls(message: dict[str, Any]) -> list[dict[str, Any]]:
         function = call.get("function", call) if isinstance(call, dict) else None
         if isinstance(function, dict):
             arguments = function.get("arguments", function.get("args"))
-            name = _text(function.get("name"))
-            calls.append({"type": "tool_call", "id": _text(call.get("id")), "name": name, "arguments": arguments})
+            name = text_of(function.get("name"))
+            calls.append({"type": "tool_call", "id": text_of(call.get("id")), "name": name, "arguments": arguments})
     return calls
 
 
@@ -137,7 +138,7 @@ def _execution(call: dict[str, Any], call_id: str | None, result: str, message: 
         "gen_ai.operation.name": "execute_tool",
         "gen_ai.tool.name": call["name"],
         "gen_ai.tool.call.id": call_id,
-        "gen_ai.tool.call.arguments": _text(call.get("arguments")),
+        "gen_ai.tool.call.arguments": text_of(call.get("arguments")),
         "gen_ai.tool.call.result": result,
         "error.type": "tool_error" if flagged else None,
     }
@@ -146,14 +147,10 @@ def _execution(call: dict[str, Any], call_id: str | None, result: str, message: 
 def _content(message: dict[str, Any]) -> str:
     content = message.get("content")
     if isinstance(content, list) and content and all(isinstance(p, dict) and p.get("type") == "text" for p in content):
-        return "\n".join(_text(part.get("text")) or "" for part in content)
-    return _text(content) or ""
+        return "\n".join(text_of(part.get("text")) or "" for part in content)
+    return text_of(content) or ""
 
 
 def _text_parts(message: dict[str, Any]) -> list[dict[str, Any]]:
     text = _content(message)
     return [{"type": "text", "content": text}] if text else []
-
-
-def _text(value: object) -> str | None:
-    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

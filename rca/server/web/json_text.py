@@ -8,6 +8,9 @@ from typing import Any
 import msgspec
 from markupsafe import Markup, escape
 
+from rca.contracts.shapes import unescape
+from rca.model.text import to_json
+
 # One line of msgspec's layout: its indent, then a key if it has one.
 _LINE = re.compile(r'( *)("(?:[^"\\]|\\.)*"(?=: ))?')
 _ESCAPED_LETTER = re.compile(r"\\\\|(?:\\u(?!00[0-7])[0-9a-fA-F]{4})+")
@@ -20,7 +23,7 @@ _DEEPEST = 40
 
 def pretty(value: Any) -> str:
     """Indent JSON text, keeping its numbers and keys as written. Other text stays as it is."""
-    text = value if isinstance(value, str) else msgspec.json.encode(value).decode()
+    text = value if isinstance(value, str) else to_json(value)
     if text.lstrip()[:1] not in ("{", "[") or _depth(text) > _DEEPEST:
         return text
     try:
@@ -67,7 +70,7 @@ def _unescaped(match: re.Match[str]) -> str:
 
 
 def _line_of(lines: list[str], pointer: str) -> int | None:
-    wanted = [step.replace("~1", "/").replace("~0", "~") for step in pointer.split("/")[1:]]
+    wanted = [unescape(step) for step in pointer.split("/")[1:]]
     if lines[0] not in ("{", "["):
         return None
     path: list[str | int] = []

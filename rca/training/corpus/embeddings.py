@@ -1,9 +1,9 @@
 """Turns tool definitions into unit vectors, and says which similarities make a distractor."""
 
 import zlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
-from typing import Any, Protocol
+from typing import Any
 
 import numpy as np
 from msgspec import Struct
@@ -15,6 +15,7 @@ from rca.training.records import DIFFICULTIES, Difficulty, digest
 from rca.training.words import content_words
 
 Vectors = NDArray[np.float32]
+Embedder = Callable[[Sequence[str]], Vectors]
 
 DEFAULT_MODEL = "Xenova/all-MiniLM-L6-v2"
 LEXICAL = "lexical"
@@ -43,10 +44,6 @@ class Bands(Struct, frozen=True):
 
 
 LEXICAL_BANDS = Bands(0.25, 0.4, 0.55, 0.8)
-
-
-class Embedder(Protocol):
-    def __call__(self, texts: Sequence[str]) -> Vectors: ...
 
 
 def _unit(vectors: Vectors) -> Vectors:

@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec.structs import astuple
 
 from rca.masking import mask_personal
 from rca.training.chat import BudgetSpent
@@ -17,7 +17,6 @@ from rca.training.privacy import mask_task, mask_tool
 from rca.training.quality import reason_problem, screen
 from rca.training.records import (
     DIFFICULTIES,
-    Category,
     CorrectTool,
     Metadata,
     RejectedTool,
@@ -86,7 +85,10 @@ class Synthesis:
                 # The other tests take the correct tool for all that the task needs.
                 reason = reason if tool.name in offered else None
             by_model = self._authors.write_reason(task, correct, tool) if self._authors else None
-            options = [_rejected(tool, similarity, *one) for one in (by_model, reason) if one]
+            options = [
+                RejectedTool(*astuple(tool), rejection_reason=why, rejection_category=category, similarity=similarity)
+                for category, why in filter(None, (by_model, reason))
+            ]
             chosen = next((option for option in options if not reason_problem(option)), None)
             if chosen is None:
                 self.dropped["distractor without a reason"] += 1
@@ -111,7 +113,7 @@ class Synthesis:
         right = CorrectTool(correct.name, correct.description, correct.parameters, known)
         triplet = new_triplet(task, right, rejected, metadata)
         if self._authors:
-            triplet.metadata = replace(metadata, disagreements=self._authors.challenge(triplet, self._seed))
+            metadata.disagreements = self._authors.challenge(triplet, self._seed)
         return triplet
 
     def _candidates(self, entry: CorpusTask, answer: Tool) -> Iterator[tuple[Tool, float]]:
@@ -149,17 +151,6 @@ class Synthesis:
                 taken.add(tool.name)
                 kept.append(tool)
         return kept
-
-
-def _rejected(tool: Tool, similarity: float, category: Category, reason: str) -> RejectedTool:
-    return RejectedTool(
-        tool.name,
-        tool.description,
-        tool.parameters,
-        rejection_reason=reason,
-        rejection_category=category,
-        similarity=similarity,
-    )
 
 
 def curriculum(triplets: Iterable[Triplet], seed: int) -> list[Triplet]:

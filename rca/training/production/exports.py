@@ -3,7 +3,6 @@
 import itertools
 from collections.abc import Iterator, Sequence
 from datetime import timedelta
-from typing import Any
 
 import msgspec
 
@@ -11,6 +10,7 @@ from rca.contracts.book import ContractBook
 from rca.masking import mask_personal
 from rca.model.rows import CallRow
 from rca.model.spans import CUT
+from rca.model.text import json_object
 from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection, attribute
@@ -145,7 +145,4 @@ class _Definitions:
             self._latest.get(name, ("", "")),
         ]
         description, schema = (next(filter(None, field), "") for field in zip(*sources, strict=True))
-        try:
-            return Tool(name, description, msgspec.json.decode(schema, type=dict[str, Any]))
-        except msgspec.DecodeError:
-            return Tool(name, description)
+        return Tool(name, description, json_object(schema) or {})

@@ -4,12 +4,12 @@ import difflib
 import json
 import re
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any
 
-import msgspec
+from msgspec.structs import astuple
 
 from rca.model.rows import CallRow
 from rca.model.spans import CUT
+from rca.model.text import json_object
 from rca.training.privacy import mask_text, mask_tool
 from rca.training.records import (
     ArgumentPair,
@@ -92,7 +92,9 @@ def argument_pairs(calls: Sequence[CallRow], definitions: Definitions) -> Iterat
         if not bad.arguments or CUT in bad.arguments or not _whole_object(good.arguments) or not _after(good, bad):
             continue
         chosen, rejected = mask_text(good.arguments), mask_text(bad.arguments)
-        if _parse(chosen) == _parse(rejected) or not (good.query == bad.query or _values(good) & _values(bad)):
+        if json_object(chosen) == json_object(rejected) or not (
+            good.query == bad.query or _values(good) & _values(bad)
+        ):
             continue
         # A business rule cannot be known beforehand, so its refusal stays in view; a broken schema can.
         start = max(0, good_index - 2 * _CONTEXT_CALLS)
@@ -167,25 +169,17 @@ def _likeness(call: CallRow, other: CallRow) -> float:
     return (spelling if spelling > 0.75 else 0) + words + overlap(_values(call), _values(other))
 
 
-def _parse(text: str | None) -> Any:
-    try:
-        return msgspec.json.decode(text or "")
-    except (msgspec.DecodeError, RecursionError):
-        return None
-
-
 def _whole_object(text: str | None) -> bool:
-    return isinstance(_parse(text), dict) and CUT not in (text or "")
+    return json_object(text) is not None and CUT not in (text or "")
 
 
 def _values(call: CallRow) -> frozenset[str]:
-    parsed = _parse(call.arguments)
-    return frozenset(str(value).casefold() for value in parsed.values()) if isinstance(parsed, dict) else frozenset()
+    return frozenset(str(value).casefold() for value in (json_object(call.arguments) or {}).values())
 
 
 def _change(rejected: str, chosen: str) -> str:
-    before, after = _parse(rejected), _parse(chosen)
-    if not isinstance(before, dict):
+    before, after = json_object(rejected), json_object(chosen)
+    if before is None or after is None:
         return "once the arguments were a JSON object"
     changed = [name for name in before | after if before.get(name, ...) != after.get(name, ...)]
     return "after a change to " + ", ".join(f"`{name}`" for name in changed)
@@ -217,9 +211,7 @@ def _rejection(call: CallRow, tool: Tool, correct: Tool, method: str) -> Rejecte
         category = _stated_category(_error(call)) or ("resource" if missing else by_type)
     defined = [f"`{one.name}` is defined as {purpose(one)}" for one in (tool, correct) if one.description]
     return RejectedTool(
-        tool.name,
-        tool.description,
-        tool.parameters,
+        *astuple(tool),
         rejection_reason=f"{evidence}." + (f" {', whereas '.join(defined)}." if defined else ""),
         rejection_category=category,
         arguments=mask_text(call.arguments) if _whole_object(call.arguments) else "",

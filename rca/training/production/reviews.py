@@ -4,15 +4,15 @@ from collections.abc import Iterable, Iterator
 from datetime import UTC, datetime
 from typing import Any, Literal
 
-import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.masking import mask_personal
 from rca.model.errors import BadInput, NotFound
+from rca.model.text import json_object, to_json
+from rca.remediation.tables import as_record
 from rca.storage.state import UtcDateTime, metadata
-from rca.training.files import to_line
 from rca.training.records import Triplet
 
 State = Literal["pending", "approved", "rejected"]
@@ -53,7 +53,7 @@ class ReviewQueue:
             unverified = replace(triplet, metadata=replace(triplet.metadata, human_verified=False, review_score=0))
             content = {
                 "trace_id": triplet.metadata.trace_id,
-                "triplet": to_line(unverified),
+                "triplet": to_json(unverified),
                 "disputed": unverified.disputed,
             }
             try:
@@ -111,17 +111,7 @@ class ReviewQueue:
 
     def _load(self, query: sa.Select[Any]) -> list[Review]:
         with self._state.connect() as connection:
-            return [
-                Review(
-                    row.id,
-                    msgspec.json.decode(row.triplet, type=Triplet),
-                    row.state,
-                    row.score,
-                    row.note,
-                    row.reviewed_at,
-                )
-                for row in connection.execute(query)
-            ]
+            return [as_record(row, Review, triplet=json_object(row.triplet)) for row in connection.execute(query)]
 
 
 def apply_reviews(triplets: Iterable[Triplet], reviews: Iterable[Review]) -> Iterator[Triplet]:

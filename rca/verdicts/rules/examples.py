@@ -1,11 +1,10 @@
 """Runs the examples that rules carry, through the same extraction and the same judge as real calls."""
 
-from typing import Any
-
 import msgspec
 
 from rca.contracts.book import ContractBook
 from rca.model.calls import Call, Error, ToolDefinition, Trace, UpstreamRequest
+from rca.model.text import text_of
 from rca.storage.arrow import to_table
 from rca.verdicts.facts.extraction import extract
 from rca.verdicts.facts.record import FACT_NAMES, Facts
@@ -49,13 +48,13 @@ def check_examples(judge: Judge) -> ExampleReport:
 
 def _facts_of(example: Example, trace_id: str) -> Facts:
     flagged = example.error is not None or example.error_type
-    schemas = _text(example.input_schema) or "", _text(example.output_schema) or ""
+    schemas = text_of(example.input_schema) or "", text_of(example.output_schema) or ""
     call = Call(
         "example",
         example.tool,
         0,
-        arguments=_text(example.arguments),
-        result=_text(example.result),
+        arguments=text_of(example.arguments),
+        result=text_of(example.result),
         ended=True,
         errors=(Error(example.error_type, example.error or ""),) if flagged else (),
         upstream=tuple(_request(order, answer) for order, answer in enumerate(example.upstream)),
@@ -73,7 +72,3 @@ def _facts_of(example: Example, trace_id: str) -> Facts:
 def _request(order: int, answer: int | str) -> UpstreamRequest:
     status, error = (answer, None) if isinstance(answer, int) else (0, Error(message=answer))
     return UpstreamRequest("", "api.example.com", status, error, "https://api.example.com/", order, order + 1)
-
-
-def _text(value: Any) -> str | None:
-    return value if value is None or isinstance(value, str) else msgspec.json.encode(value).decode()

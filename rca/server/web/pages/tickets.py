@@ -4,7 +4,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from rca.queries.tickets import schema_before
+from rca.queries.contracts import schema_before
 from rca.server.dependencies import ServiceDep
 from rca.server.web.links import href
 from rca.server.web.page import ACTOR, page, redirect

@@ -1,0 +1,22 @@
+"""Values as JSON text, and back."""
+
+from typing import Any
+
+import msgspec
+
+
+def to_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def text_of(value: object) -> str | None:
+    """Text and None stay as they are, and anything else is written as JSON."""
+    return value if value is None or isinstance(value, str) else to_json(value)
+
+
+def json_object(text: str | None) -> dict[str, Any] | None:
+    """The object that the text holds, or None if it holds anything else or is not JSON."""
+    try:
+        return msgspec.json.decode(text or "", type=dict[str, Any])
+    except (msgspec.DecodeError, RecursionError):
+        return None
