@@ -90,6 +90,12 @@ class SchemaSuggestion(Struct, frozen=True):
     """RFC 6902, from `current_schema` to `proposed_schema`."""
     current_schema: dict[str, Any]
     """The declared schema, or else the one learned from the responses before the change."""
+    sample_traces: list[str] = []
+    """The id of the trace that each of `samples` came from, so that one user's samples can be erased."""
+    still_refused: int = 0
+    """How many of the latest responses break the proposed schema in some way that is not a reported change."""
+    registered_schema: dict[str, Any] | None = None
+    """The contract's output schema when this was proposed. Accepting must not overwrite a newer one."""
 
 
 class Report(Struct, frozen=True):

@@ -34,6 +34,10 @@ class FieldChange(Struct, frozen=True):
     def description(self) -> str:
         raise NotImplementedError
 
+    def identity(self) -> tuple[str, str]:
+        """Equal for two reports of one change, whatever their counts and times."""
+        return self.path, self.description()
+
 
 class InputFieldChange(FieldChange, frozen=True):
     detail: str
@@ -54,6 +58,9 @@ class OutputFieldChange(FieldChange, frozen=True):
         if self.kind == "type_changed":
             return f"type changed from {' or '.join(self.expected)} to {' or '.join(self.observed)}"
         return self.kind
+
+    def identity(self) -> tuple[str, str]:
+        return self.path, self.observed[-1].replace("integer", "number") if self.kind == "type_changed" else self.kind
 
 
 class _Drift(Evidence, frozen=True, tag_field="side"):
@@ -108,3 +115,17 @@ def field_name(path: str) -> str:
 
 def list_some(phrases: list[str]) -> str:
     return ", ".join(phrases[:3]) + (f" and {len(phrases) - 3} more" if len(phrases) > 3 else "")
+
+
+def title_of(tool: str, changes: Sequence[OutputFieldChange]) -> str:
+    return f"The responses of {tool} changed: {phrases(changes)}"
+
+
+def phrases(changes: Sequence[OutputFieldChange]) -> str:
+    return list_some([_phrase(change) for change in changes])
+
+
+def _phrase(change: OutputFieldChange) -> str:
+    if change.kind == "type_changed":
+        return f"{change.field} went from {' or '.join(change.expected)} to {change.observed[-1]}"
+    return f"{change.field} {'is new' if change.kind == 'added' else 'is gone'}"

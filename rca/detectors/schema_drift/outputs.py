@@ -1,23 +1,21 @@
 """Drift in what a tool returns, with the schema that would accept it."""
 
-import copy
-from typing import Any
-
-import jsonpatch
-
 from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
 from rca.detectors.protocol import Window
-from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema
+from rca.detectors.schema_drift.arguments import ArgumentCheck
+from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema, parse_schema
 from rca.detectors.schema_drift.evidence import (
     NAME,
     DriftThresholds,
     OutputDrift,
     OutputFieldChange,
     field_name,
-    list_some,
+    phrases,
+    title_of,
 )
-from rca.detectors.schema_drift.proposal import type_keyword, widen, widen_at
-from rca.detectors.schema_drift.responses import RecentResponses, ResponseHistory, load_samples
+from rca.detectors.schema_drift.proposal import KEYED_BY_DATA, allowing, patch_to, type_keyword, with_any_number
+from rca.detectors.schema_drift.responses import RecentResponses, ResponseHistory
+from rca.detectors.schema_drift.samples import load_samples
 from rca.detectors.schema_drift.suspects import (
     Suspect,
     breaks,
@@ -32,6 +30,7 @@ from rca.model.findings import Report, SchemaSuggestion
 from rca.model.time import END_OF_TIME_NS, nanoseconds, time_of
 
 MAX_SUSPECTS = 300
+MIN_RESPONSES_AGAINST_ONE = 10
 
 
 class OutputCheck:
@@ -46,6 +45,7 @@ class OutputCheck:
     ) -> None:
         """The changes of the tool's open finding, `reported`, last until they are reverted or a schema allows them."""
         self._window, self._offered_schema, self.history = window, offered_schema, history
+        self._arguments = ArgumentCheck(window, history)
         self._limits = limits = window.thresholds.of(history.tool)
         self._schema, self._latest = self._schema_at(window.now_ns), self._schema_at(END_OF_TIME_NS)
         known = {_suspect(change): Drift(change.trigger, nanoseconds(change.first_seen)) for change in reported}
@@ -67,9 +67,22 @@ class OutputCheck:
         if not changes:
             return None
         changes.sort(key=lambda change: (change.kind == "added", change.path, change.observed))
-        samples = load_samples(self._window, self.history.tool, recent, self._limits.samples)
-        suggestion = _suggest(self.history, self._latest.root, changes, samples)
-        return _report(self.history, changes, suggestion, bool(self._schema.root))
+        return _report(self.history, changes, self._suggest(changes, recent), bool(self._schema.root))
+
+    def _suggest(self, changes: list[OutputFieldChange], recent: RecentResponses) -> SchemaSuggestion:
+        history, declared = self.history, self._latest.root
+        current = declared or _learn(history, [_suspect(change) for change in changes])
+        proposed = allowing(current, changes, _learn(history, [], promises=False))
+        samples = load_samples(self._window, history.tool, recent, self._limits.samples, proposed)
+        return SchemaSuggestion(
+            samples=samples.values,
+            proposed_schema=proposed,
+            patch=patch_to(proposed, current, bool(declared)),
+            current_schema=current,
+            sample_traces=samples.traces,
+            still_refused=samples.refused,
+            registered_schema=parse_schema(self._window.contracts.at(history.tool, END_OF_TIME_NS).output_schema),
+        )
 
     def _judge(self, suspect: Suspect, recent: RecentResponses) -> OutputFieldChange | None:
         sightings, now_ns = sightings_of(suspect, recent), self._window.now_ns
@@ -80,6 +93,9 @@ class OutputCheck:
         if drift is None:
             return None
         change = _measure(suspect, drift, sightings)
+        is_settled = suspect.declared or suspect.identity in self._reported
+        if not is_settled and self._arguments.explains(suspect, drift.first_seen_ns, change.responses):
+            return None
         return None if breaks(self._schema_at(nanoseconds(change.last_seen)), suspect) is False else change
 
     def _schema_at(self, time_ns: int) -> DeclaredSchema:
@@ -112,23 +128,11 @@ def _measure(suspect: Suspect, drift: Drift, sightings: Sightings) -> OutputFiel
     )
 
 
-def _suggest(
-    history: ResponseHistory, declared: Schema, changes: list[OutputFieldChange], samples: list[Any]
-) -> SchemaSuggestion:
-    suspects = [_suspect(change) for change in changes]
-    current = declared or _learn(history, suspects)
-    proposed = widen(current, samples)
-    # In a small roll-out the latest samples may happen to lack the change.
-    for suspect in suspects:
-        if breaks(DeclaredSchema(proposed), suspect) is not False:
-            widen_at(proposed, suspect.path, None if suspect.kind == "removed" else suspect.observed)
-    # With no declared schema the patch first lays down the learned one, so that it applies to the empty schema too.
-    steps = [*jsonpatch.make_patch(declared, current), *jsonpatch.make_patch(current, proposed)]
-    return SchemaSuggestion(samples, proposed, copy.deepcopy(steps), current)
+def _learn(history: ResponseHistory, suspects: list[Suspect], promises: bool = True) -> Schema:
+    """The schema of the tool's whole history, less the changes.
 
-
-def _learn(history: ResponseHistory, suspects: list[Suspect]) -> Schema:
-    """The schema of the tool's whole history, less the changes."""
+    Without `promises` it is for describing new fields: it requires nothing, and omits a type that one response had.
+    """
     types = types_by_path(history)
     keyed = keyed_by_data(history, types)
     added = [suspect.path for suspect in suspects if suspect.kind == "added"]
@@ -141,20 +145,22 @@ def _learn(history: ResponseHistory, suspects: list[Suspect]) -> Schema:
         if path and (parent not in nodes or parent in keyed or path in added or f"{parent}:{holder}" in new_lines):
             continue
         names = {name for name in types[path] if f"{path}:{name}" not in new_lines}
+        if not promises and history.total(f"{path}:") >= MIN_RESPONSES_AGAINST_ONE:
+            names = {name for name in names if name == "null" or history.total(f"{path}:{name}") > 1}
         node = nodes[path] = {"type": type_keyword(names)} if names - {"null"} else {}
         if segment in (ITEMS, ANY_KEY):
             nodes[parent]["items" if segment == ITEMS else "additionalProperties"] = node
         elif path:
             nodes[parent].setdefault("properties", {})[unescape(segment)] = node
-            if path in removed or history.total(f"{path}:") == history.total(f"{parent}:object"):
+            if path in removed or (promises and history.total(f"{path}:") == history.total(f"{parent}:object")):
                 nodes[parent].setdefault("required", []).append(unescape(segment))
     for path, node in nodes.items():
         if path in keyed:
-            node["additionalProperties"] = {"description": "Keyed by data, not by field names"}
+            node["additionalProperties"] = dict(KEYED_BY_DATA)
         elif "properties" in node:
             # Beside named fields, a schema for the data keys would take in every future field as well.
             node.pop("additionalProperties", None)
-    return nodes[""]
+    return dict(with_any_number(nodes[""]))
 
 
 def _report(
@@ -166,12 +172,12 @@ def _report(
     inner = [path for path in types_by_path(history) if any(is_within(path, outer) for outer in whole)]
     paths = dict.fromkeys([change.path for change in changes] + inner)
     fields = [field_name(path) for path in paths if not path.endswith((ITEMS, ANY_KEY)) or path not in inner]
-    what = list_some([_phrase(change) for change in changes])
+    what = phrases(changes)
     return Report(
         detector=NAME,
         fingerprint=f"{NAME}:output:{history.tool}",
         subject=history.tool,
-        title=f"The responses of {history.tool} changed: {what}",
+        title=title_of(history.tool, changes),
         summary=(
             f"Since {first_seen:%Y-%m-%d %H:%M} UTC, the responses of {history.tool} differ from its "
             f"{'declared schema' if declared else 'earlier ones'}: {what}, "
@@ -182,9 +188,3 @@ def _report(
         evidence=OutputDrift(first_seen, breaking, fields, changes, "declared" if declared else "learned"),
         suggestion=suggestion,
     )
-
-
-def _phrase(change: OutputFieldChange) -> str:
-    if change.kind == "type_changed":
-        return f"{change.field} went from {' or '.join(change.expected)} to {change.observed[-1]}"
-    return f"{change.field} {'is new' if change.kind == 'added' else 'is gone'}"

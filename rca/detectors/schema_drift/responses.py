@@ -5,9 +5,7 @@ A shape has a line for each path and type, such as `/price:string`. The queries 
 """
 
 from datetime import datetime
-from typing import Any
 
-import msgspec
 import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
@@ -15,12 +13,10 @@ from numpy.typing import NDArray
 from rca.detectors.days import Counts, midnight_before, rows_of, start_of
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.evidence import DriftThresholds
-from rca.masking import mask_personal
-from rca.model.time import DAY_NS, time_of
+from rca.model.time import DAY_NS
 from rca.storage.measures import Measure
 from rca.storage.selection import Selection
 from rca.storage.sql import Sql, sql
-from rca.verdicts.results.values import read
 
 HISTORY_DAYS = 30
 RECENT_DAYS = 3
@@ -30,7 +26,7 @@ MAX_LINES = 4000
 ANY_RESPONSE = ":"
 
 # A result that breaks its contract fails the call and is still a response. An error reply is not one.
-_RESPONSE = r"""
+RESPONSE = r"""
     result_shape != '' AND NOT result_cut AND (outcome = 'ok' OR (
         outcome = 'failed' AND ((layer = 'tool' AND fault_type = 'schema_mismatch') OR rule = 'failed_check')
         AND NOT match(result_shape, '(?im)^/errors?(_?(message|code))?:(string|object|array|integer)$')))
@@ -129,7 +125,7 @@ def load_recent(
 
 
 def _by_shape(calls: Selection, *columns: str) -> Sql:
-    return calls.only(_RESPONSE).select(*columns, by=["tool", "result_shape"])
+    return calls.only(RESPONSE).select(*columns, by=["tool", "result_shape"])
 
 
 def _in_order(groups: list[tuple[frozenset[str], Counts]]) -> RecentResponses:
@@ -137,24 +133,6 @@ def _in_order(groups: list[tuple[frozenset[str], Counts]]) -> RecentResponses:
     numbers = np.repeat(np.arange(len(groups)), [len(own) for _, own in groups])
     order = times.argsort(kind="stable")
     return RecentResponses(times[order], numbers[order], [lines for lines, _ in groups])
-
-
-def load_samples(window: Window[DriftThresholds], tool: str, recent: RecentResponses, count: int) -> list[Any]:
-    """The latest responses, newest first and masked."""
-    latest = window.since(time_of(recent.times[-count:][0]), tool).only(_RESPONSE)
-    rows = window.engine.rows(
-        *latest.select("result", then=f"ORDER BY time DESC, trace_id, position DESC LIMIT {count}")
-    )
-    return [mask_personal(value) for (text,) in rows for value in _parsed(text)]
-
-
-def _parsed(text: str | None) -> list[Any]:
-    value, form = read(text or "")
-    try:
-        # A Python repr may hold tuples, sets and numbers as keys, which JSON has not.
-        return [msgspec.json.decode(msgspec.json.encode(value))] if form in ("json", "repr") else []
-    except (TypeError, ValueError, RecursionError):
-        return []
 
 
 def _recent_day(responses_by_day: dict[int, int]) -> int:

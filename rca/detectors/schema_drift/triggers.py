@@ -14,6 +14,7 @@ MAX_CHANCE = 0.001
 MISSED_SIGHTINGS = 10
 """A change is over once it has been absent from so many responses that it should have shown this many times."""
 NEW_FOR_NS = 7 * DAY_NS
+MICROSECOND_NS = 1000
 
 
 class Sightings(Struct, frozen=True):
@@ -72,6 +73,11 @@ def find_drift(
     first_seen_ns = int(times[shown[0]])
     if suspect.kind != "removed" and not len(pauses):
         first_seen_ns = min(history.tallies[line].first_ns for line in suspect.lines)
+    elif not len(pauses) and history.earlier(suspect.scope) != history.earlier(suspect.lines[0]):
+        # The field may have gone before the responses that are looked at one by one.
+        present = history.tallies.get(suspect.lines[0])
+        gone_ns = present.last_ns + MICROSECOND_NS if present else history.tallies[suspect.scope].first_ns
+        first_seen_ns = min(first_seen_ns, gone_ns) if shown[0] == 0 else first_seen_ns
     return Drift(fired.trigger, first_seen_ns)
 
 

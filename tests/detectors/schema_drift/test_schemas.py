@@ -1,28 +1,12 @@
 import json
 
-import jsonschema_rs
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from rca.contracts.shapes import MAX_VALUES, shape_of
 from rca.detectors.schema_drift.input_changes import input_changes, meaning_of
-from rca.detectors.schema_drift.proposal import infer, widen
 from rca.model.spans import MASK
 
-JSON = st.recursive(
-    st.none() | st.booleans() | st.integers(-5, 5) | st.sampled_from([0.5, 2.0, "", "ab", MASK]),
-    lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.sampled_from(["a", "b", "a/b", "17", ""]), inner),
-    max_leaves=8,
-)
 STRING = {"type": "string"}
-AWKWARD = [
-    {"type": "object", "properties": {"a": {"enum": [1]}, "b": STRING | {"pattern": "^z"}}, "required": ["a", "c"]},
-    {"properties": {"a": {"$ref": "#"}, "b": False}, "additionalProperties": False},
-    {"oneOf": [{"type": "array", "items": STRING, "minItems": 2}, {"required": ["a"]}, {"const": 3}]},
-    {"allOf": [{"$ref": "#/$defs/A"}, {"maxProperties": 1}], "$defs": {"A": {"properties": {"a": {"minimum": 3}}}}},
-    {"if": {"type": "object"}, "then": {"required": ["c"]}, "else": {"not": STRING}},
-]
 
 
 def test_a_shape_has_paths_and_types_but_no_values():
@@ -47,21 +31,6 @@ def test_huge_and_deep_results_have_small_shapes_with_their_outer_fields():
     lines = shape_of({"wide": wide, "deep": deep, "long": [1] * 10**5, "last": True}).split("\n")
     assert len(lines) < 2 * MAX_VALUES
     assert "/last:boolean" in lines
-
-
-@settings(max_examples=150, derandomize=True, deadline=None)
-@given(st.sampled_from(AWKWARD) | st.lists(JSON, max_size=3).map(infer), st.lists(JSON, min_size=1, max_size=4))
-def test_a_widened_schema_accepts_the_samples_and_keeps_its_description(schema, samples):
-    proposal = widen(schema | {"description": "kept"}, samples)
-    assert all(jsonschema_rs.is_valid(proposal, sample) for sample in samples)
-    assert "kept" in json.dumps(proposal)
-
-
-def test_only_the_constraints_that_samples_break_are_loosened():
-    schema = {"properties": {"n": {"minimum": 0, "maximum": 9}, "s": {"enum": ["a"]}, "mail": {"pattern": "@"}}}
-    fields = widen(schema, [{"n": 12, "s": "b", "mail": MASK}])["properties"]
-    assert (fields["n"], fields["s"]) == ({"minimum": 0, "maximum": 12}, {"enum": ["a", "b"]})
-    assert not jsonschema_rs.is_valid(fields["mail"], "no address")
 
 
 @pytest.mark.parametrize(
