@@ -18,6 +18,7 @@ from rca.assembly.tree import Node, build_tree, count_tokens
 from rca.assembly.turns import read_turns
 from rca.assembly.upstream import attach_by_time, attach_last_failures, attach_to_executions
 from rca.model.calls import Call, Trace
+from rca.model.deployment import Deployment
 from rca.model.spans import Span
 
 _MOST_CONCURRENT = 16
@@ -46,6 +47,7 @@ def assemble(
     context = TraceContext(nodes, extra)
     nearest = context.undisputed or context.around(nodes[0], [])
     trace = Trace(spans[0].trace_id, [], [], nearest.user_id, nearest.session_id)
+    trace.deployment = Deployment.of(nearest.dimensions)
     trace.input_tokens, trace.output_tokens = count_tokens(nodes, repeats)
     routers: list[Node] = []
     if annotated:
@@ -53,6 +55,8 @@ def assemble(
         routers = [node for node in annotated if CANDIDATES in node.span.attributes]
         routers.sort(key=lambda node: node.span.start_ns)
         trace.decisions = [read_decision(node.span) for node in routers]
+        for decision, node in zip(trace.decisions, routers, strict=True):
+            decision.deployment = Deployment.of(context.around(node, []).dimensions)
 
     surroundings = Surroundings()
     number, previous = -1, None

@@ -4,6 +4,8 @@ from typing import Any
 
 from msgspec import Struct
 
+from rca.model.deployment import Deployment
+
 
 class ToolDefinition(Struct, frozen=True, gc=False):
     name: str
@@ -54,6 +56,7 @@ class Decision(Struct, gc=False):
     blocked: list[str] = []
     experiment: str = ""
     variant: str = ""
+    deployment: Deployment = Deployment()
 
 
 class Call(Struct, gc=False):
@@ -97,6 +100,10 @@ class Call(Struct, gc=False):
     former_keys: tuple[str, ...] = ()
     """Other keys that this call may have had before all of its spans arrived."""
 
+    @property
+    def deployment(self) -> Deployment:
+        return Deployment.of(self.dimensions)
+
 
 class Trace(Struct, gc=False):
     trace_id: str
@@ -109,6 +116,8 @@ class Trace(Struct, gc=False):
     expected_tool: str = ""
     input_tokens: int = 0
     output_tokens: int = 0
+    deployment: Deployment = Deployment()
+    """That of its root span. Its calls and decisions may be in others."""
 
 
 class MessageCall(Struct, gc=False):

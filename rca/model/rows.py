@@ -15,7 +15,7 @@ Plain = Annotated[Value, _PLAIN]
 
 
 class CallRow(Struct, gc=False):
-    """A row of `calls`. The view adds `time` (DateTime64 of `time_ns`) and `failed`."""
+    """A row of `calls`. The view adds `time` (DateTime64 of `time_ns`), `failed`, `service` and `environment`."""
 
     trace_id: Plain[str]
     call_key: Plain[str]
@@ -92,6 +92,8 @@ class TraceRow(Struct, gc=False):
     input_tokens: int = 0
     output_tokens: int = 0
     task_success: bool | None = None
+    service: str = ""
+    environment: str = ""
 
 
 class DecisionRow(Struct, gc=False):
@@ -108,10 +110,11 @@ class DecisionRow(Struct, gc=False):
     blocked: list[str] = []
     experiment: str = ""
     variant: str = ""
+    environment: str = ""
 
 
 class DefinitionRow(Struct, gc=False):
-    """A row of `definitions`: one tool of one distinct offer, for each hour in which that offer was seen."""
+    """A row of `definitions`: one tool of one distinct offer, for each hour and deployment that saw it."""
 
     offer_id: str
     tool: str
@@ -119,3 +122,5 @@ class DefinitionRow(Struct, gc=False):
     description: str = ""
     input_schema: str = ""
     output_schema: str = ""
+    service: str = ""
+    environment: str = ""

@@ -13,6 +13,7 @@ from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
 from rca.ingest.otlp.payload import Payload, admit, decode
 from rca.model.calls import Correction, Feedback, Offer, Trace
+from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
 from rca.model.spans import Span
 from rca.model.time import HOUR_NS
@@ -109,7 +110,7 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     facts: list[Facts] = []
     trace_rows, decision_rows = [], []
     problems: dict[str, str] = {}
-    offers: dict[tuple[str, int], tuple[int, Offer]] = {}
+    offers: dict[tuple[str, int, Deployment], tuple[int, Offer]] = {}
     # Assembling them all first is a tenth faster than going back and forth between the two steps.
     for spans, trace in [(spans, _assembled(spans, options)) for spans in traces]:
         trace_id = trace.trace_id
@@ -120,10 +121,10 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
         if trace.decisions:
-            decision_rows += _decision_rows(spans, trace)
+            decision_rows += _decision_rows(trace)
         for call in trace.calls:
             if call.offer is not None:
-                key = (offer_id(call.offer), call.time_ns // HOUR_NS)
+                key = (offer_id(call.offer), call.time_ns // HOUR_NS, call.deployment)
                 if key not in offers or call.time_ns < offers[key][0]:
                     offers[key] = (call.time_ns, call.offer)
     return _tables(facts, trace_rows, decision_rows, offers, problems)
@@ -139,12 +140,21 @@ def _tables(
     facts: list[Facts],
     traces: list[TraceRow],
     decisions: list[DecisionRow],
-    offers: dict[tuple[str, int], tuple[int, Offer]],
+    offers: dict[tuple[str, int, Deployment], tuple[int, Offer]],
     problems: dict[str, str],
 ) -> Derived:
     definitions = [
-        DefinitionRow(identity, tool.name, time_ns, tool.description, tool.input_schema, tool.output_schema)
-        for (identity, _), (time_ns, offer) in offers.items()
+        DefinitionRow(
+            identity,
+            tool.name,
+            time_ns,
+            tool.description,
+            tool.input_schema,
+            tool.output_schema,
+            at.service,
+            at.environment,
+        )
+        for (identity, _, at), (time_ns, offer) in offers.items()
         for tool in offer.tools.values()
     ]
     return Derived(
@@ -175,24 +185,26 @@ def _trace_row(spans: list[Span], trace: Trace, task_success: bool | None) -> Tr
         trace.input_tokens if 0 <= trace.input_tokens < _MAX_TOKENS else 0,
         trace.output_tokens if 0 <= trace.output_tokens < _MAX_TOKENS else 0,
         task_success,
+        trace.deployment.service,
+        trace.deployment.environment,
     )
 
 
-def _decision_rows(spans: list[Span], trace: Trace) -> list[DecisionRow]:
-    services = {span.span_id: span.resource.get("service.name", "") for span in spans}
+def _decision_rows(trace: Trace) -> list[DecisionRow]:
     return [
         DecisionRow(
             trace.trace_id,
             decision.span_id,
             decision.time_ns,
             trace.user_id,
-            str(services[decision.span_id]),
+            decision.deployment.service,
             decision.candidates,
             decision.rules_evaluated,
             decision.rules_fired,
             decision.blocked,
             decision.experiment,
             decision.variant,
+            decision.deployment.environment,
         )
         for decision in trace.decisions
     ]

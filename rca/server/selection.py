@@ -22,19 +22,29 @@ From = Annotated[str | None, Query(alias="from", description="RFC 3339, included
 To = Annotated[str | None, Query(description="RFC 3339, excluded. Default: now.")]
 Last = Annotated[str | None, Query(description="The range's length without `from`: 15m, 24h (the default), 7d.")]
 Tool = Annotated[str | None, Query(description="Only this tool's calls.")]
-Where = Annotated[list[str] | None, Query(description="`attribute=value`, such as `user.segment=vip`.", max_length=32)]
+Where = Annotated[list[str] | None, Query(description="`attribute=value` or `attribute!=value`.", max_length=32)]
+
+
+def parse_where(where: list[str] | None) -> Selection:
+    """The calls of all time that meet these terms."""
+    wanted, unwanted = {}, []
+    for term in filter(None, where or ()):
+        name, equals, value = term.partition("=")
+        if not (name.removesuffix("!") and equals):
+            raise BadInput(
+                f"`where` is {term[:60]!r}. Write it as attribute=value or attribute!=value, such as user.segment=vip."
+            )
+        if name.endswith("!"):
+            unwanted.append((name[:-1], value))
+        else:
+            wanted[name] = value
+    return Selection(where=wanted, where_not=tuple(dict.fromkeys(unwanted)))
 
 
 def selection_in(
     zone: tzinfo, start: str | None, to: str | None, last: str | None, tool: str | None, where: list[str] | None
 ) -> Selection:
-    values = {}
-    for term in filter(None, where or ()):
-        name, equals, value = term.partition("=")
-        if not (name and equals):
-            raise BadInput(f"`where` is {term[:60]!r}. Write it as attribute=value, such as user.segment=vip.")
-        values[name] = value
-    return Selection(*parse_period(start, to, last, zone), tool or None, values)
+    return parse_where(where).narrowed(tool or None).between(*parse_period(start, to, last, zone))
 
 
 async def _selection(

@@ -7,6 +7,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
 from rca.model.taxonomy import USER, FaultType, Layer, Outcome
 from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
 from rca.storage.measures import ATTRIBUTED, CONTESTED, RATED, RECOVERED, Measure
@@ -16,6 +17,10 @@ View = Literal["calls", "traces", "decisions", "definitions"]
 Table = Literal["call_rows", "trace_rows", "decision_rows", "definition_rows"]
 """The table under a view. It is far quicker to read, but it still holds replaced rows and tombstones."""
 
+BY_DEPLOYMENT = ("service", "environment")
+"""The keys to group any view by, in the order of `Deployment`'s fields."""
+
+_COLUMNS = {USER: "user_id", SERVICE: "service", ENVIRONMENT: "environment"}
 _SEARCHED = ("tool", "error_type", "error_message", "query", "ifNull(arguments, '')")
 # For each field that is a plain filter, the condition that it adds when it is not None.
 _FILTERS = {
@@ -41,6 +46,8 @@ class Selection(Struct, frozen=True):
     tool: str | None = None
     where: dict[str, str] = {}
     """The values that attributes of the user or the deployment must have."""
+    where_not: tuple[tuple[str, str], ...] = ()
+    """Pairs of an attribute and a value that it must not have."""
     tools: tuple[str, ...] = ()
     """If any are given, only their calls are selected."""
     outcome: Outcome | None = None
@@ -70,6 +77,9 @@ class Selection(Struct, frozen=True):
 
     def narrowed(self, tool: str | None = None, where: Mapping[str, str] | None = None) -> "Selection":
         return replace(self, tool=tool or self.tool, where={**self.where, **(where or {})})
+
+    def within(self, deployment: Deployment) -> "Selection":
+        return self.narrowed(where=deployment.where)
 
     def only(self, condition: str | Sql, /, **values: Any) -> "Selection":
         """The calls among these that meet a condition, whose `$name`s are filled from `values`."""
@@ -123,7 +133,9 @@ class Selection(Struct, frozen=True):
             if (value := getattr(self, name)) is not None:
                 yield sql(condition, value=value)
         for name, value in self.where.items():
-            yield sql("$attribute = $value", attribute=attribute(name), value=value)
+            yield sql("$attribute = $value", attribute=attribute(name), value=_as_stored(name, value))
+        for name, value in self.where_not:
+            yield sql("$attribute != $value", attribute=attribute(name), value=_as_stored(name, value))
         if self.tools:
             yield sql("tool IN $tools", tools=self.tools)
         if self.layer == "unattributed":
@@ -137,7 +149,11 @@ class Selection(Struct, frozen=True):
 
 def attribute(name: str) -> Sql:
     """A call's value of one attribute of the user or the deployment, or '' if it has none."""
-    return sql("user_id" if name == USER else "JSONExtractString(dimensions, $name)", name=name)
+    return sql(_COLUMNS.get(name, "JSONExtractString(dimensions, $name)"), name=name)
+
+
+def _as_stored(name: str, value: str) -> str:
+    return service_name(value) if name == SERVICE else value
 
 
 def in_minutes_of(times_ns: Iterable[int]) -> Sql:

@@ -6,6 +6,7 @@ import pytest
 from msgspec.structs import replace
 
 import rca
+from rca.model.deployment import Deployment
 from rca.model.rows import CallRow
 from rca.model.time import EPOCH, nanoseconds
 from rca.storage.measures import Measure
@@ -83,3 +84,10 @@ def test_only_storage_names_the_derived_views():
     outside = [path for path in package.rglob("*.py") if package / "storage" not in path.parents]
     assert len(outside) > 100
     assert [str(path) for path in outside if reading.search(path.read_text(encoding="utf-8"))] == []
+
+
+def test_a_value_can_be_ruled_out_and_a_made_up_service_name_is_no_name(engine, store_rows):
+    names = {"shop": "shop", "billing": "billing", "made up": "unknown_service:python"}
+    store_rows([call("none"), *(call(key, dimensions=f'{{"service.name":"{name}"}}') for key, name in names.items())])
+    assert keys(engine, Selection().within(Deployment())) == ["made up", "none"]
+    assert keys(engine, Selection(where_not=(("service.name", "shop"), ("service.name", "")))) == ["billing"]

@@ -24,6 +24,7 @@ from rca.assembly.dialects import (
 )
 from rca.assembly.records import Dialect, Exchange, Execution, Role
 from rca.model.calls import Error
+from rca.model.deployment import SERVICE, service_name
 from rca.model.spans import Span
 
 DIALECTS: tuple[Dialect, ...] = (mcp, vercel, openllmetry, logfire, adk, openinference, langfuse, genai, openlit)
@@ -128,6 +129,6 @@ def read_context(attributes: dict[str, Any], layout: Layout, extra: tuple[str, .
         value = attributes[name]
         if type(value) is not str or name != ours:
             value = identity.as_dimension(value)
-        if value:
+        if value and (ours != SERVICE or service_name(value)):
             values[ours] = value
     return values

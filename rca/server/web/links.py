@@ -1,6 +1,6 @@
 """Links that carry a page's time range and filters along."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any
 from urllib.parse import quote, urlencode
@@ -20,8 +20,8 @@ def href(path: str, name: str = "", /, **params: Any) -> str:
     return path + quote(name, safe="") + (f"?{urlencode(pairs, safe=':')}" if pairs else "")
 
 
-def terms(where: Mapping[str, str]) -> list[str]:
-    return [f"{name}={value}" for name, value in where.items()]
+def terms(where: Mapping[str, str], where_not: Iterable[tuple[str, str]] = ()) -> list[str]:
+    return [f"{name}={value}" for name, value in where.items()] + [f"{name}!={value}" for name, value in where_not]
 
 
 class Links:
@@ -30,7 +30,7 @@ class Links:
     def __init__(self, path: str, given: Mapping[str, Any], selected: Selection) -> None:
         self.path = path
         self.selected = selected
-        self.params = {**given, "where": terms(selected.where)}
+        self.params = {**given, "where": terms(selected.where, selected.where_not)}
         if given.get("from") or given.get("to"):
             # A form sends times in its reader's zone, which a colleague's browser may not share.
             self.params |= {"from": rfc3339(selected.start), "to": rfc3339(selected.end), "last": None}
@@ -47,7 +47,7 @@ class Links:
         return self.here({"from": start, "to": end, "last": last})
 
     def without(self, dimension: str) -> str:
-        return self.here(where=terms({k: v for k, v in self.selected.where.items() if k != dimension}))
+        return self.here(where=[term for term in self.params["where"] if term.partition("=")[0] != dimension])
 
     def page(self, path: str, name: str = "", /, **params: Any) -> str:
         """Another page, over the same range and attribute values."""
@@ -61,7 +61,7 @@ class Links:
                 "from_": self.selected.start,
                 "to": self.selected.end,
                 "tool": self.selected.tool,
-                "where": terms({**self.selected.where, **(where or {})}),
+                "where": terms({**self.selected.where, **(where or {})}, self.selected.where_not),
                 **params,
             },
         )
