@@ -6,7 +6,7 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
-from rca.contracts.schemas import violations
+from rca.contracts.schemas import compiled
 from rca.contracts.shapes import SAMPLED_HEAD, SAMPLED_TAIL, shape_of
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.declared_schema import Schema
@@ -45,8 +45,12 @@ def load_samples(
     latest = calls.select("trace_id", "result", "time", "position", then=order)
     rows = window.engine.rows(*sql(_WITHIN_BUDGET, latest=latest))
     responses = [(trace, value, len(text)) for trace, text in rows for value in _parsed(text)]
-    schema = msgspec.json.encode(proposed).decode()
-    allowed = [response for response in responses if not violations(schema, response[1], undeclared_ok=True)]
+    schema = compiled(msgspec.json.encode(proposed).decode())
+    allowed = [
+        response
+        for response in responses
+        if schema is None or all(found.kind == "undeclared" for found in schema.violations(response[1]))
+    ]
     shown = allowed or responses
     values = [mask_personal(value) if size <= MAX_SAMPLE_BYTES else _excerpt(value) for _, value, size in shown]
     return Samples(values, [trace for trace, _, _ in shown], len(responses) - len(allowed))
