@@ -1,6 +1,7 @@
 """The registry of contracts: every version of every tool's, in the state database."""
 
 import logging
+from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import pairwise
 from pathlib import Path
@@ -64,39 +65,17 @@ class ContractRegistry:
     def put(
         self, tool: str, fields: dict[str, Any], effective_from: datetime | None = None, source: str = "api"
     ) -> Registration:
-        """Registering what is already in force makes no version, so agents may register at every start.
-
-        A new version and the sweep that judges its calls again are stored in one transaction.
-        """
-        fields = checked_fields(tool, fields)
-        if effective_from is not None and not EPOCH <= effective_from < END_OF_TIME:
-            raise BadInput(f"effective_from must be from the year {EPOCH.year} and before {END_OF_TIME.year}.")
         while True:
-            now = datetime.now(UTC)
-            history = self.history(tool)
-            given = _not_overruled(fields, history) if source == CODE else fields
-            version = ContractVersion(tool, len(history) + 1, effective_from or now, now, source, given)
-            before, after = _in_force(history, version.effective_from), [*history, version]
-            if history and _in_force(after, version.effective_from) == before and _first(after) == _first(history):
-                return Registration(history[-1], False, None)
-            since = version.effective_from if _first(after) == _first(history) else None
-            try:
-                with self._state.begin() as connection:
-                    connection.execute(VERSIONS.insert(), msgspec.structs.asdict(version))
-                    add_sweep(connection, Sweep(tool, nanoseconds(since) if since else 0))
-            except sa.exc.IntegrityError:
-                # Another process took this version number.
-                continue
-            return Registration(version, True, since)
+            # An IntegrityError means that another process took this version number.
+            with suppress(sa.exc.IntegrityError), self._state.begin() as connection:
+                return register(connection, tool, fields, effective_from, source)
 
     def history(self, tool: str | None = None) -> list[ContractVersion]:
-        query = sa.select(VERSIONS).order_by(VERSIONS.c.tool, VERSIONS.c.version)
         with self._state.connect() as connection:
-            rows = connection.execute(query if tool is None else query.where(VERSIONS.c.tool == tool))
-            return [ContractVersion(*row) for row in rows]
+            return read_history(connection, tool)
 
     def in_force(self, tool: str, time: datetime) -> dict[str, Any]:
-        return _in_force(self.history(tool), time)
+        return fields_in_force(self.history(tool), time)
 
     def changes(self, start: datetime, end: datetime, tool: str | None = None) -> list[ContractChange]:
         """The moments at which a field took a new value. Its first value is no change, since it covers the past."""
@@ -150,6 +129,34 @@ class ContractRegistry:
         return [registration] if registration.changed else []
 
 
+def register(
+    connection: sa.Connection, tool: str, fields: dict[str, Any], effective_from: datetime | None, source: str
+) -> Registration:
+    """Registering what is already in force makes no version, so agents may register at every start.
+
+    A new version and the sweep that judges its calls again are both stored in the caller's transaction.
+    """
+    fields = checked_fields(tool, fields)
+    if effective_from is not None and not EPOCH <= effective_from < END_OF_TIME:
+        raise BadInput(f"effective_from must be from the year {EPOCH.year} and before {END_OF_TIME.year}.")
+    now, history = datetime.now(UTC), read_history(connection, tool)
+    given = _not_overruled(fields, history) if source == CODE else fields
+    version = ContractVersion(tool, len(history) + 1, effective_from or now, now, source, given)
+    before, after = fields_in_force(history, version.effective_from), [*history, version]
+    if history and fields_in_force(after, version.effective_from) == before and _first(after) == _first(history):
+        return Registration(history[-1], False, None)
+    since = version.effective_from if _first(after) == _first(history) else None
+    connection.execute(VERSIONS.insert(), msgspec.structs.asdict(version))
+    add_sweep(connection, Sweep(tool, nanoseconds(since) if since else 0))
+    return Registration(version, True, since)
+
+
+def read_history(connection: sa.Connection, tool: str | None = None) -> list[ContractVersion]:
+    query = sa.select(VERSIONS).order_by(VERSIONS.c.tool, VERSIONS.c.version)
+    rows = connection.execute(query if tool is None else query.where(VERSIONS.c.tool == tool))
+    return [ContractVersion(*row) for row in rows]
+
+
 def _not_overruled(fields: dict[str, Any], history: list[ContractVersion]) -> dict[str, Any]:
     """Drops the values that an agent's code repeats although a ticket, a file or a person has since replaced them."""
     kept = {}
@@ -164,6 +171,6 @@ def _first(history: list[ContractVersion]) -> dict[str, Any]:
     return periods(history)[0].fields if history else {}
 
 
-def _in_force(history: list[ContractVersion], time: datetime) -> dict[str, Any]:
+def fields_in_force(history: list[ContractVersion], time: datetime) -> dict[str, Any]:
     begun = [period for period in periods(history)[1:] if period.version.effective_from <= time]
     return begun[-1].fields if begun else _first(history)
