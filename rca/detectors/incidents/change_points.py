@@ -67,7 +67,7 @@ def find_end(
 ) -> int | None:
     """The index of the bucket at which a rise ended, or None if it goes on. The buckets must begin at its onset."""
     calls_after, bad_after = _sums_to_end(calls), _sums_to_end(bad)
-    calm = _is_calm(bad_after / calls_after, baseline_rate, limits)
+    calm = is_calm(bad_after / calls_after, baseline_rate, limits)
     calls_before, bad_before = np.maximum(calls_after[0] - calls_after, 1), bad_after[0] - bad_after
     usual = min(max(baseline_rate, 1e-3), 0.99)
     # For each bucket, how much likelier it is that the rate returned to the baseline there than that it never did.
@@ -97,11 +97,11 @@ def _find_lull(times: Counts, calls: Counts, bad: Counts, baseline_rate: float, 
     if not sure or first == last or times[last] - times[first] < limits.recovery_minutes * MINUTE_NS:
         return None
     return (
-        first if _is_calm(np.asarray(bad[first:last].sum() / calls[first:last].sum()), baseline_rate, limits) else None
+        first if is_calm(np.asarray(bad[first:last].sum() / calls[first:last].sum()), baseline_rate, limits) else None
     )
 
 
-def _is_calm(rate: NDArray[np.float64], baseline_rate: float, limits: RiseThresholds) -> NDArray[np.bool_]:
+def is_calm(rate: NDArray[np.float64], baseline_rate: float, limits: RiseThresholds) -> NDArray[np.bool_]:
     """Whether the rate is up by less than half of what opens an incident. The gap keeps a finding from flapping."""
     return ~_raised(rate, baseline_rate, limits.min_increase / 2, math.sqrt(limits.min_odds_ratio))
 

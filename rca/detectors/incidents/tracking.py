@@ -12,7 +12,7 @@ from rca.analysis.explanation import Explanation, explain
 from rca.analysis.heatmap.cells import Heatmap, heatmap
 from rca.analysis.sentence import sentence
 from rca.detectors.days import Counts
-from rca.detectors.incidents.change_points import RiseThresholds, find_end
+from rca.detectors.incidents.change_points import RiseThresholds, find_end, is_calm
 from rca.detectors.incidents.evidence import Baseline, IncidentEvidence, ToolFigures
 from rca.detectors.incidents.series import Series
 from rca.detectors.protocol import Window
@@ -73,9 +73,12 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
         incidents: dict[tuple[str, str | None], list[AffectedTool]] = {}
         over = set()
         for series in tracker.all_series():
+            finding, enabled = finding_of.get(series.tool), window.thresholds.of(series.tool).enabled
+            if finding and tracker._is_cured(series, finding.evidence.by_tool[series.tool]):
+                over.add(finding.fingerprint)
+                continue
             if not series.tool or series.times[-1] < window.now_ns - STALE_NS:
                 continue
-            finding, enabled = finding_of.get(series.tool), window.thresholds.of(series.tool).enabled
             rise = None
             if finding:
                 known = finding.evidence.by_tool[series.tool]
@@ -102,6 +105,14 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
         calls = self.window.since(tool.figures.onset, tool.name).only(bad).only("$host != ''", host=sql(host))
         hosts = self.window.engine.rows(*calls.select("count() AS bad", by=[host], then="ORDER BY bad DESC, 1 LIMIT 1"))
         return str(hosts[0][0]) if hosts and 2 * hosts[0][1] > of_calls else None
+
+    def _is_cured(self, series: Series, known: ToolFigures) -> bool:
+        """Whether its calls were judged again and are no longer bad. That needs no wait, and no further call."""
+        part, limits = since(series, known.onset), self.window.thresholds.of(series.tool)
+        calls, bad = int(series.counts[part].sum()), int(self.bad_calls(series, known.baseline)[part].sum())
+        if not calls or calls < known.calls or bad >= max(known.bad_calls, 1):
+            return False
+        return bool(is_calm(np.asarray(bad / calls), known.baseline.rate, limits))
 
     def _has_ended(self, series: Series, known: ToolFigures) -> bool:
         part, limits = since(series, known.onset), self.window.thresholds.of(series.tool)
