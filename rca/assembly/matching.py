@@ -145,7 +145,10 @@ def _was_fed_back(execution: JoinedExecution, draft: Draft) -> bool:
 
 
 def _compatible(execution: JoinedExecution, candidates: list[Draft]) -> list[Draft]:
-    """Different ids mean different calls, unless no arguments were recorded: some frameworks make up their ids."""
+    """The requests that this execution may answer.
+
+    Another call id rules a request out, unless the execution recorded no arguments: some frameworks make up their ids.
+    """
     return [
         draft
         for draft in candidates

@@ -51,7 +51,7 @@ def _absorb(kept: Turn, other: Turn) -> None:
 
 
 def _without_nested(turns: list[Turn]) -> list[Turn]:
-    """A model span around one other is the same request. One around several is a loop over them."""
+    """Merges a model span with the one inside it. A span around several only loops over them, and is dropped."""
     inner: dict[Node | None, list[Turn]] = {}
     for turn in reversed(turns):
         within = inner.pop(turn.node, [])
@@ -72,7 +72,7 @@ def _without_nested(turns: list[Turn]) -> list[Turn]:
 
 
 def _without_duplicates(turns: list[Turn], repeats: set[Node]) -> list[Turn]:
-    """A framework's and a client's instrumentor may each record one request, with neither span under the other."""
+    """Merges the spans of a request that a framework and its client both recorded, neither under the other."""
     kept: list[Turn] = []
     for turn in turns:
         original = next((other for other in kept[-_MOST_CONCURRENT:] if _are_duplicates(other, turn)), None)

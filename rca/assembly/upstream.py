@@ -86,7 +86,7 @@ def attach_by_time(loose: list[Node], drafts: list[Draft], turns: list[Turn]) ->
 
 
 def _is_the_agents(request: UpstreamRequest, turns: list[Turn]) -> bool:
-    """The agent itself exports telemetry, and may be asking a model while a tool runs."""
+    """Whether the agent made the request and no tool did, either to export telemetry or to ask a model."""
     if not _MODEL_API.search(request.target):
         return request.target.endswith(_TELEMETRY)
     begun = bisect_right(turns, request.start_ns, key=lambda turn: turn.node.span.start_ns)
@@ -110,7 +110,7 @@ def _windows(drafts: list[Draft], turns: list[Turn]) -> list[_Window]:
 
 
 def _may_have_made(window: _Window, request: Node) -> bool:
-    """A request beneath another agent's span is that agent's."""
+    """Whether the call may have made the request, which it did not if that lies under another agent's span."""
     agent = next((node for node in request.ancestors() if node.role == "agent"), None)
     return agent is None or agent in window.node.ancestors()
 

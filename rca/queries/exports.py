@@ -47,7 +47,7 @@ def _masked(record: Record, *fields: str) -> Record:
 
 
 def calls_csv(engine: Engine, calls: Selection, sort: Sort = "time", order: Order = "desc") -> Iterator[str]:
-    """No cell of it is one that a spreadsheet would run as a formula."""
+    """The calls as chunks of CSV, in which no cell is one that a spreadsheet would run as a formula."""
     rows = (
         [_cell(mask_personal(value) if name in MASKED_COLUMNS else value) for name, value in row.items()]
         for row in engine.stream(*calls.select(*_CSV_COLUMNS, then=order_by(sort, order)))

@@ -119,7 +119,7 @@ class Contract:
 
 
 def arguments_text(arguments: Arguments) -> str:
-    """Models send nothing, or an empty string, for a tool without parameters."""
+    """The arguments as JSON text. Models send nothing or an empty string for no arguments, which becomes `{}`."""
     if isinstance(arguments, str):
         return arguments if arguments.strip() else "{}"
     try:

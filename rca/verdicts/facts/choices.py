@@ -77,7 +77,7 @@ def note_feedback(rows: list[Facts], trace: Trace, feedback: Sequence[Feedback])
 
 
 def _by_key(rows: list[Facts], trace: Trace) -> dict[str, Facts]:
-    """A key that someone read before late spans arrived still finds its call."""
+    """The rows by call key, and by the keys that they had before late spans arrived, which feedback may name."""
     former = {key: facts for facts, call in zip(rows, trace.calls, strict=True) for key in call.former_keys}
     return former | {facts.call_key: facts for facts in rows}
 

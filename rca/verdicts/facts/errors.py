@@ -95,7 +95,7 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
 
 
 def _names_parameter(arguments: Any, text: str) -> bool:
-    """A name such as `query` is also a word, and counts only in quotes or as the subject of a demand."""
+    """Whether the error names a parameter. A plain word must be quoted or used as a name, as in "query must"."""
     for name in islice(arguments, _MAX_VALUES) if isinstance(arguments, dict) else ():
         if not isinstance(name, str) or len(name) < 2 or name.lower() not in text.lower():
             continue

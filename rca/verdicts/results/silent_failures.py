@@ -94,7 +94,7 @@ def error_in_result(value: Any, purpose: Purpose, arguments: str, depth: int = 0
 
 
 def apology_in_result(value: Any) -> ResultError | None:
-    """A weaker test, for a result that came straight after a failed upstream request."""
+    """Finds an error by looser wording, which is enough in a result that follows a failed upstream request."""
     if isinstance(value, dict) and not _layout(tuple(value)).data:
         # "No results" is a failure here, because the search never reached the upstream.
         if isinstance(error := value.get("error"), str) and NONE_FOUND.fullmatch(error):
