@@ -4,7 +4,7 @@ from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, spread
 
 
 @pytest.mark.parametrize("later", [MINUTE, 8 * HOUR])
-@pytest.mark.parametrize(("cured", "stays_open"), [(40, False), (10, True)])
+@pytest.mark.parametrize(("cured", "stays_open"), [(40, False), (38, False), (10, True)])
 def test_an_incident_ends_as_soon_as_its_calls_are_judged_to_be_fine(timeline, later, cured, stays_open):
     timeline.calls(500, NOW - DAY, NOW - HOUR)
     calls = {timeline.trace_id(): time for time in spread(40, NOW - 5 * MINUTE)}

@@ -112,7 +112,7 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
         calls, bad = int(series.counts[part].sum()), int(self.bad_calls(series, known.baseline)[part].sum())
         if not calls or calls < known.calls or bad >= max(known.bad_calls, 1):
             return False
-        return bool(is_calm(np.asarray(bad / calls), known.baseline.rate, limits))
+        return bad < limits.min_bad_calls or bool(is_calm(np.asarray(bad / calls), known.baseline.rate, limits))
 
     def _has_ended(self, series: Series, known: ToolFigures) -> bool:
         part, limits = since(series, known.onset), self.window.thresholds.of(series.tool)
