@@ -17,6 +17,10 @@ tickets_app = typer.Typer(help="List tickets, or act on one.", invoke_without_co
 FindingId = Annotated[str, typer.Argument(help="The finding's id, from `rca findings`.")]
 TicketId = Annotated[str, typer.Argument(help="The ticket's id, from `rca tickets`.")]
 RunId = Annotated[int, typer.Argument(help="The workflow run's number, from `rca findings runs`.")]
+StepNumber = Annotated[
+    int | None,
+    typer.Option(min=1, help="The step's number, from `rca findings runs`. No other step is touched."),
+]
 
 _FINDING_COLUMNS = ("id", "state", "detector", "subject", "summary")
 _TICKET_COLUMNS = ("id", "state", "kind", "subject", "title")
@@ -127,21 +131,21 @@ def runs(
 
 
 @findings_app.command()
-def approve(run_id: RunId, url: Url = None, as_json: AsJson = False) -> None:
+def approve(run_id: RunId, step: StepNumber = None, url: Url = None, as_json: AsJson = False) -> None:
     """Let the step that awaits approval run."""
-    _act("workflow-runs", str(run_id), "approve", url, as_json)
+    _act("workflow-runs", str(run_id), "approve", url, as_json, {"step": step})
 
 
 @findings_app.command()
-def reject(run_id: RunId, url: Url = None, as_json: AsJson = False) -> None:
+def reject(run_id: RunId, step: StepNumber = None, url: Url = None, as_json: AsJson = False) -> None:
     """Cancel a run that awaits approval."""
-    _act("workflow-runs", str(run_id), "reject", url, as_json)
+    _act("workflow-runs", str(run_id), "reject", url, as_json, {"step": step})
 
 
 @findings_app.command()
-def retry(run_id: RunId, url: Url = None, as_json: AsJson = False) -> None:
+def retry(run_id: RunId, step: StepNumber = None, url: Url = None, as_json: AsJson = False) -> None:
     """Go on with a failed run, from the step that failed."""
-    _act("workflow-runs", str(run_id), "retry", url, as_json)
+    _act("workflow-runs", str(run_id), "retry", url, as_json, {"step": step})
 
 
 @tickets_app.callback()
@@ -235,7 +239,8 @@ def _show(listing: dict[str, Any], columns: Sequence[str], when_empty: str, as_j
 def _show_runs(listing: dict[str, Any], as_json: bool) -> None:
     if not as_json:
         for run in listing["items"]:
-            run["steps"] = "\n".join(f"{step['name']}: {step['detail'] or step['state']}" for step in run["steps"])
+            steps = enumerate(run["steps"], 1)
+            run["steps"] = "\n".join(f"{n}. {step['name']}: {step['detail'] or step['state']}" for n, step in steps)
     _show(listing, ("id", "state", "workflow", "finding_id", "event", "steps"), "No workflow runs.", as_json)
 
 

@@ -100,6 +100,12 @@ class WorkflowRun(Struct, kw_only=True):
     steps: list[StepProgress]
     created_at: datetime
     due_at: datetime
+    current_step: int | None = None
+    """The number, from 1, of the step that an unfinished run has come to."""
+
+    def __post_init__(self) -> None:
+        unfinished = (number for number, step in enumerate(self.steps, 1) if step.state in ("waiting", "failed"))
+        self.current_step = None if self.state == "cancelled" else next(unfinished, None)
 
 
 class ToolPolicy(Struct):

@@ -49,7 +49,7 @@ class GitHubStandIn(StandIn):
         self.issues = []
 
     def answer(self, request):
-        number = request.path.removeprefix("/repos/acme/agents/issues").strip("/")
+        number = request.path.rpartition("/issues")[2].strip("/")
         if request.method == "POST":
             number = len(self.issues) + 1
             made = {"number": number, "state": "open", "html_url": f"{self.url}/{number}", "labels": []}

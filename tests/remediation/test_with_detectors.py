@@ -193,3 +193,29 @@ def test_a_retired_rule_is_never_reported_and_a_registered_one_is_once_it_is_old
     assert status(t, "planned") == "unseen"
     t.wait(days=2)
     assert (status(t), status(t, "planned")) == ("retired", "suspected_dormant")
+
+
+@pytest.mark.parametrize("way", ["close", "wont_fix", "resolve"])
+def test_being_done_with_a_rules_ticket_keeps_the_rule(dormant, way):
+    t = dormant
+    (ticket,) = t.tickets.items()
+    if way == "resolve":
+        t.findings.resolve(ticket.finding_id)
+    else:
+        t.tickets.close(ticket.id, wont_fix=way == "wont_fix")
+    t.wait(days=1)
+    assert (status(t), t.findings.get(ticket.finding_id).state) == ("kept", "resolved")
+    t.tickets.reopen(ticket.id)
+    assert (status(t), t.tickets.get(ticket.id).state) == ("suspected_dormant", "open")
+
+
+@pytest.mark.parametrize("ruling", ["kept", "snoozed", "retired"])
+def test_reopening_a_rules_ticket_takes_the_decision_back(dormant, ruling):
+    t = dormant
+    (ticket,) = t.tickets.items()
+    t.governance.decide("winter", ruling, until=t.now + timedelta(days=9) if ruling == "snoozed" else None)
+    t.tickets.reopen(ticket.id)
+    t.wait(days=1)
+    assert [finding.id for finding in t.detect()] == [ticket.finding_id]
+    t.tickets.close(ticket.id)
+    assert status(t) == "kept"

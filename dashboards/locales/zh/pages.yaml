@@ -138,6 +138,7 @@ Silence for: 静默
 Workflow: 工作流
 Ticket: 工单
 Dry run: 试运行
+"Approve step {number}": 批准第 {number} 步
 Retry: 重试
 No workflow has answered this finding.: 还没有工作流处理这项发现。
 History: 历史

@@ -56,10 +56,11 @@ class Missing(Refused):
 
 
 class TryLater(RcaError):
-    def __init__(self, message: str, *, seconds: float = 0, may_have_arrived: bool = False) -> None:
+    def __init__(self, message: str, *, seconds: float = 0, may_have_arrived: bool = False, status: int = 0) -> None:
         super().__init__(message)
         self.seconds = seconds
         self.may_have_arrived = may_have_arrived
+        self.status = status
 
 
 class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=True):

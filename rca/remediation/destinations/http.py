@@ -37,7 +37,7 @@ def exchange(method: str, url: str, *, timeout: float, secret: str | None, **req
     if status == 429 or (status == 403 and (seconds is not None or "rate limit" in reply.text.lower())):
         raise TryLater(f"throttled (HTTP {status})", seconds=60 if seconds is None else seconds)
     if status >= 500 or status == 408:
-        raise TryLater(f"HTTP {status}", seconds=seconds or 0, may_have_arrived=True)
+        raise TryLater(f"HTTP {status}", seconds=seconds or 0, may_have_arrived=True, status=status)
     said = ""
     if secret is not None:
         text = reply.text[:4000]

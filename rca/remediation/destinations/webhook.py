@@ -43,6 +43,10 @@ class Webhook(Destination, tag="webhook", kw_only=True):
         }
         try:
             exchange("POST", self.url, timeout=self.timeout_seconds, secret=None, content=payload, headers=headers)
+        except TryLater as failure:
+            # With these the receiver itself says that it failed. After a gateway's 502 or 504, nobody knows.
+            failure.may_have_arrived &= failure.status not in (500, 503)
+            raise
         except Refused as refusal:
             if isinstance(refusal, Missing) and refusal.status == 410:
                 raise Gone("HTTP 410") from None

@@ -8,12 +8,14 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from rca.detectors import dormant_rule
 from rca.detectors.registry import read_evidence
 from rca.model.errors import BadInput, Conflict
 from rca.model.findings import Evidence, OpenFinding, Report
 from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.ticket_sync import sync_ticket
 from rca.remediation.policy.changes import lift_freezes
+from rca.remediation.policy.rulings import record_ruling, withdraw_ruling
 from rca.remediation.records import AuditEvent, Finding
 from rca.remediation.tables import Row, as_record, audit_events, differing, digest, findings, matching, storable
 from rca.remediation.workflows.runs import Runs, reschedule_held
@@ -109,7 +111,7 @@ class Findings:
 
     def resolve(self, finding_id: str, note: str = "", actor: str = "api") -> Finding:
         with self._database.changing(actor) as transaction:
-            return self._shown(self.resolve_in(transaction, finding_id, note or "resolved by hand"))
+            return self._shown(self.close_in(transaction, finding_id, note or "resolved by hand"))
 
     def reopen(self, finding_id: str, actor: str = "api") -> Finding:
         with self._database.changing(actor) as transaction:
@@ -122,6 +124,18 @@ class Findings:
             return finding
         transaction.audit(finding_id, "acknowledged")
         return transaction.change(findings, finding_id, state="acknowledged")
+
+    def close_in(self, transaction: Transaction, finding_id: str, resolution: str, wont_fix: bool = False) -> Row:
+        """A person is done with the finding. Won't-fix only acknowledges it, since the trouble goes on.
+
+        To be done with a dormant rule, in either way, is to keep it.
+        """
+        finding = transaction.require(findings, finding_id)
+        if finding.detector == dormant_rule.NAME and finding.state != "resolved":
+            record_ruling(transaction, finding.subject, finding_id, "kept", resolution)
+        elif wont_fix:
+            return self.acknowledge_in(transaction, finding_id)
+        return self.resolve_in(transaction, finding_id, resolution)
 
     def resolve_in(self, transaction: Transaction, finding_id: str, resolution: str, at: datetime | None = None) -> Row:
         finding = transaction.require(findings, finding_id)
@@ -146,6 +160,8 @@ class Findings:
         beginning = _beginning(evidence, at or transaction.now) | {"episode": finding.episode + 1}
         finding = transaction.change(findings, finding_id, **beginning)
         transaction.audit(finding_id, "reopened")
+        if finding.detector == dormant_rule.NAME:
+            withdraw_ruling(transaction, finding.subject, finding_id)
         sync_ticket(transaction, finding)
         self._runs.begin(transaction, finding, "reopened")
         return finding

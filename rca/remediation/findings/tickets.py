@@ -69,10 +69,7 @@ class Tickets:
                 if not (wont_fix and ticket.state == "closed"):
                     _require_open(ticket)
                 _set_state(transaction, ticket, state)
-                if wont_fix:
-                    self._findings.acknowledge_in(transaction, ticket.finding_id)
-                else:
-                    self._findings.resolve_in(transaction, ticket.finding_id, "its ticket was closed")
+                self._findings.close_in(transaction, ticket.finding_id, "its ticket was closed", wont_fix)
         return self.get(ticket_id)
 
     def reopen(self, ticket_id: str, actor: str = "api") -> Ticket:

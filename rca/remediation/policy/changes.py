@@ -1,5 +1,6 @@
 """The policy served to agents: what the changes still in force add up to."""
 
+from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 from typing import Any
@@ -15,8 +16,9 @@ ENDED_EXPERIMENTS_SERVED = 50
 
 
 class Policies:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, take_back_experiment: Callable[[Transaction, str], None]) -> None:
         self._database = database
+        self._take_back_experiment = take_back_experiment
 
     def current(self) -> Policy:
         with self._database.state.connect() as connection:
@@ -36,8 +38,7 @@ class Policies:
                 raise Conflict(f"Policy change {change_id} has already ended, so there is nothing to undo.")
             change = end_change(transaction, change, "undone")
             if change.kind in ("experiment", "weights"):
-                transaction.change(experiments, change.content["experiment"], state="rolled_back", ended_at=now)
-                lift_freezes(transaction, change.finding_id)
+                self._take_back_experiment(transaction, change.content["experiment"])
             return _shown(change, now)
 
 

@@ -24,6 +24,7 @@ REQUESTS_PER_USER = 20
 # The skew detector looks this far back. For so long after a promotion it sees older traffic, which is no relapse.
 SKEW_MEMORY = timedelta(days=3)
 
+_PROMOTED = "the candidate policy was promoted"
 _ARMS = f"""
 SELECT arm, count(), sum(length(firsts)), avg(arrayAvg(request -> request.2, firsts) AS mean), varPop(mean)
 FROM (
@@ -63,6 +64,17 @@ class Experiments:
             elif experiment.state != ending:
                 raise Conflict(f"Experiment {experiment_id} has ended as {experiment.state}. See the policy's changes.")
         return self.get(experiment_id)
+
+    def take_back(self, transaction: Transaction, experiment_id: str) -> None:
+        """A person has undone the experiment or its promotion. A finding that the promotion resolved is open again."""
+        experiment = transaction.require(experiments, experiment_id)
+        finding = transaction.require(findings, experiment.finding_id)
+        transaction.change(experiments, experiment_id, state="rolled_back", ended_at=transaction.now)
+        if experiment.state == "promoted" and finding.no_relapse_until == experiment.ended_at + SKEW_MEMORY:
+            transaction.change(findings, finding.id, no_relapse_until=None)
+            if finding.resolution == _PROMOTED:
+                self._findings.reopen_in(transaction, finding.id)
+        lift_freezes(transaction, finding.id)
 
     def read(self, now: datetime) -> None:
         """Take a look at each running experiment, and end those that are decided or out of time."""
@@ -112,6 +124,6 @@ class Experiments:
                 key, content = digest("weights", experiment.id, tool), {"weight": weight, "experiment": experiment.id}
                 summary = f"Set the weight of {tool} to {weight:g} for everyone"
                 make_change(transaction, key, "weights", finding_id, tool, summary, content=content)
-            self._findings.resolve_in(transaction, finding_id, "the candidate policy was promoted", at)
+            self._findings.resolve_in(transaction, finding_id, _PROMOTED, at)
             transaction.change(findings, finding_id, no_relapse_until=at + SKEW_MEMORY)
         lift_freezes(transaction, finding_id)

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import datetime, timedelta
-from typing import Literal
 
 import msgspec
 import sqlalchemy as sa
@@ -12,8 +11,9 @@ from rca.detectors.dormant_rule import DormancyEvidence
 from rca.model.errors import BadInput, NotFound
 from rca.model.findings import Report
 from rca.model.time import time_of
-from rca.remediation.database import Database, Transaction
+from rca.remediation.database import Database
 from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.policy.rulings import Ruling, record_ruling, rule_row
 from rca.remediation.records import RoutingRule, RuleStatus
 from rca.remediation.tables import Row, findings, routing_rules, storable
 from rca.storage.engine import Engine
@@ -22,8 +22,6 @@ from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
 BOARD_PERIOD = timedelta(days=30)
-
-Ruling = Literal["kept", "snoozed", "retired"]
 
 _ORDER: list[RuleStatus] = ["suspected_dormant", "snoozed", "active", "unseen", "kept", "retired"]
 _ACTIVITY = """
@@ -83,7 +81,7 @@ class Governance:
         if not name.strip() or len(name) > 256 or name != storable(name):
             raise BadInput("A routing rule's name must be 1 to 256 printable characters.")
         with self._database.changing("api") as transaction:
-            row = _row(transaction, name)
+            row = rule_row(transaction, name)
             described = {"owner": storable(owner) or row.owner, "description": storable(description) or row.description}
             since = registered_at or row.registered_at or transaction.now
             transaction.change(routing_rules, name, registered_at=since, **described)
@@ -103,9 +101,7 @@ class Governance:
             raise BadInput("A snooze must end in the future. Give a later time.")
         finding_id = self.get(name).finding_id
         with self._database.changing(actor) as transaction:
-            decision = {"ruling": ruling, "ruled_at": transaction.now, "snoozed_until": until, "note": storable(note)}
-            transaction.change(routing_rules, _row(transaction, name).name, **decision)
-            transaction.audit(finding_id, f"rule {ruling}", f"{name}: {note}" if note else name)
+            record_ruling(transaction, name, finding_id, ruling, note, until)
             if finding_id:
                 self._findings.resolve_in(transaction, finding_id, f"the rule was {ruling}")
                 transaction.change(findings, finding_id, no_relapse_until=until)
@@ -125,10 +121,6 @@ class Governance:
             or (row := rules.get(storable(report.subject))) is None
             or not _ruling_holds(row, report.evidence.last_fired, now)
         ]
-
-
-def _row(transaction: Transaction, name: str) -> Row:
-    return transaction.find(routing_rules, name) or transaction.add(routing_rules, name=name)
 
 
 def _ruling_holds(row: Row, last_fired: datetime | None, now: datetime) -> bool:

@@ -1,5 +1,7 @@
 """The `send` step: brings a destination up to date with a finding, and creates at most one issue or job there."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from datetime import timedelta
 from typing import Any
 
@@ -12,7 +14,7 @@ from rca.remediation.findings.wording import describe
 from rca.remediation.records import Event
 from rca.remediation.tables import Row, deliveries, digest, disabled_destinations, findings, workflow_runs
 from rca.remediation.workflows.definitions import Send
-from rca.remediation.workflows.runs import BEGINNINGS, Outcome, hold, is_outdated
+from rca.remediation.workflows.runs import BEGINNINGS, Outcome, awaits_end, hold, is_outdated
 
 LOOK_AGAIN_SECONDS = 5
 JOB_POLL_SECONDS = 30
@@ -38,7 +40,8 @@ class Delivery:
             other = sent.claimed_by
             if other not in (None, run.id) and transaction.rows(workflow_runs, id=other, state="due"):
                 return Outcome("waiting", f"run {other} is delivering there", LOOK_AGAIN_SECONDS)
-            if finding.silenced_until is not None and transaction.now < finding.silenced_until:
+            silenced = finding.silenced_until is not None and transaction.now < finding.silenced_until
+            if silenced and not self._passes_silence(sent):
                 hold(transaction, run, self._step, finding.silenced_until)
                 return Outcome("skipped", "held until the silence ends")
             if transaction.rows(disabled_destinations, **disabled):
@@ -56,9 +59,13 @@ class Delivery:
         except TryLater as failure:
             return Outcome("retry", str(failure), failure.seconds)
 
+    def _passes_silence(self, sent: Row) -> bool:
+        """Following a job that has started tells nobody anything, and the run's later steps must wait for its end."""
+        return self._destination.STARTS_JOBS and sent.episode >= self._run.episode
+
     def _deliver(self) -> Outcome:
         destination, found = self._destination, None
-        if (since := self._sent.unanswered_since) is not None:
+        if destination.SETTLE_SECONDS and (since := self._sent.unanswered_since) is not None:
             found = destination.find(self._notice("opened"), since)
             patience = timedelta(seconds=destination.timeout_seconds + destination.SETTLE_SECONDS)
             if found:
@@ -74,10 +81,12 @@ class Delivery:
         if event is None:
             if found:
                 return Outcome("done", f"found {found.reference}, which an unanswered try had made")
-            return Outcome("skipped", "nothing new to tell" if self._sent.episode else "never announced there")
+            heard = self._sent.episode or self._sent.unanswered_since
+            return Outcome("skipped", "nothing new to tell" if heard else "never announced there")
         if self._sent.episode:
             try:
-                detail = destination.update(Receipt(self._sent.reference, self._sent.url), self._notice(event))
+                with self._in_doubt(ended=False):
+                    detail = destination.update(Receipt(self._sent.reference, self._sent.url), self._notice(event))
             except Missing:
                 # The issue was deleted. A relapse deserves a new one; nothing else does.
                 if event != "reopened":
@@ -91,7 +100,7 @@ class Delivery:
     def _unsent_event(self) -> Event | None:
         run, finding, sent = self._run, self._finding, self._sent
         if finding.state == "resolved":
-            return "resolved" if sent.episode and not sent.ended else None
+            return "resolved" if awaits_end(sent) else None
         if sent.episode != finding.episode:
             # Only the run that began this episode has passed the workflow's approvals.
             if run.event in BEGINNINGS and run.episode == finding.episode:
@@ -112,18 +121,25 @@ class Delivery:
         return Outcome("waiting", f"run {sent.reference} is under way", JOB_POLL_SECONDS)
 
     def _create(self, event: Event) -> str:
-        notice = self._notice(event)
-        if self._destination.SETTLE_SECONDS:
-            # This is written first, so that a try after a crash or a time-out looks for the issue before creating one.
-            self._save(if_unchanged=True, unanswered_since=self._database.clock())
-        try:
-            receipt = self._destination.create(notice)
-        except (Refused, TryLater) as failure:
-            if not (isinstance(failure, TryLater) and failure.may_have_arrived):
-                self._save(unanswered_since=None)
-            raise
+        with self._in_doubt(unanswered_since=self._database.clock()):
+            receipt = self._destination.create(self._notice(event))
         self._save(**_receipt_columns(receipt), **_version_columns(self._finding))
         return receipt.reference
+
+    @contextmanager
+    def _in_doubt(self, **values: Any) -> Iterator[None]:
+        """Records that a notice may have arrived before sending it, and takes that back only if it surely has not.
+
+        After a crash or a time-out, the next try then looks before it creates, and the finding's end is announced.
+        """
+        before = {name: getattr(self._sent, name) for name in values}
+        self._save(if_unchanged=True, **values)
+        try:
+            yield
+        except (Refused, TryLater) as failure:
+            if not (isinstance(failure, TryLater) and failure.may_have_arrived):
+                self._save(**before)
+            raise
 
     def _notice(self, event: Event) -> Notice:
         finding = self._finding

@@ -149,7 +149,7 @@ class WorkflowEngine:
         elif progress.state == "waiting":
             backoff = min(FIRST_BACKOFF_SECONDS * 3 ** (progress.attempts - 1), LONGEST_BACKOFF_SECONDS)
             values = {"due_at": now + timedelta(seconds=max(outcome.seconds, backoff if kind == "retry" else 0))}
-        elif position == len(steps) - 1:
+        elif all(later.state != "waiting" for later in steps):
             values = {"state": "done"}
         with self._database.changing(run.workflow) as transaction:
             # If the lead changed hands during the try, the new leader may have recorded a try of its own.

@@ -1,6 +1,6 @@
 """Workflow runs. A run is written in the transaction that changes its finding, so none is lost or made twice."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Any, Literal
 
@@ -8,11 +8,12 @@ import msgspec
 import sqlalchemy as sa
 
 from rca.detectors.registry import read_evidence
-from rca.model.errors import Conflict
+from rca.model.errors import BadInput, Conflict
 from rca.remediation.database import Database, Transaction
+from rca.remediation.destinations.base import Destination
 from rca.remediation.records import Event, RunState, StepProgress, WorkflowRun
-from rca.remediation.tables import Row, as_record, disabled_destinations, findings, matching, workflow_runs
-from rca.remediation.workflows.definitions import Send, Step, WorkflowBook
+from rca.remediation.tables import Row, as_record, deliveries, disabled_destinations, findings, matching, workflow_runs
+from rca.remediation.workflows.definitions import Send, Step, Workflow, WorkflowBook
 
 BEGINNINGS = ("opened", "reopened")
 
@@ -29,9 +30,10 @@ class Outcome(msgspec.Struct):
 
 
 class Runs:
-    def __init__(self, database: Database, workflows: WorkflowBook) -> None:
+    def __init__(self, database: Database, workflows: WorkflowBook, destinations: Mapping[str, Destination]) -> None:
         self._database = database
         self._workflows = workflows
+        self._destinations = destinations
 
     def items(self, finding_id: str | None = None, state: str | None = None, limit: int = 500) -> list[WorkflowRun]:
         query = sa.select(workflow_runs).where(*matching(workflow_runs, finding_id=finding_id, state=state))
@@ -59,25 +61,53 @@ class Runs:
     def begin(self, transaction: Transaction, finding: Row, event: Event, dry_run: bool = False) -> list[Row]:
         """Starts a run of each workflow that answers the finding.
 
-        An opening or reopening gets every step. An update or an end gets only the `send` steps, without approval.
+        An opening or reopening gets every step. Later news gets only the `send` steps, without approval.
         """
         if event == "resolved":
             _cancel_unapproved(transaction, finding.id)
         subjects = read_evidence(finding.detector, finding.evidence).subjects(finding.subject)
+        answering = {
+            name: workflow
+            for name, workflow in self._workflows.current().items()
+            if workflow.answered(finding.detector, subjects)
+        }
+        if event not in BEGINNINGS:
+            answering = self._for_later_news(transaction, finding, event, answering)
+        gates = {
+            step.to: name
+            for name, workflow in answering.items()
+            for step in workflow.steps
+            if isinstance(step, Send) and step.approval and not workflow.dry_run
+        }
         begun = []
-        for name, workflow in self._workflows.current().items():
-            plan = workflow.steps
-            if event not in BEGINNINGS:
-                plan = [_approved(step) for step in plan if isinstance(step, Send)]
-            if plan and (answered := workflow.answered(finding.detector, subjects)):
-                values = _new_run(plan, transaction.now) | {"workflow": name, "subjects": answered, "event": event}
-                if dry_run or workflow.dry_run:
-                    steps = [StepProgress(step.name, "skipped", _intention(step)) for step in plan]
-                    values |= {"state": "done", "dry_run": True, "steps": msgspec.to_builtins(steps)}
-                    for step in steps:
-                        transaction.audit(finding.id, "dry run", step.detail, name)
-                begun.append(transaction.add(workflow_runs, finding_id=finding.id, episode=finding.episode, **values))
+        for name, workflow in answering.items():
+            is_dry = dry_run or workflow.dry_run
+            steps = [_first_progress(step, gates, is_dry) for step in workflow.steps]
+            values = _new_run(workflow.steps, steps, transaction.now) | {"workflow": name, "event": event}
+            values |= {"subjects": workflow.answered(finding.detector, subjects), "dry_run": is_dry}
+            if is_dry:
+                for step in steps:
+                    transaction.audit(finding.id, "dry run", step.detail, name)
+            begun.append(transaction.add(workflow_runs, finding_id=finding.id, episode=finding.episode, **values))
         return begun
+
+    def _for_later_news(
+        self, transaction: Transaction, finding: Row, event: Event, answering: dict[str, Workflow]
+    ) -> dict[str, Workflow]:
+        """The workflows, cut down to their `send` steps."""
+        cut, covered = {}, set()
+        for name, workflow in answering.items():
+            sends = [step for step in workflow.steps if isinstance(step, Send)]
+            if sends:
+                cut[name] = msgspec.structs.replace(workflow, steps=[_approved(step) for step in sends])
+                covered |= set() if workflow.dry_run else {step.to for step in sends}
+        if event == "resolved":
+            # Whoever heard of the beginning hears of the end, even if the workflow or the finding's tools have changed.
+            for sent in transaction.rows(deliveries, finding_id=finding.id):
+                destination = self._destinations.get(sent.destination)
+                if destination and not destination.STARTS_JOBS and awaits_end(sent) and sent.destination not in covered:
+                    cut[f"end/{sent.destination}"] = Workflow(steps=[Send(to=sent.destination)])
+        return cut
 
     def dry_run(self, finding_id: str) -> list[WorkflowRun]:
         """What the workflows in force would do if this finding opened now."""
@@ -85,29 +115,33 @@ class Runs:
             begun = self.begin(transaction, transaction.require(findings, finding_id), "opened", dry_run=True)
         return [as_record(run, WorkflowRun) for run in begun]
 
-    def approve(self, run_id: int, actor: str = "api") -> WorkflowRun:
+    def approve(self, run_id: int, actor: str = "api", step: int | None = None) -> WorkflowRun:
+        """`step` is the number of the step that the person saw, so that a late click cannot decide the next one."""
         with self._database.changing(actor) as transaction:
-            return _decide(transaction, run_id, "awaiting_approval", "due", "step approved", approved_by=actor)
+            run = _stopped(transaction, run_id, "awaiting_approval", step)
+            return _decide(transaction, run, "due", "step approved", approved_by=actor)
 
-    def reject(self, run_id: int, actor: str = "api") -> WorkflowRun:
+    def reject(self, run_id: int, actor: str = "api", step: int | None = None) -> WorkflowRun:
         """Neither the step nor those after it are run."""
         with self._database.changing(actor) as transaction:
-            return _decide(transaction, run_id, "awaiting_approval", "cancelled", "step rejected", state="rejected")
+            run = _stopped(transaction, run_id, "awaiting_approval", step)
+            return _decide(transaction, run, "cancelled", "step rejected", state="rejected")
 
-    def retry(self, run_id: int, actor: str = "api") -> WorkflowRun:
+    def retry(self, run_id: int, actor: str = "api", step: int | None = None) -> WorkflowRun:
         """Go on from the step that failed. This also enables a webhook that had answered 410."""
         with self._database.changing(actor) as transaction:
-            names = [step.to for step in plan_of(transaction.require(workflow_runs, run_id)) if isinstance(step, Send)]
+            run = _stopped(transaction, run_id, "failed", step)
+            names = [planned.to for planned in plan_of(run) if isinstance(planned, Send)]
             enable = sa.delete(disabled_destinations).where(disabled_destinations.c.destination.in_(names))
             transaction.connection.execute(enable)
-            return _decide(transaction, run_id, "failed", "due", "step retried", state="waiting", attempts=0)
+            return _decide(transaction, run, "due", "step retried", state="waiting", attempts=0)
 
 
 def hold(transaction: Transaction, run: Row, step: Send, until: datetime) -> None:
     """Moves a silenced delivery into a run of its own, which is due when the silence ends."""
     same = {name: getattr(run, name) for name in ("workflow", "finding_id", "episode", "event", "subjects")}
-    values = _new_run([_approved(step)], transaction.now) | same | {"held": True, "due_at": until}
-    transaction.add(workflow_runs, **values)
+    values = _new_run([_approved(step)], [StepProgress(step.name)], transaction.now)
+    transaction.add(workflow_runs, **values | same | {"held": True, "due_at": until})
 
 
 def reschedule_held(transaction: Transaction, finding_id: str, until: datetime) -> None:
@@ -120,6 +154,11 @@ def is_outdated(run: Row, finding: Row) -> bool:
     return bool(finding.state == "resolved" or finding.episode != run.episode)
 
 
+def awaits_end(sent: Row) -> bool:
+    """Whether a destination has heard, or may have heard, of a beginning and not of its end."""
+    return bool((sent.episode and not sent.ended) or sent.unanswered_since)
+
+
 def plan_of(run: Row) -> list[Step]:
     return msgspec.convert(run.plan, list[Step])
 
@@ -128,9 +167,17 @@ def progress_of(run: Row) -> list[StepProgress]:
     return msgspec.convert(run.steps, list[StepProgress])
 
 
-def _new_run(plan: list[Step], now: datetime) -> dict[str, Any]:
-    steps = [StepProgress(step.name) for step in plan]
-    return {"plan": msgspec.to_builtins(plan), "steps": msgspec.to_builtins(steps), "created_at": now, "due_at": now}
+def _new_run(plan: list[Step], steps: list[StepProgress], now: datetime) -> dict[str, Any]:
+    state = "due" if any(step.state == "waiting" for step in steps) else "done"
+    written = {"plan": msgspec.to_builtins(plan), "steps": msgspec.to_builtins(steps)}
+    return written | {"state": state, "created_at": now, "due_at": now}
+
+
+def _first_progress(step: Step, gates: Mapping[str, str], is_dry: bool) -> StepProgress:
+    """`gates` names, for a destination, a workflow that asks for approval first. No other step may get round that."""
+    if isinstance(step, Send) and not step.approval and step.to in gates:
+        return StepProgress(step.name, "skipped", f"left to {gates[step.to]}, which asks for approval")
+    return StepProgress(step.name, "skipped", _intention(step)) if is_dry else StepProgress(step.name)
 
 
 def _approved(step: Send) -> Step:
@@ -143,18 +190,33 @@ def _intention(step: Step) -> str:
     return f"would run: {step.name}{f' ({shown})' if shown else ''}{', after approval' if step.approval else ''}"
 
 
-def _decide(
-    transaction: Transaction, run_id: int, expected: RunState, becomes: RunState, action: str, **progress: Any
-) -> WorkflowRun:
-    """Applies a person's decision to a stopped run. `progress` is what changes in the step at which it stopped."""
+def _stopped(transaction: Transaction, run_id: int, expected: RunState, number: int | None) -> Row:
+    """The run, provided that it is stopped at the step that a person means."""
     run = transaction.require(workflow_runs, run_id)
-    if run.state != expected:
+    steps, current = progress_of(run), as_record(run, WorkflowRun).current_step
+    if number is not None and number != current:
+        if not 1 <= number <= len(steps):
+            raise BadInput(f"Workflow run {run_id} has no step {number}. Its last step is {len(steps)}.")
+        meant = steps[number - 1]
+        fate = f"was already approved by {meant.approved_by}" if meant.approved_by else f"is {meant.state}"
+        raise Conflict(f"Workflow run {run_id} is not stopped at step {number} ({meant.name}), which {fate}.")
+    if run.state != expected or current is None:
         raise Conflict(f"Workflow run {run_id} is {run.state}, and this needs one that is {expected}.")
+    if number is None and expected == "awaiting_approval" and any(step.approved_by for step in steps):
+        raise Conflict(
+            f"An earlier step of workflow run {run_id} is already approved, and it now waits at step {current} "
+            f'({steps[current - 1].name}). To decide that one, name it: --step {current}, or {{"step": {current}}}.'
+        )
+    return run
+
+
+def _decide(transaction: Transaction, run: Row, becomes: RunState, action: str, **progress: Any) -> WorkflowRun:
+    """Applies a person's decision to a stopped run. `progress` is what changes in the step at which it stopped."""
     steps = run.steps
     step = next(step for step in steps if step["state"] in ("waiting", "failed"))
     step.update(progress)
     transaction.audit(run.finding_id, action, f"{run.workflow}: {step['name']}")
-    run = transaction.change(workflow_runs, run_id, state=becomes, due_at=transaction.now, steps=steps)
+    run = transaction.change(workflow_runs, run.id, state=becomes, due_at=transaction.now, steps=steps)
     return as_record(run, WorkflowRun)
 
 

@@ -7,7 +7,7 @@ from rca.remediation.database import Transaction
 from rca.remediation.findings.ticket_sync import open_ticket
 from rca.remediation.policy.changes import current_policy, make_change
 from rca.remediation.records import ToolPolicy
-from rca.remediation.tables import Row, digest, experiments, findings
+from rca.remediation.tables import Row, digest, experiments, findings, policy_changes
 from rca.remediation.workflows.definitions import FallBack, Freeze, OpenTicket, StartExperiment
 from rca.remediation.workflows.runs import Outcome, is_outdated
 
@@ -34,6 +34,10 @@ def _freeze(transaction: Transaction, run: Row, finding: Row) -> str:
 
 def _start_experiment(transaction: Transaction, step: StartExperiment, run: Row, finding: Row) -> str:
     tool = run.subjects[0]
+    # Trying the same weight again could promote it again, against the wish of whoever took it back.
+    undone = transaction.rows(policy_changes, finding_id=finding.id, kind="weights", state="undone")
+    if any(change.ended_at >= finding.opened_at for change in undone):
+        return "started no experiment, since a person has just undone its promotion"
     served = current_policy(transaction.connection, transaction.now)
     for other in served.experiments:
         if other.subject == tool and other.state == "running":

@@ -49,6 +49,10 @@ class Remark(StrictBody):
     note: Note = ""
 
 
+class StepChoice(StrictBody):
+    step: Annotated[int, Field(ge=1, strict=True)] | None = None
+
+
 class FindingList(Struct):
     items: list[Finding]
 
@@ -141,15 +145,16 @@ def list_workflow_runs(
 
 
 @router.post("/workflow-runs/{run_id}/approve", responses=documented(WorkflowRun))
-def approve_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.runs.approve(run_id))
+def approve_step(service: ServiceDep, run_id: RunId, choice: StepChoice | None = None) -> Response:
+    """Name the run's `current_step`. That may be left out until one of the run's steps has been approved."""
+    return reply(service.runs.approve(run_id, step=choice.step if choice else None))
 
 
 @router.post("/workflow-runs/{run_id}/reject", responses=documented(WorkflowRun))
-def reject_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.runs.reject(run_id))
+def reject_step(service: ServiceDep, run_id: RunId, choice: StepChoice | None = None) -> Response:
+    return reply(service.runs.reject(run_id, step=choice.step if choice else None))
 
 
 @router.post("/workflow-runs/{run_id}/retry", responses=documented(WorkflowRun))
-def retry_step(service: ServiceDep, run_id: RunId) -> Response:
-    return reply(service.runs.retry(run_id))
+def retry_step(service: ServiceDep, run_id: RunId, choice: StepChoice | None = None) -> Response:
+    return reply(service.runs.retry(run_id, step=choice.step if choice else None))

@@ -69,7 +69,29 @@ def test_a_better_candidate_is_promoted_and_can_be_undone(skewed, store_rows):
     t.policy.undo(t.policy.changes()[0].id)
     assert t.policy.current().tools["search"].weight == 1.0
     assert versions[0] < versions[1] < t.policy.current().version
-    t.wait(days=1)
+    assert (t.findings.get(t.finding.id).state, t.tickets.items()[0].state) == ("open", "open")
+
+
+def test_an_undone_promotion_is_like_a_roll_back_and_is_not_tried_again(skewed):
+    t = skewed
+    t.experiments.end(t.experiment.id, "promoted")
+    promotion = t.policy.changes()[0]
+    for _ in range(2):
+        t.wait(hours=1)
+        t.policy.undo(promotion.id)
+    finding, policy = t.findings.get(t.finding.id), t.policy.current()
+    assert (finding.state, finding.episode) == ("open", 2)
+    assert [experiment.state for experiment in policy.experiments] == ["rolled_back"]
+    assert policy.tools["search"] == ToolPolicy(1.0, frozen=True)
+
+
+def test_undoing_a_promotion_leaves_a_recovered_finding_resolved_but_free_to_relapse(skewed):
+    t = skewed
+    t.recover(detector="preference_skew")
+    t.experiments.end(t.experiment.id, "promoted")
+    t.policy.undo(t.policy.changes()[0].id)
+    assert t.findings.get(t.finding.id).state == "resolved"
+    t.wait(hours=1)
     assert t.fire(detector="preference_skew").state == "open"
 
 

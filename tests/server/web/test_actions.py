@@ -51,8 +51,8 @@ def test_an_incidents_life_cycle(story):
 def test_approving_a_step(story):
     spike = finding(story, "failure_spike")["id"]
     [run] = items(story, "workflow-runs", state="awaiting_approval")
-    assert 'value="approve"' in story.http.get(f"/incidents/{spike}").text
-    submit(story, "/workflow-runs", action="approve", run_id=run["id"], finding_id=spike)
+    assert f'name="step" value="{run["current_step"]}"' in story.http.get(f"/incidents/{spike}").text
+    submit(story, "/workflow-runs", action="approve", run_id=run["id"], finding_id=spike, step=run["current_step"])
     story.settle()
     assert [fallback["use"] for fallback in story.http.get("/api/v1/policy").json()["fallbacks"]] == ["backup"]
 

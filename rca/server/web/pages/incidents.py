@@ -82,7 +82,8 @@ def change_run(
     run_id: Annotated[int, Form(ge=0, lt=2**31)],
     finding_id: Annotated[str, Form()],
     action: Annotated[Literal["approve", "reject", "retry"], Form()],
+    step: Annotated[int | None, Form(ge=1)] = None,
 ) -> Response:
     decisions = {"approve": service.runs.approve, "reject": service.runs.reject, "retry": service.runs.retry}
-    decisions[action](run_id, ACTOR)
+    decisions[action](run_id, ACTOR, step)
     return redirect(href("/incidents/", finding_id) + "#response")

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
 
-from rca.remediation.policy.governance import Ruling
+from rca.remediation.policy.rulings import Ruling
 from rca.server.dependencies import ServiceDep
 from rca.server.web.page import ACTOR, page, redirect
 
