@@ -1,7 +1,10 @@
 """Local stand-ins for the services that cannot run in a test. They follow the vendors' documented shapes."""
 
+import base64
+import hmac
 import json
 import threading
+import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -72,7 +75,7 @@ class JiraStandIn(StandIn):
         self.indexed = True
 
     def answer(self, request):
-        kind, *rest = request.path.removeprefix("/rest/api/3/").split("/")
+        kind, *rest = request.path.partition("/rest/api/3/")[2].split("/")
         if kind == "search":
             jql = request.json["jql"]
             keys = [key for key, fields in self.issues.items() if f'"{fields["labels"][-1]}"' in jql and self.indexed]
@@ -93,6 +96,18 @@ class JiraStandIn(StandIn):
         elif request.method == "PUT":
             fields.update(request.json["fields"])
         return 200, {"fields": fields}
+
+
+class FeishuStandIn(StandIn):
+    secret = None
+
+    def answer(self, request):
+        if self.secret:
+            sent_at = request.json.get("timestamp", "0")
+            expected = hmac.new(f"{sent_at}\n{self.secret}".encode(), digestmod="sha256").digest()
+            if abs(time.time() - int(sent_at)) > 3600 or base64.b64decode(request.json["sign"]) != expected:
+                return 200, {"code": 19021, "msg": "sign match fail or timestamp is not within one hour"}
+        return 200, {"code": 0, "msg": "success", "data": {}}
 
 
 class KubeflowStandIn(StandIn):

@@ -96,6 +96,8 @@ class GitHub(Destination, tag="github", kw_only=True):
             f"{self.url.rstrip('/').removesuffix(self.API_ROOT)}{self.API_ROOT}/repos/{self.repository}/{path}",
             timeout=self.timeout_seconds,
             secret=self.token,
+            # A transferred issue and a renamed repository answer with a redirect.
+            follow_moves=True,
             headers={"Authorization": f"Bearer {self.token}", "Accept": "application/json"},
             **request,
         )

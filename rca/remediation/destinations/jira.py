@@ -61,9 +61,15 @@ class Jira(Destination, tag="jira", kw_only=True):
     project: Annotated[str, Meta(pattern=r"^\w+$")]
     issue_type: str = "Task"
     labels: tuple[str, ...] = ()
+    api_url: HttpUrl | None = None
+    """A scoped token works only at Atlassian's gateway, while links must still go to the site at `url`."""
 
     # Jira's search lags its writes.
     SETTLE_SECONDS: ClassVar[float] = 300
+
+    def __post_init__(self) -> None:
+        if "/ex/jira/" in self.url:
+            raise ValueError("`url` must be your site, for links; give the api.atlassian.com address as `api_url`")
 
     def create(self, notice: Notice) -> Receipt:
         fields = _content(notice) | {
@@ -111,11 +117,22 @@ class Jira(Destination, tag="jira", kw_only=True):
     def _call(self, method: str, path: str, **request: Any) -> httpx.Response:
         return exchange(
             method,
-            f"{self.url.rstrip('/')}/rest/api/3/{path}",
+            f"{(self.api_url or self.url).rstrip('/')}/rest/api/3/{path}",
             timeout=self.timeout_seconds,
             secret=self.token,
+            check=_check_sign_in,
             auth=(self.user, self.token),
             **request,
+        )
+
+
+def _check_sign_in(reply: httpx.Response) -> None:
+    """Jira treats a bad token as nobody's: a search then finds nothing, and an issue seems to be deleted."""
+    reason = reply.headers.get("x-seraph-loginreason", "")
+    if reply.status_code == 401 or "AUTHENTICATED_FAILED" in reason or "AUTHENTICATION_DENIED" in reason:
+        raise Refused(
+            "Jira did not accept the user and token. The token may have expired; a scoped one needs `api_url` and the "
+            "scopes read:jira-work and write:jira-work"
         )
 
 

@@ -65,8 +65,8 @@ class Messages(Destination, tag="apprise", kw_only=True):
         service.logger.addHandler(complaints)
         sender = apprise.Apprise(service)
         sent = sender.notify(
-            title=headline(f"{notice.event.capitalize()}: {notice.title}", TITLE_LIMIT),
-            body=f"{shorten(inert(notice.body), BODY_LIMIT)}\n\n{notice.link}",
+            title=chat_title(notice),
+            body=chat_body(notice),
             body_format=apprise.NotifyFormat.TEXT,
             notify_type=apprise.NotifyType.SUCCESS if notice.event == "resolved" else apprise.NotifyType.WARNING,
         )
@@ -75,3 +75,11 @@ class Messages(Destination, tag="apprise", kw_only=True):
             message = f"{service.service_name} did not take the message: {cause}"
             raise TryLater(message, may_have_arrived=complaints.unanswered)
         return Receipt()
+
+
+def chat_title(notice: Notice) -> str:
+    return headline(f"{notice.event.capitalize()}: {notice.title}", TITLE_LIMIT)
+
+
+def chat_body(notice: Notice) -> str:
+    return f"{shorten(inert(notice.body), BODY_LIMIT)}\n\n{notice.link}"

@@ -10,7 +10,7 @@ from apprise.plugins.slack import NotifySlack
 from rca.model.errors import BadInput
 from rca.remediation.destinations.configured import read_destinations
 from tests.remediation.conftest import WEBHOOK_SECRET
-from tests.remediation.stand_ins import GitHubStandIn, JiraStandIn, KubeflowStandIn, StandIn
+from tests.remediation.stand_ins import FeishuStandIn, GitHubStandIn, JiraStandIn, KubeflowStandIn, StandIn
 from tests.remediation.timeline import HOSTILE
 
 TOKEN = "only-for-this-test"
@@ -86,6 +86,35 @@ def test_a_deleted_issue_is_replaced_on_a_relapse(begin, github):
     assert len(github.issues) == 2
 
 
+def test_a_transferred_issue_is_still_closed(begin, github):
+    t = begin(github.settings)
+    t.fire()
+    github.issues.append(github.issues[0] | {"number": 2})
+    answer, moved = github.answer, (301, {}, {"location": f"{github.url}/repositories/7/issues/2"})
+    github.answer = lambda request: moved if request.path.startswith("/repos/") else answer(request)
+    t.recover()
+    assert (github.issues[1]["state"], t.run_of("announce/gh").steps[0].detail) == ("closed", "closed issue 2")
+    assert github.requests[-1].headers["authorization"] == f"Bearer {TOKEN}"
+
+
+@pytest.mark.parametrize("status", [301, 307])
+def test_an_issue_is_made_in_a_renamed_repository(begin, github, status):
+    github.faults = [(status, {}, {"location": "/repositories/7/issues"})]
+    begin(github.settings).fire()
+    assert [issue["title"] for issue in github.issues] == ["search is in trouble"]
+
+
+def test_a_redirect_to_another_server_or_in_a_circle_is_refused(begin, github, serve):
+    elsewhere = serve(StandIn())
+    github.faults = [(307, {}, {"location": elsewhere.url})] + [(307, {}, {"location": github.url})] * 50
+    t = begin(github.settings)
+    t.fire()
+    assert (elsewhere.requests, t.run_of("announce/gh").state) == ([], "failed")
+    assert f"redirected to {elsewhere.url}" in t.run_of("announce/gh").steps[0].detail
+    t.fire(subject="other")
+    assert (len(github.requests), t.run_of("announce/gh").state) == (7, "failed")
+
+
 def test_github_throttling_is_obeyed_and_a_refusal_is_final(begin, github, state, caplog):
     caplog.set_level(logging.DEBUG)
     github.faults = [(403, {}, {"retry-after": "120"}), (401, {"message": f"Bad credentials {TOKEN}"})]
@@ -142,6 +171,60 @@ def test_jiras_lagging_search_makes_no_second_issue(begin, jira):
     t.wait(minutes=10)
     assert list(jira.issues) == ["OPS-1"]
     assert t.run_of("announce/jira").state == "done"
+
+
+def test_a_scoped_jira_token_goes_to_the_gateway_and_links_go_to_the_site(begin, jira, serve):
+    site = serve(StandIn())
+    t = begin({"jira": jira.settings["jira"] | {"url": site.url, "api_url": f"{jira.url}/ex/jira/cloud-1"}})
+    t.fire()
+    assert (jira.requests[0].path, site.requests) == ("/ex/jira/cloud-1/rest/api/3/issue", [])
+    assert t.tickets.get(t.tickets.items()[0].id).links[0].url == f"{site.url}/browse/OPS-1"
+
+
+def test_an_expired_jira_token_is_not_taken_for_an_empty_search_or_a_deleted_issue(begin, jira):
+    expired = {"x-seraph-loginreason": "AUTHENTICATED_FAILED"}
+
+    def fails_until_retried():
+        (run,) = t.runs.items(state="failed")
+        assert "expired" in run.steps[0].detail
+        t.runs.retry(run.id)
+        t.run_due_steps()
+        assert (list(jira.issues), t.runs.items(state="failed")) == (["OPS-1"], [])
+
+    jira.faults = ["lose", (200, {"issues": []}, expired)]
+    t = begin(jira.settings)
+    t.fire()
+    t.wait(minutes=10)
+    fails_until_retried()
+    t.recover()
+    t.wait(hours=1)
+    jira.faults = [(404, {}, expired)]
+    t.fire()
+    fails_until_retried()
+
+
+@pytest.mark.parametrize(("secret", "state"), [("right", "done"), ("wrong", "failed"), (None, "failed")])
+def test_a_feishu_bot_with_a_signature_is_reached_or_says_why_not(begin, serve, secret, state):
+    feishu = serve(FeishuStandIn())
+    feishu.secret = "right"
+    t = begin({"chat": {"type": "feishu", "url": f"{feishu.url}/hook/{TOKEN}", "secret": secret}})
+    t.fire(summary=HOSTILE + "工" * 90_000)
+    run, (request,) = t.run_of("announce/chat"), feishu.requests
+    assert (run.state, "signing key" in run.steps[0].detail) == (state, state == "failed")
+    assert "<at" not in request.json["content"]["text"]
+    assert len(request.body) < 20_000
+
+
+@pytest.mark.parametrize("kind", ["feishu", "apprise"])
+def test_a_chats_reason_for_a_failure_is_shown_without_its_address(begin, serve, monkeypatch, kind):
+    feishu = serve(FeishuStandIn())
+    feishu.faults = [(200, {"code": 11232, "msg": f"frequency limited for {TOKEN}"})]
+    monkeypatch.setattr(NotifyFeishu, "notify_url", feishu.url + "/{token}")
+    t = begin({"chat": {"type": kind, "url": f"{feishu.url}/{TOKEN}" if kind == "feishu" else f"feishu://{TOKEN}"}})
+    t.fire()
+    assert t.run_of("announce/chat").steps[0].detail.endswith("frequency limited for …")
+    t.wait(minutes=1)
+    assert t.run_of("announce/chat").state == "done"
 
 
 def test_a_webhook_is_signed_and_small(begin, hook):
@@ -216,6 +299,7 @@ def test_one_kubeflow_run_is_started_and_followed(begin, serve, ending, expected
         ({"type": "gitea", "repository": "a/b", "token": TOKEN}, "`url`"),
         ({"type": "webhook", "url": TOKEN, "secret": WEBHOOK_SECRET}, "url"),
         ({"type": "apprise", "url": TOKEN}, "Apprise"),
+        ({"type": "jira", "url": "http://127.0.0.1/ex/jira/1", "user": "a", "token": TOKEN, "project": "A"}, "api_url"),
         ({"type": "github", "repository": "a/b", "token": "${RCA_TEST_UNSET}"}, "RCA_TEST_UNSET"),
     ],
 )

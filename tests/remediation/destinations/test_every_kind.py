@@ -10,7 +10,7 @@ from apprise.plugins.feishu import NotifyFeishu
 
 from rca.remediation.destinations.configured import KINDS
 from tests.remediation.conftest import WEBHOOK_SECRET
-from tests.remediation.stand_ins import GitHubStandIn, JiraStandIn, KubeflowStandIn, StandIn
+from tests.remediation.stand_ins import FeishuStandIn, GitHubStandIn, JiraStandIn, KubeflowStandIn, StandIn
 
 TOKEN = "only-for-this-test"
 
@@ -43,6 +43,7 @@ TOLD = {
         {"secret": WEBHOOK_SECRET},
         lambda hook: [request.json["type"] != "finding.resolved" for request in hook.requests[-1:]],
     ),
+    "feishu": Kind(FeishuStandIn, {}, last_message),
     "apprise": Kind(StandIn, {"url": f"feishu://{TOKEN}"}, last_message),
 }
 TOLD["gitea"] = TOLD["github"]
