@@ -11,7 +11,7 @@ from rca.model.findings import Evidence
 Clock = Callable[[], datetime]
 
 FindingState = Literal["open", "acknowledged", "resolved"]
-Event = Literal["opened", "updated", "resolved", "reopened"]
+Event = Literal["opened", "updated", "acknowledged", "resolved", "reopened"]
 TicketState = Literal["open", "accepted", "closed", "wont_fix"]
 RunState = Literal["due", "awaiting_approval", "done", "failed", "cancelled"]
 StepState = Literal["waiting", "done", "skipped", "failed", "rejected"]

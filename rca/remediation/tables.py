@@ -103,10 +103,12 @@ deliveries = sa.Table(
     sa.Column("episode", sa.Integer, nullable=False, default=0),
     sa.Column("revision", sa.Integer, nullable=False, default=0),
     sa.Column("ended", sa.Boolean, nullable=False, default=False),
-    # When a create was sent whose reply has not been seen.
+    # When a create was sent that may have arrived, though its reply has not been seen.
     sa.Column("unanswered_since", UtcDateTime),
     # The workflow run that is delivering there. Other runs wait for it.
     sa.Column("claimed_by", sa.BigInteger),
+    # The finding's labels when its beginning was sent there.
+    sa.Column("labels", sa.JSON),
 )
 
 disabled_destinations = sa.Table(

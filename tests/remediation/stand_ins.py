@@ -7,6 +7,7 @@ import threading
 import time
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass
+from datetime import datetime
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from urllib.parse import parse_qsl, urlsplit
 
@@ -108,6 +109,41 @@ class FeishuStandIn(StandIn):
             if abs(time.time() - int(sent_at)) > 3600 or base64.b64decode(request.json["sign"]) != expected:
                 return 200, {"code": 19021, "msg": "sign match fail or timestamp is not within one hour"}
         return 200, {"code": 0, "msg": "success", "data": {}}
+
+
+class AlertmanagerStandIn(StandIn):
+    """It keeps no silences. Those are tested against the real one, in tests/services."""
+
+    def __init__(self):
+        super().__init__()
+        self.alerts = {}
+
+    def answer(self, request):
+        if request.path == "/api/v2/alerts":
+            self.alerts |= {frozenset(alert["labels"].items()): alert for alert in request.json}
+        return 200, []
+
+    def firing(self):
+        return [datetime.fromisoformat(alert["endsAt"]).timestamp() > time.time() for alert in self.alerts.values()]
+
+
+class PagerDutyStandIn(StandIn):
+    def __init__(self):
+        super().__init__()
+        self.alerts = {}
+
+    def answer(self, request):
+        action, key = request.json["event_action"], request.json["dedup_key"]
+        is_open = self.alerts.get(key, "resolved") != "resolved"
+        if action == "trigger":
+            payload = request.json["payload"]
+            known_severity = payload["severity"] in ("critical", "error", "warning", "info")
+            if not (known_severity and payload["source"] and 0 < len(payload["summary"]) <= 1024):
+                return 400, {"status": "invalid event"}
+            self.alerts[key] = self.alerts[key] if is_open else "triggered"
+        elif is_open:
+            self.alerts[key] = f"{action}d"
+        return 202, {"status": "success", "dedup_key": key}
 
 
 class KubeflowStandIn(StandIn):

@@ -6,6 +6,7 @@ from typer.testing import CliRunner
 
 from rca.cli.main import app
 from tests.remediation.traffic import calls, drift
+from tests.running import running_service
 
 
 def test_from_spans_to_an_accepted_ticket(service):
@@ -47,3 +48,31 @@ def test_from_spans_to_an_accepted_ticket(service):
     for now in ("yesterday", "2026-01-01T00:00:00", "0001-01-01T00:00:00Z"):
         assert http.post("/api/v1/detectors/run", json={"now": now}).status_code in (400, 422)
     assert service.stop() == 0
+
+
+def test_a_second_approval_needs_the_steps_number(tmp_path):
+    steps = "[{do: freeze, approval: true}, {do: ticket, approval: true}]"
+    (tmp_path / "workflows.yaml").write_text(f"workflows: {{w: {{detectors: [schema_drift], steps: {steps}}}}}")
+    with running_service(tmp_path / "data", arguments=["--no-schedule", "--rules", tmp_path]) as service:
+
+        def rca(*arguments):
+            return CliRunner().invoke(app, arguments, env={"RCA_URL": service.url}, catch_exceptions=False).stdout
+
+        def waiting():
+            service.settle()
+            runs = service.http.get("/api/v1/workflow-runs?state=awaiting_approval").json()["items"]
+            return [(run["id"], run["current_step"]) for run in runs]
+
+        finding = drift(service)
+        ((run, _),) = waiting()
+        approve = f"/api/v1/workflow-runs/{run}/approve"
+        assert service.http.post(approve).status_code == 200
+        assert waiting() == [(run, 2)]
+        assert "--step 2" in service.http.post(approve).text
+        stale_form = {"action": "approve", "run_id": run, "finding_id": finding["id"], "step": 1}
+        assert service.http.post("/workflow-runs", data=stale_form).status_code == 409
+        assert service.http.post(approve, json={"step": 1}).status_code == 409
+        assert "2. ticket: waiting" in rca("findings", "runs")
+        assert waiting() == [(run, 2)]
+        rca("findings", "approve", str(run), "--step", "2")
+        assert waiting() == []

@@ -1,5 +1,6 @@
-"""Real Gitea, Mailpit and PostgreSQL on loopback, installed on first use."""
+"""Real Gitea, Mailpit, Alertmanager and PostgreSQL on loopback, installed on first use."""
 
+import json
 import os
 import shutil
 import signal
@@ -43,6 +44,17 @@ def conda_programs(name, program, *packages):
         create = ["micromamba", "create", "-qy", "-p", programs.parent, "-c", "conda-forge", *packages]
         subprocess.run(create, check=True, umask=0o022)
     return programs
+
+
+def prometheus_programs():
+    """Debian's packages have systemd start their servers on every address, unless the units are masked first."""
+    missing = [name for name in ("prometheus", "prometheus-alertmanager") if not shutil.which(name)]
+    if missing:
+        sudo = [] if os.geteuid() == 0 else ["sudo"]
+        for name in missing:
+            subprocess.run([*sudo, "ln", "-sf", "/dev/null", f"/etc/systemd/system/{name}.service"], check=True)
+        subprocess.run([*sudo, "apt-get", "update", "-qq"], check=True)
+        subprocess.run([*sudo, "apt-get", "install", "-qqy", "--no-install-recommends", *missing], check=True)
 
 
 def kfp_python():
@@ -108,6 +120,25 @@ def running_mailpit():
             api = f"http://127.0.0.1:{web}/api/v1"
             wait_for(lambda: httpx.get(f"{api}/messages").is_success, "Mailpit")
             yield smtp, api
+
+
+@contextmanager
+def running_alertmanager(receiver_url, port):
+    """Gives its address. It tells the receiver at once of each alert that fires or ends."""
+    prometheus_programs()
+    program = Path(shutil.which("prometheus-alertmanager"))
+    route = {"receiver": "test", "group_by": ["finding"], "group_wait": "0s", "group_interval": "1s"}
+    settings = {"route": route, "receivers": [{"name": "test", "webhook_configs": [{"url": receiver_url}]}]}
+    with _home(program.parent) as (home, options):
+        (home / "settings.yml").write_text(json.dumps(settings))
+        (home / "settings.yml").chmod(0o644)
+        files = [f"--config.file={home / 'settings.yml'}", f"--storage.path={home}"]
+        with _running(
+            [program, *files, f"--web.listen-address=127.0.0.1:{port}", "--cluster.listen-address="], options
+        ):
+            url = f"http://127.0.0.1:{port}"
+            wait_for(lambda: httpx.get(f"{url}/-/ready").is_success, "Alertmanager", 30)
+            yield url
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import tarfile
 
-from tests.services.delivery_servers import SERVICES, conda_programs
+from tests.services.delivery_servers import SERVICES, conda_programs, prometheus_programs
 
 # chDB's own npm package has the one build of the engine that can listen on a port.
 LIBCHDB = "@chdb/lib-linux-x64-gnu@26.7.3-stable.1"
@@ -62,5 +62,5 @@ def nginx():
 if __name__ == "__main__":
     SERVICES.mkdir(exist_ok=True)
     SERVICES.chmod(0o755)
-    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx):
+    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx, prometheus_programs):
         install()

@@ -28,6 +28,10 @@ class Notice(Struct, kw_only=True):
     summary: str
     body: str
     link: str
+    labels: dict[str, str]
+    """What to route and group by. They stay the same from a beginning to its end, whatever the finding becomes."""
+    opened_at: datetime
+    silenced_until: datetime | None
 
     @property
     def marker(self) -> str:
@@ -72,6 +76,10 @@ class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=
     """How long `find` may lag behind a create. With 0, `find` is never used and an unanswered create is repeated."""
     STARTS_JOBS: ClassVar[bool] = False
     """A job is started once an episode and followed with `progress`; anything else is made once and updated."""
+    PAGES: ClassVar[bool] = False
+    """It calls people until told to stop, so it hears of an acknowledgement and of an end, even in a silence."""
+    REPEAT_SECONDS: ClassVar[float] = 0
+    """How often `repeat` is called. With 0, it never is."""
 
     def __repr__(self) -> str:
         # The fields hold secrets.
@@ -89,6 +97,9 @@ class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=
         """Deliver a later notice, and say what became of it."""
         self.create(notice)
         return "sent"
+
+    def repeat(self, notices: list[Notice]) -> None:
+        """Say again that these findings, of which it has heard, are not over."""
 
     def progress(self, receipt: Receipt) -> str | None:
         """How a job ended, or None while it runs."""

@@ -9,16 +9,19 @@ from urllib.parse import urlsplit
 import msgspec
 
 from rca.model.errors import BadInput
+from rca.remediation.destinations.alertmanager import Alertmanager
 from rca.remediation.destinations.base import Destination
 from rca.remediation.destinations.feishu import Feishu
 from rca.remediation.destinations.github import Gitea, GitHub
 from rca.remediation.destinations.jira import Jira
 from rca.remediation.destinations.kubeflow import Kubeflow
 from rca.remediation.destinations.messages import Messages
+from rca.remediation.destinations.pagerduty import PagerDuty
 from rca.remediation.destinations.webhook import Webhook
 
 KINDS: dict[str, type[Destination]] = {
-    str(kind.__struct_config__.tag): kind for kind in (GitHub, Gitea, Jira, Messages, Feishu, Webhook, Kubeflow)
+    str(kind.__struct_config__.tag): kind
+    for kind in (GitHub, Gitea, Jira, Messages, Feishu, Alertmanager, PagerDuty, Webhook, Kubeflow)
 }
 
 _VARIABLE = re.compile(r"\$\{(\w+)\}")

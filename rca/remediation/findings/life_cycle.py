@@ -123,7 +123,9 @@ class Findings:
         if finding.state != "open":
             return finding
         transaction.audit(finding_id, "acknowledged")
-        return transaction.change(findings, finding_id, state="acknowledged")
+        finding = transaction.change(findings, finding_id, state="acknowledged")
+        self._runs.begin(transaction, finding, "acknowledged")
+        return finding
 
     def close_in(self, transaction: Transaction, finding_id: str, resolution: str, wont_fix: bool = False) -> Row:
         """A person is done with the finding. Won't-fix only acknowledges it, since the trouble goes on.

@@ -7,13 +7,12 @@ from typing import Any
 
 import sqlalchemy as sa
 
-from rca.masking import mask_personal
 from rca.remediation.database import Database, Transaction
 from rca.remediation.destinations.base import Destination, Gone, Missing, Notice, Receipt, Refused, TryLater
-from rca.remediation.findings.wording import describe
 from rca.remediation.records import Event
 from rca.remediation.tables import Row, deliveries, digest, disabled_destinations, findings, workflow_runs
 from rca.remediation.workflows.definitions import Send
+from rca.remediation.workflows.notices import labels_of, notice_of
 from rca.remediation.workflows.runs import BEGINNINGS, Outcome, awaits_end, hold, is_outdated
 
 LOOK_AGAIN_SECONDS = 5
@@ -46,7 +45,8 @@ class Delivery:
                 return Outcome("skipped", "held until the silence ends")
             if transaction.rows(disabled_destinations, **disabled):
                 return Outcome("failed", _DISABLED)
-            self._sent = transaction.change(deliveries, self._key, claimed_by=run.id)
+            labels = sent.labels if awaits_end(sent) else labels_of(finding)
+            self._sent = transaction.change(deliveries, self._key, claimed_by=run.id, labels=labels)
         try:
             return self._deliver()
         except Gone:
@@ -60,7 +60,9 @@ class Delivery:
             return Outcome("retry", str(failure), failure.seconds)
 
     def _passes_silence(self, sent: Row) -> bool:
-        """Following a job that has started tells nobody anything, and the run's later steps must wait for its end."""
+        if self._destination.PAGES:
+            return bool(self._finding.state == "resolved" or self._run.event == "acknowledged")
+        # Following a job that has started tells nobody anything, and the run's later steps must wait for its end.
         return self._destination.STARTS_JOBS and sent.episode >= self._run.episode
 
     def _deliver(self) -> Outcome:
@@ -101,6 +103,9 @@ class Delivery:
         run, finding, sent = self._run, self._finding, self._sent
         if finding.state == "resolved":
             return "resolved" if awaits_end(sent) else None
+        if run.event == "acknowledged":
+            told = awaits_end(sent) and sent.episode == finding.episode
+            return "acknowledged" if told and finding.state == "acknowledged" else None
         if sent.episode != finding.episode:
             # Only the run that began this episode has passed the workflow's approvals.
             if run.event in BEGINNINGS and run.episode == finding.episode:
@@ -142,21 +147,7 @@ class Delivery:
             raise
 
     def _notice(self, event: Event) -> Notice:
-        finding = self._finding
-        revision = finding.revision if event == "updated" else 0
-        return Notice(
-            id=f"msg_{digest(finding.id, finding.opened_at, finding.episode, event, revision, self._step.to)}",
-            event=event,
-            finding_id=finding.id,
-            episode=finding.episode,
-            detector=finding.detector,
-            subject=mask_personal(finding.subject),
-            state=finding.state,
-            title=mask_personal(finding.title),
-            summary=mask_personal(finding.summary),
-            body=describe(finding),
-            link=f"{self._public_url}/incidents/{finding.id}",
-        )
+        return notice_of(self._finding, self._sent, event, self._public_url, self._database.clock())
 
     def _save(self, if_unchanged: bool = False, **values: Any) -> None:
         """`if_unchanged` stops a process that stalled and lost the lead from creating what its successor has made."""
@@ -164,6 +155,21 @@ class Delivery:
             if if_unchanged and transaction.find(deliveries, self._key) != self._sent:
                 raise TryLater("another process has taken this delivery over")
             self._sent = transaction.change(deliveries, self._key, **values)
+
+
+def repeat_unresolved(database: Database, name: str, destination: Destination, public_url: str) -> None:
+    """Neither a silence nor an acknowledgement stops this, since the destination would take the trouble to be over."""
+    unresolved = sa.select(findings).where(findings.c.state != "resolved")
+    ids = unresolved.with_only_columns(findings.c.id)
+    sent_there = sa.select(deliveries).filter_by(destination=name).where(deliveries.c.finding_id.in_(ids))
+    sent = {row.finding_id: row for row in database.rows(sent_there) if awaits_end(row)}
+    now = database.clock()
+    notices = [
+        notice_of(finding, sent[finding.id], "updated", public_url, now)
+        for finding in database.rows(unresolved.where(findings.c.id.in_(sent)))
+    ]
+    if notices:
+        destination.repeat(notices)
 
 
 def release_claims(transaction: Transaction, run: Row) -> None:

@@ -9,16 +9,17 @@ import threading
 import time
 import traceback
 from collections.abc import Callable, Mapping
-from datetime import timedelta
+from contextlib import nullcontext
+from datetime import datetime, timedelta
 from typing import Any
 
 import msgspec
 
 from rca.remediation.database import Database
-from rca.remediation.destinations.base import Destination
+from rca.remediation.destinations.base import Destination, Refused, TryLater
 from rca.remediation.tables import Row, findings, storable, workflow_runs
 from rca.remediation.workflows.definitions import Send, Step
-from rca.remediation.workflows.delivery import Delivery, release_claims
+from rca.remediation.workflows.delivery import Delivery, release_claims, repeat_unresolved
 from rca.remediation.workflows.runs import Outcome, Runs, is_outdated, plan_of, progress_of
 from rca.remediation.workflows.steps import perform
 
@@ -44,6 +45,9 @@ class WorkflowEngine:
         self._database, self._runs, self._leading = database, runs, leading
         self._destinations, self._public_url = destinations, public_url
         self._running: dict[str, threading.Thread] = {}
+        # A repeat that overtook an end would make the alert fire again, so the two take turns.
+        self._turns = {name: threading.Lock() for name, known in destinations.items() if known.REPEAT_SECONDS}
+        self._repeated_at: dict[str, datetime] = {}
         self._woken, self._stopping = threading.Event(), threading.Event()
         self._thread = threading.Thread(target=self._keep_dispatching, name="workflows", daemon=True)
 
@@ -63,19 +67,38 @@ class WorkflowEngine:
             thread.join(deadline - time.monotonic())
 
     def dispatch(self) -> list[threading.Thread]:
-        """Starts each workflow's oldest due run, and returns the threads that it started.
+        """Starts each workflow's oldest due run and each due repeat, and returns the threads that it started.
 
         A workflow has one run going at a time, so a slow destination gets no burst and delays no other workflow.
         """
-        oldest = {run.workflow: run.id for run in reversed(self._runs.due())} if self._leading() else {}
-        started = []
-        for workflow, run_id in oldest.items():
-            if workflow not in self._running:
-                thread = threading.Thread(target=self._run, args=(workflow, run_id), name=workflow, daemon=True)
-                self._running[workflow] = thread
-                thread.start()
-                started.append(thread)
+        if not self._leading():
+            return []
+        oldest = {run.workflow: run.id for run in reversed(self._runs.due())}
+        started = [self._start(name, self._run, name, run) for name, run in oldest.items() if name not in self._running]
+        now = self._database.clock()
+        for name in self._turns:
+            last, lane = self._repeated_at.get(name), f"repeats to {name}"
+            is_due = last is None or abs((now - last).total_seconds()) >= self._destinations[name].REPEAT_SECONDS
+            if is_due and lane not in self._running:
+                self._repeated_at[name] = now
+                started.append(self._start(lane, self._repeat, lane, name))
         return started
+
+    def _start(self, lane: str, work: Callable[..., None], *arguments: object) -> threading.Thread:
+        thread = self._running[lane] = threading.Thread(target=work, args=arguments, name=lane, daemon=True)
+        thread.start()
+        return thread
+
+    def _repeat(self, lane: str, name: str) -> None:
+        try:
+            with self._turns[name]:
+                repeat_unresolved(self._database, name, self._destinations[name], self._public_url)
+        except (Refused, TryLater) as failure:
+            log.warning("The open alerts could not be repeated to %s: %s", name, failure)
+        except Exception as error:
+            _log_unforeseen(f"Repeating the open alerts to {name}", error)
+        finally:
+            del self._running[lane]
 
     def _keep_dispatching(self) -> None:
         while not self._stopping.is_set():
@@ -119,9 +142,7 @@ class WorkflowEngine:
         try:
             outcome = self._perform(step, run)
         except Exception as error:
-            # An unforeseen error's own text may quote a destination's address, so only its type and place are kept.
-            place = "".join(traceback.format_tb(error.__traceback__))
-            log.error("Workflow run %s raised %s at\n%s", run_id, type(error).__name__, place)
+            _log_unforeseen(f"Workflow run {run_id}", error)
             outcome = Outcome("retry", f"unexpected {type(error).__name__}; see the service's log")
         return self._record(run, position, step, outcome)
 
@@ -131,7 +152,8 @@ class WorkflowEngine:
                 return perform(transaction, step, run)
         if step.to not in self._destinations:
             return Outcome("failed", f"there is no destination {step.to!r} any more; add it and retry this run")
-        return Delivery(self._database, self._destinations[step.to], self._public_url, step, run).attempt()
+        with self._turns.get(step.to, nullcontext()):
+            return Delivery(self._database, self._destinations[step.to], self._public_url, step, run).attempt()
 
     def _record(self, run: Row, position: int, step: Step, outcome: Outcome) -> bool:
         steps = progress_of(run)
@@ -162,3 +184,8 @@ class WorkflowEngine:
                 action = "step will be retried" if kind == "retry" else f"step {kind}"
                 transaction.audit(run.finding_id, action, f"{step.name}: {outcome.detail}")
         return not values
+
+
+def _log_unforeseen(work: str, error: Exception) -> None:
+    """The error's own text may quote a destination's address, so only its type and place are kept."""
+    log.error("%s raised %s at\n%s", work, type(error).__name__, "".join(traceback.format_tb(error.__traceback__)))

@@ -98,6 +98,8 @@ class Runs:
         cut, covered = {}, set()
         for name, workflow in answering.items():
             sends = [step for step in workflow.steps if isinstance(step, Send)]
+            if event == "acknowledged":
+                sends = [step for step in sends if self._destinations[step.to].PAGES]
             if sends:
                 cut[name] = msgspec.structs.replace(workflow, steps=[_approved(step) for step in sends])
                 covered |= set() if workflow.dry_run else {step.to for step in sends}

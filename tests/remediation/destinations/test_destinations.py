@@ -203,14 +203,14 @@ def test_an_expired_jira_token_is_not_taken_for_an_empty_search_or_a_deleted_iss
     fails_until_retried()
 
 
-@pytest.mark.parametrize(("secret", "state"), [("right", "done"), ("wrong", "failed"), (None, "failed")])
-def test_a_feishu_bot_with_a_signature_is_reached_or_says_why_not(begin, serve, secret, state):
+@pytest.mark.parametrize(("secret", "ending"), [("right", "done"), ("wrong", "failed"), (None, "failed")])
+def test_a_feishu_bot_with_a_signature_is_reached_or_says_why_not(begin, serve, secret, ending):
     feishu = serve(FeishuStandIn())
     feishu.secret = "right"
     t = begin({"chat": {"type": "feishu", "url": f"{feishu.url}/hook/{TOKEN}", "secret": secret}})
     t.fire(summary=HOSTILE + "工" * 90_000)
     run, (request,) = t.run_of("announce/chat"), feishu.requests
-    assert (run.state, "signing key" in run.steps[0].detail) == (state, state == "failed")
+    assert (run.state, "signing key" in run.steps[0].detail) == (ending, ending == "failed")
     assert "<at" not in request.json["content"]["text"]
     assert len(request.body) < 20_000
 

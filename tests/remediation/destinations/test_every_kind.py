@@ -10,7 +10,15 @@ from apprise.plugins.feishu import NotifyFeishu
 
 from rca.remediation.destinations.configured import KINDS
 from tests.remediation.conftest import WEBHOOK_SECRET
-from tests.remediation.stand_ins import FeishuStandIn, GitHubStandIn, JiraStandIn, KubeflowStandIn, StandIn
+from tests.remediation.stand_ins import (
+    AlertmanagerStandIn,
+    FeishuStandIn,
+    GitHubStandIn,
+    JiraStandIn,
+    KubeflowStandIn,
+    PagerDutyStandIn,
+    StandIn,
+)
 
 TOKEN = "only-for-this-test"
 
@@ -42,6 +50,12 @@ TOLD = {
         StandIn,
         {"secret": WEBHOOK_SECRET},
         lambda hook: [request.json["type"] != "finding.resolved" for request in hook.requests[-1:]],
+    ),
+    "alertmanager": Kind(AlertmanagerStandIn, {}, AlertmanagerStandIn.firing),
+    "pagerduty": Kind(
+        PagerDutyStandIn,
+        {"routing_key": TOKEN},
+        lambda pagerduty: [state != "resolved" for state in pagerduty.alerts.values()],
     ),
     "feishu": Kind(FeishuStandIn, {}, last_message),
     "apprise": Kind(StandIn, {"url": f"feishu://{TOKEN}"}, last_message),
