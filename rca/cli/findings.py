@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
-from urllib.parse import quote
 
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, plain, print_json
+from rca.cli.remote import AsJson, Url, api_path, connect, plain, print_json, print_result
 from rca.model.errors import BadInput
 
 findings_app = typer.Typer(help="List findings, or act on one.", invoke_without_command=True)
@@ -65,8 +64,8 @@ def list_findings(
 def show_finding(finding_id: FindingId, url: Url = None, as_json: AsJson = False) -> None:
     """Show a finding with its audit trail."""
     client = connect(url)
-    finding = client.get(_path("findings", finding_id))
-    history = client.get(_path("findings", finding_id, "history"))["items"]
+    finding = client.get(api_path("findings", finding_id))
+    history = client.get(api_path("findings", finding_id, "history"))["items"]
     if as_json:
         print_json(finding | {"history": history})
         return
@@ -116,7 +115,7 @@ def reopen_finding(finding_id: FindingId, url: Url = None, as_json: AsJson = Fal
 @findings_app.command("dry-run")
 def dry_run(finding_id: FindingId, url: Url = None, as_json: AsJson = False) -> None:
     """Show what the workflows would do for a finding, without doing it."""
-    _show_runs(connect(url).post(_path("findings", finding_id, "dry-run")), as_json)
+    _show_runs(connect(url).post(api_path("findings", finding_id, "dry-run")), as_json)
 
 
 @findings_app.command()
@@ -164,12 +163,9 @@ def list_tickets(
 @tickets_app.command("show")
 def show_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False) -> None:
     """Show a ticket. With --json it includes the samples."""
-    ticket = connect(url).get(_path("tickets", ticket_id))
-    if as_json:
-        print_json(ticket)
-        return
-    links = "".join(f"\n{link['destination']}: {link['url']}" for link in ticket["links"])
-    print(plain(f"{ticket['title']} ({ticket['state']}){links}\n\n{ticket['body']}"))
+    ticket = connect(url).get(api_path("tickets", ticket_id))
+    links = [f"{link['destination']}: {link['url']}" for link in ticket["links"]]
+    print_result(ticket, as_json, f"{ticket['title']} ({ticket['state']})", *links, "", ticket["body"])
 
 
 @tickets_app.command()
@@ -195,9 +191,6 @@ def reopen_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False)
     _act("tickets", ticket_id, "reopen", url, as_json)
 
 
-COMMANDS = [detect]
-
-
 def _lists(context: typer.Context, url: str | None, as_json: bool) -> bool:
     """Whether no subcommand follows. One that does inherits `--url` and `--json`, which it would otherwise ignore."""
     if context.invoked_subcommand is not None:
@@ -213,18 +206,11 @@ def _time(text: str) -> datetime:
     return time if time.tzinfo else time.replace(tzinfo=UTC)
 
 
-def _path(*parts: str) -> str:
-    return "/api/v1/" + "/".join(quote(part, safe="") for part in parts)
-
-
 def _act(collection: str, key: str, action: str, url: str | None, as_json: bool, body: Any = None) -> None:
-    changed = connect(url).post(_path(collection, key, action), body)
-    if as_json:
-        print_json(changed)
-        return
+    changed = connect(url).post(api_path(collection, key, action), body)
     noun = collection.replace("-", " ").removesuffix("s").capitalize()
     silenced = f", and silenced until {changed['silenced_until']}" if changed.get("silenced_until") else ""
-    print(f"{noun} {changed['id']} is {changed['state']}{silenced}.")
+    print_result(changed, as_json, f"{noun} {changed['id']} is {changed['state']}{silenced}.")
 
 
 def _show(listing: dict[str, Any], columns: Sequence[str], when_empty: str, as_json: bool) -> None:

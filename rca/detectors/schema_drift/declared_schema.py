@@ -6,10 +6,10 @@ from functools import lru_cache
 from typing import Any
 from urllib.parse import unquote
 
-import msgspec
 import re2
 
 from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
+from rca.model.text import json_object
 
 Schema = dict[str, Any]
 
@@ -94,14 +94,7 @@ class DeclaredSchema:
 @lru_cache(maxsize=1024)
 def declared_schema(text: str) -> DeclaredSchema:
     """A missing or unreadable schema is treated as the empty one, which allows anything."""
-    return DeclaredSchema(parse_schema(text) or {})
-
-
-def parse_schema(text: str) -> Schema | None:
-    try:
-        return msgspec.json.decode(text, type=dict[str, Any])
-    except (msgspec.DecodeError, RecursionError):
-        return None
+    return DeclaredSchema(json_object(text) or {})
 
 
 def own_types(node: Schema) -> frozenset[str] | None:

@@ -8,7 +8,8 @@ import msgspec
 from msgspec import Struct
 
 from rca.contracts.shapes import ITEMS, escape
-from rca.detectors.schema_drift.declared_schema import Schema, alternatives, own_types, parse_schema, referenced
+from rca.detectors.schema_drift.declared_schema import Schema, alternatives, own_types, referenced
+from rca.model.text import json_object
 
 MAX_NODES = 5000
 MAX_DEPTH = 16
@@ -37,7 +38,7 @@ class InputChange(Struct, frozen=True):
 @lru_cache(maxsize=1024)
 def meaning_of(schema_text: str) -> str | None:
     """The schema as text without descriptions, order or references, so that equal schemas compare equal."""
-    root = parse_schema(schema_text)
+    root = json_object(schema_text)
     return None if root is None else _text(_Normaliser(root).normalise(root, ()))
 
 

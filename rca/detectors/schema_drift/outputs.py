@@ -3,7 +3,7 @@
 from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.arguments import ArgumentCheck
-from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema, parse_schema
+from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema
 from rca.detectors.schema_drift.evidence import (
     NAME,
     DriftThresholds,
@@ -27,6 +27,7 @@ from rca.detectors.schema_drift.suspects import (
 )
 from rca.detectors.schema_drift.triggers import Drift, Sightings, find_drift, is_over, sightings_of
 from rca.model.findings import Report, SchemaSuggestion
+from rca.model.text import json_object
 from rca.model.time import END_OF_TIME_NS, nanoseconds, time_of
 
 MAX_SUSPECTS = 300
@@ -81,7 +82,7 @@ class OutputCheck:
             current_schema=current,
             sample_traces=samples.traces,
             still_refused=samples.refused,
-            registered_schema=parse_schema(self._window.contracts.at(history.tool, END_OF_TIME_NS).output_schema),
+            registered_schema=json_object(self._window.contracts.at(history.tool, END_OF_TIME_NS).output_schema),
         )
 
     def _judge(self, suspect: Suspect, recent: RecentResponses) -> OutputFieldChange | None:

@@ -12,7 +12,7 @@ from rca.model.time import END_OF_TIME, EPOCH
 from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingState, RunState, WorkflowRun
 from rca.remediation.workflows.definitions import Workflow
 from rca.server.dependencies import ServiceDep
-from rca.server.replies import documented, reply
+from rca.server.replies import Listing, documented, reply
 
 router = APIRouter(prefix="/api/v1", tags=["findings"])
 
@@ -53,21 +53,9 @@ class StepChoice(StrictBody):
     step: Annotated[int, Field(ge=1, strict=True)] | None = None
 
 
-class FindingList(Struct):
-    items: list[Finding]
-
-
-class AuditTrail(Struct):
-    items: list[AuditEvent]
-
-
 class WorkflowsInForce(Struct):
     workflows: dict[str, Workflow]
     problems: list[str]
-
-
-class WorkflowRunList(Struct):
-    items: list[WorkflowRun]
 
 
 @router.post("/detectors/run", responses=documented(DetectorRun))
@@ -77,7 +65,7 @@ def run_detectors(service: ServiceDep, request: DetectorRequest | None = None) -
     return reply(service.detection.run(request.now, request.apply))
 
 
-@router.get("/findings", responses=documented(FindingList))
+@router.get("/findings", responses=documented(Listing[Finding]))
 def list_findings(
     service: ServiceDep,
     state: FindingState | None = None,
@@ -87,7 +75,7 @@ def list_findings(
     offset: Offset = 0,
 ) -> Response:
     """Unresolved first, then newest first."""
-    return reply(FindingList(service.findings.items(state, detector, subject, limit, offset)))
+    return reply(Listing(service.findings.items(state, detector, subject, limit, offset)))
 
 
 @router.get("/findings/{finding_id}", responses=documented(Finding))
@@ -95,9 +83,9 @@ def get_finding(service: ServiceDep, finding_id: str) -> Response:
     return reply(service.findings.get(finding_id))
 
 
-@router.get("/findings/{finding_id}/history", responses=documented(AuditTrail))
+@router.get("/findings/{finding_id}/history", responses=documented(Listing[AuditEvent]))
 def get_finding_history(service: ServiceDep, finding_id: str) -> Response:
-    return reply(AuditTrail(service.findings.history(finding_id)))
+    return reply(Listing(service.findings.history(finding_id)))
 
 
 @router.post("/findings/{finding_id}/acknowledge", responses=documented(Finding))
@@ -121,15 +109,15 @@ def reopen_finding(service: ServiceDep, finding_id: str) -> Response:
     return reply(service.findings.reopen(finding_id))
 
 
-@router.post("/findings/{finding_id}/dry-run", responses=documented(WorkflowRunList))
+@router.post("/findings/{finding_id}/dry-run", responses=documented(Listing[WorkflowRun]))
 def dry_run_workflows(service: ServiceDep, finding_id: str) -> Response:
     """What the workflows in force would do if this finding opened now."""
-    return reply(WorkflowRunList(service.runs.dry_run(finding_id)))
+    return reply(Listing(service.runs.dry_run(finding_id)))
 
 
-@router.get("/audit", responses=documented(AuditTrail))
+@router.get("/audit", responses=documented(Listing[AuditEvent]))
 def get_audit_trail(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(AuditTrail(service.findings.history(limit=limit)))
+    return reply(Listing(service.findings.history(limit=limit)))
 
 
 @router.get("/workflows", responses=documented(WorkflowsInForce))
@@ -137,11 +125,11 @@ def list_workflows(service: ServiceDep) -> Response:
     return reply(WorkflowsInForce(service.workflows.current(), service.workflows.problems))
 
 
-@router.get("/workflow-runs", responses=documented(WorkflowRunList))
+@router.get("/workflow-runs", responses=documented(Listing[WorkflowRun]))
 def list_workflow_runs(
     service: ServiceDep, finding_id: str | None = None, state: RunState | None = None, limit: Limit = 1000
 ) -> Response:
-    return reply(WorkflowRunList(service.runs.items(finding_id, state, limit)))
+    return reply(Listing(service.runs.items(finding_id, state, limit)))
 
 
 @router.post("/workflow-runs/{run_id}/approve", responses=documented(WorkflowRun))
