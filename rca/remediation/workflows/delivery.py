@@ -86,9 +86,10 @@ class Delivery:
             heard = self._sent.episode or self._sent.unanswered_since
             return Outcome("skipped", "nothing new to tell" if heard else "never announced there")
         if self._sent.episode:
+            notice = self._notice(event)
             try:
                 with self._in_doubt(ended=False):
-                    detail = destination.update(Receipt(self._sent.reference, self._sent.url), self._notice(event))
+                    detail = destination.update(Receipt(self._sent.reference, self._sent.url), notice)
             except Missing:
                 # The issue was deleted. A relapse deserves a new one; nothing else does.
                 if event != "reopened":
@@ -126,8 +127,9 @@ class Delivery:
         return Outcome("waiting", f"run {sent.reference} is under way", JOB_POLL_SECONDS)
 
     def _create(self, event: Event) -> str:
+        notice = self._notice(event)
         with self._in_doubt(unanswered_since=self._database.clock()):
-            receipt = self._destination.create(self._notice(event))
+            receipt = self._destination.create(notice)
         self._save(**_receipt_columns(receipt), **_version_columns(self._finding))
         return receipt.reference
 

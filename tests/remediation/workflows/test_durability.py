@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import sqlalchemy as sa
 
 from rca.remediation.tables import workflow_runs
-from rca.remediation.workflows import delivery
+from rca.remediation.workflows import notices
 from tests.remediation.stand_ins import GitHubStandIn
 from tests.remediation.timeline import report
 from tests.running import wait_for
@@ -70,14 +70,14 @@ def test_only_the_leader_runs_steps(begin):
 def test_a_leader_that_stalls_before_a_create_does_not_repeat_its_successors(begin, serve, monkeypatch):
     github = serve(GitHubStandIn())
     stalled, successor = begin(settings_for(github)), begin(settings_for(github))
-    describe = delivery.describe
+    describe = notices.describe
 
     def hand_over(finding):
         monkeypatch.undo()
         successor.run_due_steps()
         return describe(finding)
 
-    monkeypatch.setattr(delivery, "describe", hand_over)
+    monkeypatch.setattr(notices, "describe", hand_over)
     stalled.fire()
     assert len(github.issues) == 1
     assert [(step.detail, step.attempts) for step in stalled.run_of("announce/gh").steps] == [("created 1", 1)]
