@@ -15,6 +15,9 @@ tickets_app = typer.Typer(help="List tickets, or act on one.", invoke_without_co
 
 FindingId = Annotated[str, typer.Argument(help="The finding's id, from `rca findings`.")]
 TicketId = Annotated[str, typer.Argument(help="The ticket's id, from `rca tickets`.")]
+Version = Annotated[
+    str | None, typer.Option(help="The version that `rca tickets show` printed. Nothing is done if it has changed.")
+]
 RunId = Annotated[int, typer.Argument(help="The workflow run's number, from `rca findings runs`.")]
 StepNumber = Annotated[
     int | None,
@@ -165,29 +168,31 @@ def show_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False) -
     """Show a ticket. With --json it includes the samples."""
     ticket = connect(url).get(api_path("tickets", ticket_id))
     links = [f"{link['destination']}: {link['url']}" for link in ticket["links"]]
-    print_result(ticket, as_json, f"{ticket['title']} ({ticket['state']})", *links, "", ticket["body"])
+    heading = f"{ticket['title']} ({ticket['state']}, version {ticket['version']})"
+    print_result(ticket, as_json, heading, *links, "", ticket["body"])
 
 
 @tickets_app.command()
-def accept(ticket_id: TicketId, url: Url = None, as_json: AsJson = False) -> None:
+def accept(ticket_id: TicketId, version: Version = None, url: Url = None, as_json: AsJson = False) -> None:
     """Make the proposed schema the tool's contract, and resolve the finding."""
-    _act("tickets", ticket_id, "accept", url, as_json)
+    _act("tickets", ticket_id, "accept", url, as_json, {"version": version})
 
 
 @tickets_app.command()
 def close(
     ticket_id: TicketId,
     wont_fix: Annotated[bool, typer.Option("--wont-fix", help="Do not reopen it on a relapse.")] = False,
+    version: Version = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """Close a ticket."""
-    _act("tickets", ticket_id, "close", url, as_json, {"wont_fix": wont_fix})
+    _act("tickets", ticket_id, "close", url, as_json, {"wont_fix": wont_fix, "version": version})
 
 
 @tickets_app.command("reopen")
 def reopen_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False) -> None:
-    """Reopen a ticket and its finding."""
+    """Reopen a ticket and its finding. For an accepted ticket, this also restores the earlier schema."""
     _act("tickets", ticket_id, "reopen", url, as_json)
 
 

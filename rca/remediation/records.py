@@ -73,8 +73,15 @@ class TicketSummary(Struct, kw_only=True):
 
 class Ticket(TicketSummary, kw_only=True):
     body: str
+    version: str
+    """Changes whenever what there is to decide changes. A decision that names it applies to nothing else."""
+    changes: list[dict[str, Any]] = []
     links: list[ExternalLink] = []
     samples: list[Any] = []
+    still_refused: int = 0
+    """How many of the latest responses break the proposed schema in some other way than the changes."""
+    registered_schema: Any = None
+    """The output schema that the proposal replaces."""
     proposed_schema: Any = None
     patch: list[dict[str, Any]] = []
     breaking: bool | None = None

@@ -47,17 +47,22 @@ tickets = sa.Table(
     "tickets",
     metadata,
     sa.Column("id", sa.Text, primary_key=True),
-    sa.Column("finding_id", sa.Text, nullable=False, unique=True),
+    sa.Column("finding_id", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False, server_default="1"),
     sa.Column("kind", sa.Text, nullable=False),
     sa.Column("subject", sa.Text, nullable=False),
     sa.Column("title", sa.Text, nullable=False),
     sa.Column("body", sa.Text, nullable=False),
     sa.Column("state", sa.Text, nullable=False),
     sa.Column("suggestion", sa.JSON),
+    sa.Column("changes", sa.JSON, nullable=False, server_default="[]"),
     sa.Column("breaking", sa.Boolean),
+    # True once a breaking change has joined those that it was opened with.
+    sa.Column("gained_breaking_change", sa.Boolean, nullable=False, server_default=sa.false()),
     sa.Column("first_seen", UtcDateTime, nullable=False),
     sa.Column("opened_at", UtcDateTime, nullable=False),
     sa.Column("updated_at", UtcDateTime, nullable=False),
+    sa.UniqueConstraint("finding_id", "number", name="tickets_finding_id_number_key"),
 )
 
 audit_events = sa.Table(

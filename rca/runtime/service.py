@@ -105,7 +105,7 @@ class Service:
         self.runs = Runs(database, self.workflows, destinations)
         self.workflow_engine = WorkflowEngine(database, self.runs, destinations, settings.public_url, leading)
         self.findings = Findings(database, self.runs)
-        self.tickets = Tickets(database, self.findings, self.contracts, self.recompute)
+        self.tickets = Tickets(database, self.findings, self.recompute)
         self.experiments = Experiments(engine, database, self.findings)
         self.policy = Policies(database, self.experiments.take_back)
         self.governance = Governance(engine, database, self.findings)

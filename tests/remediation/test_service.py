@@ -30,6 +30,12 @@ def test_from_spans_to_an_accepted_ticket(service):
     assert "would run: ticket" in rca("findings", "dry-run", finding["id"])
     assert "opened ticket" in rca("findings", "runs")
 
+    assert ticket["version"] in rca("tickets", "show", listed["id"])
+    stale = CliRunner().invoke(app, ["tickets", "accept", listed["id"], "--version", "old", "--url", service.url])
+    assert "has changed since you read it" in f"{stale.output} {stale.exception}"
+    assert "is accepted" in rca("tickets", "accept", listed["id"], "--version", ticket["version"])
+    assert "is open" in rca("tickets", "reopen", listed["id"])
+    assert service.http.get("/api/v1/tickets/" + listed["id"]).json()["version"] == ticket["version"]
     assert "is accepted" in rca("tickets", "accept", listed["id"])
     service.send(calls("weather", 12, {"temp": 3, "wind": 9, "contact": "x"}))
     service.settle()

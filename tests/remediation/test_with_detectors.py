@@ -68,8 +68,8 @@ def test_accepting_a_schema_ticket_updates_the_contract_and_resolves_the_finding
     t.wait(minutes=1)
     store_rows(responses(t.now, 20, temp=3, wind=9, rain=True))
     t.detect()
-    (again,) = t.tickets.items()
-    assert (again.id, again.state) == (ticket.id, "open")
+    again, earlier = t.tickets.items()
+    assert (again.state, earlier.id, earlier.state) == ("open", ticket.id, "accepted")
     assert "rain" in t.tickets.get(again.id).proposed_schema["properties"]
 
 

@@ -224,6 +224,8 @@ This session has no traces in this range.: 此会话在该时间范围内没有�
 Look for it at any time: 在全部时间中查找
 Compatible: 兼容
 Accept the schema: 接受此 schema
+"Of the latest responses, {count} would still fail, for a reason other than these changes.": "最近的响应中仍有 {count} 个会失败，原因与这些变化无关。"
+Not all of them fit here. See them all as JSON: 此处未能全部显示。以 JSON 查看全部
 Close: 关闭
 See the contract: 查看契约
 Proposed output schema: 建议的输出 schema

@@ -158,15 +158,17 @@ class Findings:
             if finding.state == "acknowledged":
                 transaction.audit(finding_id, "acknowledgement withdrawn")
             return transaction.change(findings, finding_id, state="open")
-        evidence = read_evidence(finding.detector, finding.evidence)
-        beginning = _beginning(evidence, at or transaction.now) | {"episode": finding.episode + 1}
-        finding = transaction.change(findings, finding_id, **beginning)
-        transaction.audit(finding_id, "reopened")
+        finding = self._begin_episode(transaction, finding, at or transaction.now)
         if finding.detector == dormant_rule.NAME:
             withdraw_ruling(transaction, finding.subject, finding_id)
         sync_ticket(transaction, finding)
         self._runs.begin(transaction, finding, "reopened")
         return finding
+
+    def _begin_episode(self, transaction: Transaction, finding: Row, now: datetime) -> Row:
+        beginning = _beginning(read_evidence(finding.detector, finding.evidence), now)
+        transaction.audit(finding.id, "reopened")
+        return transaction.change(findings, finding.id, **beginning | {"episode": finding.episode + 1})
 
     def _open(self, transaction: Transaction, report: Report, now: datetime) -> Row:
         finding = transaction.add(findings, **_new(report, now))
@@ -180,12 +182,14 @@ class Findings:
         is_news = extent != finding.extent and now >= finding.revised_at + UPDATE_INTERVAL
         if is_news:
             values |= {"extent": extent, "revision": finding.revision + 1, "revised_at": now}
-        # This runs every few seconds, and the samples can be megabytes, so only what differs is written.
+        # This runs every few seconds, and the samples can be a megabyte, so only what differs is written.
         changed = differing(finding, values)
         finding = transaction.change(findings, finding.id, **changed | {"as_of": now})
-        if changed.keys() - {"as_of"}:
-            sync_ticket(transaction, finding)
-        if is_news:
+        if changed.keys() - {"as_of"} and sync_ticket(transaction, finding):
+            # A change that no earlier ticket decided is new trouble, whatever was acknowledged or sent before.
+            finding = self._begin_episode(transaction, finding, now)
+            self._runs.begin(transaction, finding, "reopened")
+        elif is_news:
             transaction.audit(finding.id, "updated")
             self._runs.begin(transaction, finding, "updated")
         return finding

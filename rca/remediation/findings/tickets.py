@@ -5,24 +5,22 @@ from datetime import datetime
 
 import sqlalchemy as sa
 
-from rca.contracts.registry import ContractRegistry
+from rca.detectors import failure_spike
 from rca.model.errors import Conflict
 from rca.remediation.database import Database, Transaction
+from rca.remediation.findings.acceptance import apply_proposal, changes_of, narrowed, withdraw_proposal
 from rca.remediation.findings.life_cycle import Findings
-from rca.remediation.findings.ticket_sync import sync_ticket
+from rca.remediation.findings.ticket_sync import has_rejected_changes, sync_ticket, tickets_of
 from rca.remediation.records import ExternalLink, Ticket, TicketSummary
-from rca.remediation.tables import Row, as_record, deliveries, findings, matching, tickets
+from rca.remediation.tables import Row, as_record, deliveries, digest, findings, matching, tickets
 
 Recompute = Callable[[str, datetime | None], object]
 
 
 class Tickets:
-    def __init__(
-        self, database: Database, findings: Findings, contracts: ContractRegistry, recompute: Recompute
-    ) -> None:
+    def __init__(self, database: Database, findings: Findings, recompute: Recompute) -> None:
         self._database = database
         self._findings = findings
-        self._contracts = contracts
         self._recompute = recompute
 
     def items(
@@ -36,7 +34,7 @@ class Tickets:
         query = (
             sa.select(*(tickets.c[name] for name in TicketSummary.__struct_fields__))
             .where(*matching(tickets, state=state, kind=kind, finding_id=finding_id))
-            .order_by(tickets.c.state != "open", tickets.c.opened_at.desc(), tickets.c.id)
+            .order_by(tickets.c.state != "open", tickets.c.opened_at.desc(), tickets.c.number.desc(), tickets.c.id)
         )
         return self._database.records(query.limit(limit).offset(offset), TicketSummary)
 
@@ -44,26 +42,33 @@ class Tickets:
         ticket = self._database.require(tickets, ticket_id)
         linked = sa.select(deliveries).where(deliveries.c.finding_id == ticket.finding_id, deliveries.c.url != "")
         links = self._database.records(linked, ExternalLink)
-        return as_record(ticket, Ticket, links=links, **ticket.suggestion or {})
+        suggestion = ticket.suggestion or {}
+        # A ticket from an earlier release does not record which schema was registered.
+        suggestion = {"registered_schema": suggestion.get("current_schema")} | suggestion
+        return as_record(ticket, Ticket, links=links, version=_version(ticket), **suggestion)
 
-    def accept(self, ticket_id: str, actor: str = "api") -> Ticket:
+    def accept(self, ticket_id: str, version: str | None = None, actor: str = "api") -> Ticket:
         """Make the proposed schema the tool's contract, and resolve the finding."""
-        ticket = self._database.require(tickets, ticket_id)
-        if not ticket.suggestion:
-            raise Conflict(f"Ticket {ticket_id} proposes no schema, so there is nothing to accept. Close it instead.")
-        if ticket.state != "accepted":
-            _require_open(ticket)
-            # The contract comes first: after a crash here the ticket is still open, and can be accepted again.
-            self._update_contract(ticket)
-            with self._database.changing(actor) as transaction:
-                _set_state(transaction, ticket, "accepted")
-                self._findings.resolve_in(transaction, ticket.finding_id, "the proposed schema was accepted")
+        with self._database.changing(actor) as transaction:
+            ticket = transaction.require(tickets, ticket_id)
+            if not ticket.suggestion:
+                raise Conflict(
+                    f"Ticket {ticket_id} proposes no schema, so there is nothing to accept. Close it instead."
+                )
+            if is_new := ticket.state != "accepted":
+                _require_open(ticket)
+            _require_version(ticket, version)
+            if is_new:
+                self._accept(transaction, ticket, is_named=version is not None)
+        if is_new:
+            self._recompute(ticket.subject, ticket.first_seen)
         return self.get(ticket_id)
 
-    def close(self, ticket_id: str, wont_fix: bool = False, actor: str = "api") -> Ticket:
+    def close(self, ticket_id: str, wont_fix: bool = False, version: str | None = None, actor: str = "api") -> Ticket:
         """Closing resolves the finding. Won't-fix acknowledges it, since the trouble goes on."""
         with self._database.changing(actor) as transaction:
             ticket = transaction.require(tickets, ticket_id)
+            _require_version(ticket, version)
             state = "wont_fix" if wont_fix else "closed"
             if ticket.state != state:
                 if not (wont_fix and ticket.state == "closed"):
@@ -73,30 +78,58 @@ class Tickets:
         return self.get(ticket_id)
 
     def reopen(self, ticket_id: str, actor: str = "api") -> Ticket:
+        """Reopening an accepted ticket undoes it: the tool has its earlier schema again."""
         with self._database.changing(actor) as transaction:
             ticket = transaction.require(tickets, ticket_id)
+            if ticket.state == "accepted":
+                withdraw_proposal(transaction, ticket)
+                _allow_relapse_of_cured(transaction, ticket)
             if ticket.state != "open":
+                # A finding has one open ticket, so this one takes over the changes of any other.
+                for other in tickets_of(transaction, ticket.finding_id):
+                    if other.state == "open":
+                        _set_state(transaction, transaction.require(tickets, other.id), "closed")
                 _set_state(transaction, ticket, "open")
                 self._findings.reopen_in(transaction, ticket.finding_id)
                 sync_ticket(transaction, transaction.require(findings, ticket.finding_id))
+        if ticket.state == "accepted":
+            self._recompute(ticket.subject, ticket.first_seen)
         return self.get(ticket_id)
 
-    def _update_contract(self, ticket: Row) -> None:
-        # The schema applies from when the drift began, so that it judges the calls since. If a version was registered
-        # after that, the schema starts there instead, or that version would override it.
-        earlier = [
-            version.effective_from
-            for version in self._contracts.history(ticket.subject)
-            if "output_schema" in version.fields
-        ]
-        fields = {"output_schema": ticket.suggestion["proposed_schema"]}
-        start = max([ticket.first_seen, *(time for time in earlier if time <= self._database.clock())])
-        source = f"ticket {ticket.id}"
-        if not earlier:
-            # A field's first value covers all earlier calls, and old ones that differ would turn into failures.
-            self._contracts.put(ticket.subject, {"output_schema": None}, start, source)
-        registration = self._contracts.put(ticket.subject, fields, start, source)
-        self._recompute(ticket.subject, registration.since if registration.changed else start)
+    def _accept(self, transaction: Transaction, ticket: Row, is_named: bool) -> None:
+        if ticket.gained_breaking_change and not is_named:
+            raise Conflict(
+                f"A breaking change has joined ticket {ticket.id} since it was opened. Read it again, and give its "
+                "`version` when you accept it (`--version` on the command line)."
+            )
+        finding = transaction.require(findings, ticket.finding_id)
+        if "registered_schema" not in ticket.suggestion:
+            # An earlier release widened its proposals to fit every sample, also a masked or corrupt one.
+            suggestion = narrowed(ticket.suggestion, changes_of(ticket), finding.evidence["baseline"])
+            ticket = transaction.change(tickets, ticket.id, suggestion=suggestion)
+        apply_proposal(transaction, ticket)
+        _set_state(transaction, ticket, "accepted")
+        if has_rejected_changes(transaction, finding):
+            self._findings.acknowledge_in(transaction, finding.id)
+        else:
+            self._findings.resolve_in(transaction, finding.id, "the proposed schema was accepted")
+
+
+def _version(ticket: Row) -> str:
+    proposed = (ticket.suggestion or {}).get("proposed_schema")
+    return digest(sorted(change.identity() for change in changes_of(ticket)), proposed)
+
+
+def _require_version(ticket: Row, version: str | None) -> None:
+    if version not in (None, _version(ticket)):
+        raise Conflict(f"Ticket {ticket.id} has changed since you read it, so nothing was done. Read it again.")
+
+
+def _allow_relapse_of_cured(transaction: Transaction, ticket: Row) -> None:
+    """The failures that come back are old ones, which would not reopen an incident by themselves."""
+    for incident in transaction.rows(findings, detector=failure_spike.DETECTOR.name, subject=ticket.subject):
+        if incident.state == "resolved" and incident.last_seen >= ticket.first_seen:
+            transaction.change(findings, incident.id, no_relapse_until=incident.as_of)
 
 
 def _set_state(transaction: Transaction, ticket: Row, state: str) -> None:

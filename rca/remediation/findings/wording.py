@@ -11,7 +11,8 @@ from rca.remediation.tables import Row, storable
 JSON_LIMIT = 20_000
 
 
-def describe(finding: Row) -> str:
+def describe(finding: Row, suggestion: dict[str, Any] | None = None, note: str = "") -> str:
+    """A ticket that covers only some of the finding gives its own `suggestion`, and a `note` that says so."""
     evidence = read_evidence(finding.detector, finding.evidence)
     lines = [finding.summary, ""]
     if finding.state == "resolved":
@@ -24,7 +25,9 @@ def describe(finding: Row) -> str:
         if items:
             rest = [f"and {len(items) - MAX_LISTED} more"] if len(items) > MAX_LISTED else []
             lines += ["", f"{heading}:", *(f"- {item}" for item in items[:MAX_LISTED] + rest)]
-    if suggestion := finding.suggestion:
+    if note:
+        lines += ["", note]
+    if suggestion := suggestion or finding.suggestion:
         lines += ["", "Accept the built-in ticket, which holds the samples, to make this the tool's output schema."]
         lines += ["", "JSON Patch:", _json(suggestion["patch"])]
         lines += ["", "Proposed schema:", _json(suggestion["proposed_schema"])]

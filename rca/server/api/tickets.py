@@ -10,7 +10,12 @@ from rca.server.replies import Listing, documented, reply
 router = APIRouter(prefix="/api/v1", tags=["tickets"])
 
 
-class Closing(StrictBody):
+class Decision(StrictBody):
+    version: str | None = None
+    """The `version` of the ticket as you read it. If it has changed since, the answer is 409."""
+
+
+class Closing(Decision):
     wont_fix: bool = False
 
 
@@ -33,16 +38,18 @@ def get_ticket(service: ServiceDep, ticket_id: str) -> Response:
 
 
 @router.post("/tickets/{ticket_id}/accept", responses=documented(Ticket))
-def accept_ticket(service: ServiceDep, ticket_id: str) -> Response:
+def accept_ticket(service: ServiceDep, ticket_id: str, decision: Decision | None = None) -> Response:
     """Make the proposed schema the tool's contract, and resolve the finding."""
-    return reply(service.tickets.accept(ticket_id))
+    return reply(service.tickets.accept(ticket_id, (decision or Decision()).version))
 
 
 @router.post("/tickets/{ticket_id}/close", responses=documented(Ticket))
 def close_ticket(service: ServiceDep, ticket_id: str, closing: Closing | None = None) -> Response:
-    return reply(service.tickets.close(ticket_id, closing is not None and closing.wont_fix))
+    closing = closing or Closing()
+    return reply(service.tickets.close(ticket_id, closing.wont_fix, closing.version))
 
 
 @router.post("/tickets/{ticket_id}/reopen", responses=documented(Ticket))
 def reopen_ticket(service: ServiceDep, ticket_id: str) -> Response:
+    """Reopen the ticket and its finding. For an accepted ticket, this also restores the earlier schema."""
     return reply(service.tickets.reopen(ticket_id))

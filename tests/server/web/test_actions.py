@@ -59,8 +59,13 @@ def test_approving_a_step(story):
 
 def test_rejecting_and_accepting_a_schema(story):
     [ticket] = items(story, "tickets", kind="schema_update_suggestion")
-    for action, state in [("reject", "wont_fix"), ("reopen", "open"), ("accept", "accepted")]:
-        page = submit(story, f"/tickets/{ticket['id']}", action=action)
+    url = f"/tickets/{ticket['id']}"
+    version = story.http.get(f"/api/v1{url}").json()["version"]
+    assert story.http.get(url).text.count(f'name="version" value="{version}"') == 2
+    assert story.http.post(url, data={"action": "accept", "version": "old"}).status_code == 409
+    undone = [("accept", "accepted"), ("reopen", "open")]
+    for action, state in [("reject", "wont_fix"), ("reopen", "open"), *undone, ("accept", "accepted")]:
+        page = submit(story, url, action=action, version=version)
         assert page.html.count('<span class="added">') == 3
         assert items(story, "tickets", id=ticket["id"], state=state)
 

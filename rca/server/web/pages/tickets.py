@@ -1,15 +1,19 @@
 """Tickets, and the acceptance of a proposed schema."""
 
-from typing import Annotated, Literal
+from itertools import accumulate
+from typing import Annotated, Any, Literal
 
+import msgspec
 from fastapi import APIRouter, Form, Request, Response
 
-from rca.queries.contracts import schema_before
+from rca.detectors.schema_drift.evidence import OutputFieldChange
 from rca.server.dependencies import ServiceDep
 from rca.server.web.links import href
 from rca.server.web.page import ACTOR, page, redirect
 
 router = APIRouter(include_in_schema=False)
+
+SHOWN_BYTES = 200_000
 
 
 @router.get("/tickets")
@@ -20,21 +24,28 @@ def tickets_page(request: Request, service: ServiceDep) -> Response:
 @router.get("/tickets/{ticket_id}")
 def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Response:
     ticket = service.tickets.get(ticket_id)
-    finding = service.findings.get(ticket.finding_id)
-    before = schema_before(service.contracts, ticket)
-    return page(request, "ticket.html", ticket=ticket, finding=finding, before=before)
+    changes = msgspec.convert(ticket.changes if ticket.proposed_schema is not None else [], list[OutputFieldChange])
+    return page(request, "ticket.html", ticket=ticket, changes=changes, samples=_fitting(ticket.samples))
 
 
 @router.post("/tickets/{ticket_id}")
 def change_ticket(
-    service: ServiceDep, ticket_id: str, action: Annotated[Literal["accept", "reject", "close", "reopen"], Form()]
+    service: ServiceDep,
+    ticket_id: str,
+    action: Annotated[Literal["accept", "reject", "close", "reopen"], Form()],
+    version: Annotated[str | None, Form()] = None,
 ) -> Response:
     tickets = service.tickets
     match action:
         case "accept":
-            tickets.accept(ticket_id, actor=ACTOR)
+            tickets.accept(ticket_id, version, actor=ACTOR)
         case "reject" | "close":
-            tickets.close(ticket_id, wont_fix=action == "reject", actor=ACTOR)
+            tickets.close(ticket_id, action == "reject", version, actor=ACTOR)
         case "reopen":
             tickets.reopen(ticket_id, actor=ACTOR)
     return redirect(href("/tickets/", ticket_id))
+
+
+def _fitting(samples: list[Any]) -> list[Any]:
+    sizes = accumulate(len(msgspec.json.encode(sample)) for sample in samples)
+    return [sample for sample, size in zip(samples, sizes, strict=True) if size <= SHOWN_BYTES]

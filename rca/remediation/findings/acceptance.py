@@ -1,0 +1,99 @@
+"""Writes a ticket's proposal into its tool's contract, and takes it out again."""
+
+from collections.abc import Sequence
+from datetime import datetime
+from typing import Any
+
+import msgspec
+
+from rca.contracts.book import ContractVersion
+from rca.contracts.registry import fields_in_force, read_history, register
+from rca.detectors.schema_drift.evidence import FieldChange, InputFieldChange, OutputFieldChange
+from rca.detectors.schema_drift.proposal import allowing, patch_to, with_any_number
+from rca.model.errors import Conflict
+from rca.model.time import END_OF_TIME
+from rca.remediation.database import Transaction
+from rca.remediation.tables import Row
+
+_FIELD = "output_schema"
+
+
+def changes_of(ticket: Row) -> list[FieldChange]:
+    return [msgspec.convert(it, OutputFieldChange if "observed" in it else InputFieldChange) for it in ticket.changes]
+
+
+def narrowed(suggestion: dict[str, Any], changes: Sequence[Any], baseline: str) -> dict[str, Any]:
+    """The suggestion with a proposal that allows only these changes."""
+    declared = baseline == "declared"
+    current = suggestion["current_schema"] if declared else with_any_number(suggestion["current_schema"])
+    proposed = allowing(current, changes, suggestion["proposed_schema"])
+    patch = patch_to(proposed, current, declared)
+    return suggestion | {"current_schema": current, "proposed_schema": proposed, "patch": patch}
+
+
+def is_in_force(transaction: Transaction, ticket: Row) -> bool:
+    """Whether the ticket was accepted, and nobody has registered another output schema since."""
+    if ticket.state != "accepted":
+        return False
+    return any(version.source == _source(ticket) for version in _versions(transaction, ticket)[-1:])
+
+
+def apply_proposal(transaction: Transaction, ticket: Row) -> None:
+    """Allows the changes from when they began. Each version of the contract since then keeps its other terms."""
+    history, suggestion = _versions(transaction, ticket), ticket.suggestion
+    latest, proposed = _schema_at(history, END_OF_TIME), suggestion["proposed_schema"]
+    if latest and latest not in (suggestion.get("registered_schema"), suggestion["current_schema"], proposed):
+        raise Conflict(
+            f"The output schema of {ticket.subject} has changed since ticket {ticket.id} made its proposal. "
+            "Read the ticket again after the detectors' next run, which `rca detect` starts."
+        )
+    if not history:
+        # A field's first value covers all earlier calls, and old ones that differ would turn into failures.
+        _register(transaction, ticket, None, ticket.first_seen, _source(ticket))
+    changes: list[Any] = changes_of(ticket)
+    for time in _times_from(ticket.first_seen, history):
+        if (schema := _schema_at(history, time)) == latest:
+            _register(transaction, ticket, proposed, time, _source(ticket))
+        elif schema:
+            _register(transaction, ticket, allowing(schema, changes, proposed), time, _source(ticket))
+
+
+def withdraw_proposal(transaction: Transaction, ticket: Row) -> None:
+    """Brings back, for each time, the schema that was in force before the ticket was accepted."""
+    history = _versions(transaction, ticket)
+    if _schema_at(history, END_OF_TIME) != ticket.suggestion["proposed_schema"]:
+        raise Conflict(
+            f"The output schema of {ticket.subject} has changed again since ticket {ticket.id} was accepted. "
+            "Undo the later ticket first, or register the schema that you want."
+        )
+    before = history.copy()
+    while before and before[-1].source != _source(ticket):
+        before.pop()
+    if not before:
+        # The proposal was already in force when it was accepted, so the ticket registered nothing.
+        return
+    while before and before[-1].source == _source(ticket):
+        before.pop()
+    for time in _times_from(ticket.first_seen, history):
+        _register(transaction, ticket, _schema_at(before, time), time, f"{_source(ticket)} undone")
+
+
+def _versions(transaction: Transaction, ticket: Row) -> list[ContractVersion]:
+    return [version for version in read_history(transaction.connection, ticket.subject) if _FIELD in version.fields]
+
+
+def _schema_at(history: list[ContractVersion], time: datetime) -> Any:
+    return fields_in_force(history, time).get(_FIELD)
+
+
+def _times_from(start: datetime, history: list[ContractVersion]) -> list[datetime]:
+    """The start, and each later time at which a version would override one registered for the start."""
+    return sorted({start, *(version.effective_from for version in history if version.effective_from > start)})
+
+
+def _register(transaction: Transaction, ticket: Row, schema: Any, time: datetime, source: str) -> None:
+    register(transaction.connection, ticket.subject, {_FIELD: schema}, time, source)
+
+
+def _source(ticket: Row) -> str:
+    return f"ticket {ticket.id}"
