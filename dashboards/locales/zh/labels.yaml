@@ -112,6 +112,15 @@ Policy changed: 策略已变更
 Step done: 步骤已完成
 Step skipped: 步骤已跳过
 Step failed: 步骤失败
+Step approved: 步骤已批准
+Step rejected: 步骤已驳回
+Approval asked: 已请求批准
+Rule kept: 规则已保留
+Rule snoozed: 规则已暂缓
+Rule retired: 规则已停用
+Rule no longer kept: 规则不再保留
+Rule no longer snoozed: 规则不再暂缓
+Rule no longer retired: 规则不再停用
 Passed: 通过
 Weighted: 已调权
 # The language's own name, on the button that switches to it.
