@@ -3,11 +3,13 @@
 import re
 from collections.abc import Iterator
 
-from rca.masking.names import COLLECTIONS, Secrecy, secrecy
-from rca.masking.values import JUDGED, SCHEME, is_expression, is_no_word, is_secret, is_variable
+from rca.masking.names import COLLECTIONS, FOREIGN_PASSWORD, Secrecy, secrecy
+from rca.masking.nearby import secrets_nearby
+from rca.masking.values import JUDGED, SCHEME, echoes, is_expression, is_no_word, is_secret, is_variable
 
 _RARE_WORD = (
     r"pass[-_ ]?(?:w|phrase|code)|pwd|(?:root|bind)pw|(?:store|key|require|-)pass\b|masterauth|contrase|senha|secret"
+    r"|kennwort|wachtwoord|mot de passe|_pass\b|\b(?:pw|pass) is|[#,|] ?pass\b ?[|,'\"\\]|\bpass show"
     r"|credential|authorization|cookie|honeycomb-team|(?:seed|recovery)[-_ ]?phrase|(?:recovery|backup|auth)[-_ ]?code"
     r"|(?:api|access|private|subscription|account|signing|encryption|master|license|auth|shared)[-_. ]?key"
     r"|(?:access|refresh|auth|api|id|session|bearer|security|private|bot|csrf)[-_. ]?token|token (?:for|is|was)"
@@ -15,18 +17,26 @@ _RARE_WORD = (
 _SHORT_WORD_IN_PLACE = (
     r"(?:pass|_pw|psk)[\\\"' ]*[:=]|(?:pass|_pw)[\\\"' ,]+[\w@$!#]*[\d@$!#]|(?:pin|otp)(?:[\\\"' :=]| is )+\d{4}"
     r"|(?:[?&;\"]|u0026)(?:sig|signature|code|appid|key|token|auth|jwt)="
-    r"|(?:token|auth)\\*\": ?[\[{]|(?:tokens|keys)\\*\": ?[\[{]\s*\\*\""
+    r"|\bcreds\b|_signing\b|(?:token|auth)\\*\": ?[\[{]|(?:tokens|keys)\\*\": ?[\[{]\s*\\*\""
 )
 # These words are in most traces, so they are a hint only before a value that could be a key.
 _COMMON_WORD_AND_VALUE = (
-    r"(?:(?:token|key|auth|creds?|pw|\bpat|_pat|jwt|salt|hmac)s?(?:[-_]\w+)?|session|sess(?:ion)?id|\bsid|-signature)"
+    r"(?:(?:token|key|auth|creds?|pw|\bpat|_pat|jwt|salt|hmac)[s12]?(?:[-_]\w+)?|session|sess(?:ion)?id|\bsid|-signature)"
     r"(?:[\\\"'`*\] ]*(?:[:=>|]|[(,] ?\\*[\"']| is| was| for| to| provided)"
     r"(?:[\\\"'`*\[:=>|& -]|\\[nt]|\s|(?:str|string|value)\b)*|[\\\"' ]+)"
     r"(?:[\w.~+/=@!#$%^*-]{20}|[\w.~+/=@!#$%^*-]{4}[a-z_.-]*[\d+/@!#$%^*]|(?-i:[\w.~+/-]*[A-Z\d][\w.~+/-]{4}))"
 )
+_COMMON_WORD_AND_LATER_KEY = r"\b(?:token|key)\d?(?:[^\w\"]+\w+){0,5}[^\w\"]+[a-z\d+/]{24}"
 # JSON writers often escape these.
-_EAST_ASIAN_WORD = r"密码|口令|密钥|秘钥|令牌|パスワード|u5bc6|u53e3\\+u4ee4|u79d8\\+u94a5|u4ee4\\+u724c|u30d1\\+u30b9"
-NAME_HINT = rf"(?i:{_RARE_WORD}|{_SHORT_WORD_IN_PLACE}|{_COMMON_WORD_AND_VALUE})|_TOKENS?\b|{_EAST_ASIAN_WORD}"
+_OTHER_SCRIPTS = (
+    r"密码|口令|密钥|秘钥|令牌|パスワード|[пП]ароль|비밀번호|u5bc6|u53e3\\+u4ee4|u79d8\\+u94a5|u4ee4\\+u724c|u30d1\\+u30b9"
+    r"|u0440\\+u043e\\+u043b\\+u044c|ube44\\+ubc00"
+)
+NAME_HINT = (
+    rf"(?i:{_RARE_WORD}|{_SHORT_WORD_IN_PLACE}|{_COMMON_WORD_AND_VALUE}|{_COMMON_WORD_AND_LATER_KEY})"
+    rf"|_TOKENS?\b|{_OTHER_SCRIPTS}"
+)
+_FOREIGN_NAME = re.compile(rf"(?i:{FOREIGN_PASSWORD})(?![A-Za-z_])|[^\0-~]{{2}}")
 
 # Text that is cut short cannot be parsed, so quotes and new lines may still carry JSON's backslashes.
 _Q = r"(?:\\{0,15}+[\"'`]|&quot;)"
@@ -34,11 +44,11 @@ _NEWLINE = r"(?:\r?\n|\\{1,8}n)"
 _NAME_END = re.compile(r"(?:[\wñ.-]*\w)?(?i:(?: access)? (?:key|token|phrase|code)s?\b)?", re.ASCII)
 _NAME_START = re.compile(r"[\w.-]*", re.ASCII)
 _CLOSED = rf"(?:{_Q})?(?:\]|\[\d{{0,4}}\])?[*`]{{0,2}}"
-_TYPE = r"(?:\??: ?&?[A-Za-z][\w.\[\]<>|' ?]{0,30}?(?= =)|:str| string| ?\(\w{1,20}\))"
+_TYPE = r"(?:\??: ?&?[A-Za-z][\w.\[\]<>|' ?]{0,30}?(?= =)|:str| string| As String| ?\(\w{1,20}\))"
 # A list, or a YAML value that starts on the next line.
 _OPENING = rf"(?:\[\s{{0,40}}(?={_Q})|(?:[|>][-+]?)?[ \t]{{0,8}}{_NEWLINE}[ \t]{{1,40}}(?:- |(?![\w.-]{{1,80}}:)))"
 _WRAPPER = (
-    rf"(?:(?:[bru@]|SecretStr\(|Secret\(|String::from\(|\[\]byte\("
+    rf"(?:(?:[bru@]|SecretStr\(|Secret\(|String::from\(|\{{\s{{0,40}}{_Q}value{_Q}: ?|\[\]byte\("
     rf"|(?:process\.env\.|\$)\w{{1,60}} (?:\|\||\?\?) )(?={_Q}))"
 )
 _ASSIGNED = re.compile(
@@ -56,14 +66,14 @@ _LABELLED = re.compile(
 )
 _PAIRED = re.compile(
     r"(?i)(?:(?!(?<![/\"] )(?<!/)name|key\b|[}\[]|/>|\n\n|- )[\s\S]){0,100}?"
-    r"(?:(?:(?<![a-z])|(?<=parameter))(?:value|text|default)"
+    r"(?:(?:(?<![a-z])|(?<=parameter))(?:value|text|default|content)"
     rf"(?:{_Q})? {{0,20}}[:=] ?|--(?:value|body|secret-string)[ =]|<value>)|</key>{_NEWLINE}?\s{{0,40}}<string>"
 )
 # `set("password", ...)`, `setPassword(...)`, `locator("#password").fill(...)` and `getenv("PASSWORD") or ...`.
 _ARGUMENT = re.compile(
-    rf"(?:[\\\"'\]]{{0,8}}\)\.(?:fill|type|send_?[kK]eys|value ?=) ?\(?"
+    rf"(?:[\\\"'\]]{{0,8}}\)\.(?:fill|type|val|send_?[kK]eys|value ?=) ?\(?"
     rf"|(?P<second>[\\\"'\]]{{1,8}}, ?)|\(|{_Q}\) (?:or|\|\||\?\?) "
-    rf"|(?:{_Q})? (?:field |input |box )?with )(?={_Q})"
+    rf"|(?:{_Q})? (?:field |input |box )?with |{_Q}, with: )(?={_Q})"
 )
 # What stands between a name and its value in a sentence, a table or a command.
 _SAID = re.compile(
@@ -100,14 +110,17 @@ _ENTRY = rf"(?:{_Q})?(?P<name>[\w-]{{1,40}})(?:{_Q})?(?:: | = )"
 _FIRST_ENTRY = re.compile(rf"{_CLOSED} ?[:=](?: ?\{{\s{{0,40}}|{_NEWLINE} {{1,40}}){_ENTRY}")
 _NEXT_ENTRY = re.compile(rf"(?:,\s{{0,40}}|,?{_NEWLINE} {{1,40}}){_ENTRY}")
 _CUT = re.compile(r"[\w+/=.-]{8,}")
+_KIND_OF_KEY = re.compile(r"(?:recovery|unseal|consumer|app|application|integration|client|service|(?:my|our) \w+) $")
+# A name that was given a value on its own line announces no other.
+_STILL_OPEN = re.compile(r"[\\\"')]{0,20}(?:\r?\n|\\n)|string\(\d|\w{1,40} / ")
 _QUERY = ("?", "&", "&amp;", "u0026")
 _ONLY_IN_QUERIES = re.compile(r"(?i)key|sig|signature|appid|code")
 
 
 def name_around(text: str, start: int) -> tuple[int, int]:
     """The whole name that a hint starting at `start` is part of."""
-    if not text[start].isascii():
-        return start, start + (5 if text[start] == "パ" else 2)
+    if foreign := _FOREIGN_NAME.match(text, start):
+        return foreign.span()
     start += text[start] in '?&;"'
     ahead = _NAME_END.match(text, start)
     behind = _NAME_START.match(text[max(0, start - 80) : start][::-1])
@@ -121,18 +134,36 @@ def name_around(text: str, start: int) -> tuple[int, int]:
 def secrets_named(text: str, start: int, end: int) -> Iterator[tuple[int, int]]:
     """Where the values are that the name between `start` and `end` is given."""
     name, before = text[max(start, end - 80) : end], text[max(0, start - 120) : start]
-    in_query = before.endswith(_QUERY)
     phrase = re.search(r"(?:[A-Za-z]+ ){1,2}$", before[-24:]) if name.isalpha() else None
     level = secrecy(name)
     if phrase and (level <= Secrecy.LIKELY or name.lower() == "pass"):
         # "API key" and "page token" are names, but "the key" says no more than "key".
         level = secrecy(phrase[0] + name)
-        level = Secrecy.POSSIBLE if level == Secrecy.KEY and name == "key" else level
+        level = (
+            Secrecy.PASSWORD
+            if name in ("pw", "pass") and phrase[0].endswith(("the ", "my ", "root ", "admin "))
+            else level
+        )
+        if level == Secrecy.KEY and name == "key" and not _KIND_OF_KEY.search(phrase[0].lower()):
+            level = Secrecy.POSSIBLE
     is_cookie = name.lower() in ("session", "sid") and (text.startswith("=", end) or _LABELLED.search(before[-20:]))
-    if is_cookie or (in_query and _ONLY_IN_QUERIES.fullmatch(name)):
+    if is_cookie or (before.endswith(_QUERY) and _ONLY_IN_QUERIES.fullmatch(name)):
         level = Secrecy.LIKELY
-    if not level:
+    if level == Secrecy.POSSIBLE and re.search(r"(?i)(?:user(?:name)?|login)\W+[\w.@-]+\W+$", before[-60:]):
+        level = Secrecy.KEY
+    if not level or (before.endswith("{") and text.startswith("}", end)):
         return
+    given = list(_given(text, start, end, name, before, level))
+    is_spoken = level > Secrecy.POSSIBLE or re.search(r"(?i)\b(?:your|my|this|s the|new) $", before[-12:])
+    sign = _ASSIGNED.match(text, end)
+    if not given and is_spoken and (not sign or (not sign["opening"] and _STILL_OPEN.match(text, sign.end()))):
+        level = Secrecy.PASSWORD if name.lower().endswith("pass") else max(level, Secrecy.KEY)
+        yield from secrets_nearby(text, start, end, level)
+    yield from given
+
+
+def _given(text: str, start: int, end: int, name: str, before: str, level: Secrecy) -> Iterator[tuple[int, int]]:
+    in_query = before.endswith(_QUERY)
     if name.lower().endswith(COLLECTIONS) and (entry := _FIRST_ENTRY.match(text, end)):
         yield from _entries(text, name, entry)
     elif assigned := _ASSIGNED.match(text, end):
@@ -168,7 +199,7 @@ def _value(text: str, at: int, whole: bool = False) -> re.Match[str] | None:
     if quoted := _VALUES[0][whole].match(text, at):
         # The quote in `input("Password: ")` closes a string.
         is_cut = quoted.end() == len(text) or len(quoted["value"]) >= JUDGED // 2 or _CUT.fullmatch(quoted["value"])
-        is_code = re.match(r"\s|[+.,;)\]}%](?:.*\s|\W*$|[\w$]+[+.]$)", quoted["value"])
+        is_code = re.match(r"\s|[+.,;)\]}%](?:.*(?:\s|\\n)|\W*$|[\w$]+[+.]$)", quoted["value"])
         return quoted if (quoted["closed"] or is_cut) and not is_code else None
     return _VALUES[1][whole].match(text, at)
 
@@ -197,7 +228,7 @@ def _content(value: re.Match[str], in_query: bool = False) -> str:
 
 def _is_assigned_secret(name: str, before: str, level: Secrecy, assigned: re.Match[str], value: re.Match[str]) -> bool:
     content, text = _content(value), value.string
-    if name == "code" and len(content) < 16:
+    if (name == "code" and len(content) < 16) or (_is_quoted(value) and echoes(name, content)):
         return False
     if before.endswith(_QUERY) and assigned[0] == "=" and len(content) >= 8 and content.isalnum():
         return True
@@ -250,7 +281,7 @@ def _beside(text: str, end: int, name: str, before: str, level: Secrecy) -> re.M
     if not (said := _SAID.match(text, end)) or not (value := _value(text, said.end())):
         return None
     content, is_next = _content(value), said[0].isspace()
-    if not _is_quoted(value) and (is_expression(content) or re.match(r"--?[a-z-]+$|[\w.-]+=[^=]", content)):
+    if not _is_quoted(value) and (is_expression(content) or re.match(r"--?[a-z-]+$|\(?[\w.-]+=[^=]", content)):
         return None
     is_sure = bool(
         (is_next and name.startswith("-") and not _ABOUT_AN_OPTION.fullmatch(content))

@@ -17,10 +17,11 @@ class Secrecy(IntEnum):
     PASSWORD = 6
 
 
+FOREIGN_PASSWORD = "contraseña|senha|kennwort|wachtwoord|mot.de.passe|[пП]ароль|비밀번호|密码|口令|パスワード"
 _PASSWORD = (
     "pass_?(?:word|phrase|code)|passw(?:or)?[dt]|pwd|(?:require|store|key"
     "|ssh|db)pass|(?:root|bind)pw|masterauth|(?:seed|recovery)_?phrase"
-    "|contraseña|senha|密码|口令|パスワード"
+    f"|{FOREIGN_PASSWORD}"
 )
 _SECRET = (
     "secret|psk|authorization|cookie|密钥|秘钥|令牌|(?:access|refresh"
@@ -33,7 +34,7 @@ _WORD = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[a-zñ]+|\d+|[^\W\dA-Za-z_]+")
 _KEYWORD = re.compile(
     rf"(?:(?P<PASSWORD>{_PASSWORD}|(?:db|smtp|mail|redis|user"
     rf"|admin|proxy|root)_pass)|(?P<SECRET>{_SECRET}|\bpass|_pass)"
-    r"|(?P<LIKELY>token|credential|(?:\b|_)(?:o?auth|cred|pw|pat|jwt|bearer|salt|hmac|appkey|phpsessid|jsessionid)"
+    r"|(?P<LIKELY>token|credential|(?:\b|_)(?:o?auth|cred|pw|pat|jwt|bearer|salt|hmac|signing|appkey|phpsessid|jsessionid)"
     r"|connect_sid|honeycomb_team|(?:amz|goog)_signature|(?:recovery|backup|auth|authorization)_code)"
     r"|(?P<KEY>_key)|(?P<POSSIBLE>\bkey|(?:\b|_)session)|(?P<PIN>(?:\b|_)(?:pin|t?otp)))(?P<plural>s)?(?![a-z])"
 )
@@ -42,9 +43,9 @@ _OTHER_MEANING = re.compile(
     r"|starting|idempotency|request|cancel|cancellation|max|input|output|prompt|completion|total|stop|[be]os|pad|unk"
     r"|special|base|quote|from|to|design)_?tokens?$"
     r"|(?:public|pub|publishable|site|host|cache|idempotency|dedup|dedupe|partition|sort|range|hash|row|shard|foreign"
-    r"|unique|object|s_3|file|blob|bucket|storage_object|issue|project|parent|space|routing|group|lookup|message|item"
+    r"|unique|object|s_3|file|blob|bucket|storage_object|issue|project|parent|space|group|lookup|message|item"
     r"|record|entity|translation|i_18_n|label|tag|field|flag|feature|lock|redis_cache|start|evaluated|next|kms|map"
-    r"|correlation|trace|task|job|event|resource|asset|image|query|index|parameter|attribute|metric|websocket)_keys?$"
+    r"|correlation|trace|task|job|event|resource|asset|image|query|index|parameter|attribute|metric|websocket|password)_keys?$"
     r"|(?:boarding|first|second|single|multi|day|season|render|low|high|tests?|checks?)_pass$"
     r"|(?:^|_)(?:has|is|use|requires|needs|enable|allow|show"
     r"|forgot|min|max|num|hashed|existing|fortune)_(?:api_)?[a-z]+$"
@@ -57,6 +58,10 @@ _DESCRIBING = re.compile(
     r"|updated|enabled|status|state|error|message|reason|hash|digest|sha|fingerprint|thumbprint|checksum|prefix|suffix"
     r"|last|user|username|email|owner|issuer|audience|address|symbol|attempt|strength|stdin|selector|alias|score|number"
     r"|code|properties|consent|uuid|link|prompt)s?(?![a-z])"
+)
+# `resetPassword` names an action, a route or a label more often than a password.
+_ACTION = re.compile(
+    r"(?:reset|change|generate|update|hide|toggle|invalid|wrong|enter|copy|key|label|btn|error|field|param)_pass"
 )
 _STILL_THE_SECRET = re.compile(
     r"(?:_(?:\d+|v|value|string|text|plain|raw|data|base|b|hex|confirm|confirmation|again|repeat|old|new|current|input"
@@ -85,6 +90,8 @@ def _secrecy(name: str) -> Secrecy:
         level = next(level for level in list(Secrecy)[1:] if match[level.name])
         is_plain = not match["plural"] and _STILL_THE_SECRET.fullmatch(joined, match.end())
         levels.append(level if is_plain else min(level, Secrecy.LIKELY))
+    if _ACTION.match(joined):
+        return min(max(levels), Secrecy.LIKELY)
     # The name of an environment variable is chosen with more care than a field's.
     if re.fullmatch(r"[A-Z\d_]+_(?:TOKENS?|PW|PASSWORD_\w+)", name):
         return max(*levels, Secrecy.SECRET)

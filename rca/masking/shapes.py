@@ -19,6 +19,7 @@ _PREFIXED = (
     r"|AT[AC]TT[\w=-]{30,}|ATBB\w{24}|AKCp\w{40}|sl\.[\w.-]{60,}"
     r"|EAA[A-Za-z\d]{60}|sq[apu]_[\da-f]{40}|ops_eyJ[\w+/=]{30,}"
     r"|FlyV1 fm\d\w?_[\w+/=,]{30,}|fo1_[\w-]{30}|AGE-SECRET-KEY-1\w{20}"
+    r"|(?:\$(?:2[abxy]|[156y]|apr1|argon2i?d?|scrypt|pbkdf2[\w-]*)|pbkdf2_sha\d+|SCRAM-SHA-256)\$[\w$./+=,:]{24,}"
     r"|dt0c01\.\w{24}\.\w{20}|eyJ[\w-]{8,}\.[\w-]{8,}\.(?:[\w-]*\.[\w-]+\.)?|bot\d{6,12}:[\w-]{30}|\d{8,10}:AA[\w-]{30}"
 )
 # Taking the rest of the word also means that no part of it is searched twice.

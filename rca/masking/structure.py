@@ -11,14 +11,14 @@ import msgspec
 from rca.masking.names import COLLECTIONS, Secrecy, secrecy
 from rca.masking.shapes import SHAPE
 from rca.masking.text import has_hint, without_credentials
-from rca.masking.values import is_secret
+from rca.masking.values import echoes, is_secret
 from rca.model.spans import MASK
 
 _PARTS = frozenset(("key", "value", "token", "pass", "line1", "line2", "line_1", "line_2", "number"))
 """Fields that say nothing themselves, and are whatever the object around them is."""
 _CONTENT = re.compile(r"(?i)(?:parameter|string|secret|option)?_?value|text|input_text|keys")
 _LABEL = re.compile(
-    r"(?i)(?:parameter|field|option|header|input)?_?(?:name|key|type)|id|field|label|header|selector|css|xpath|locator"
+    r"(?i)(?:parameter|field|option|header|input|key)?_?(?:name|key|type)|id|field|label|header|selector|css|xpath|locator"
     r"|element|target|placeholder"
 )
 _HEADER = re.compile(r"(?i)(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+|api-key")
@@ -60,8 +60,12 @@ class Masker:
                         return label
                     if "password" in label.lower() and re.fullmatch("selector|css|xpath|locator|element", str(field)):
                         return "password"
+                    if key == "value" and re.fullmatch("key[12]|primary|secondary", label):
+                        return "account_key"
                     if key == "value" and self._is_hidden(label, "word"):
                         return label
+        if key == "key" and ("username" in holder or "login" in holder):
+            return "user_key"
         if key in _PARTS and self._is_hidden(outer, "word"):
             return outer
         if secrecy(outer) < Secrecy.KEY or secrecy(key) >= Secrecy.LIKELY:
@@ -112,7 +116,7 @@ class Masker:
 def is_credential(name: str, value: object) -> bool:
     level = secrecy(name)
     if isinstance(value, str):
-        return bool(level) and is_secret(value, level)
+        return bool(level) and is_secret(value, level) and not echoes(name, value)
     return level == Secrecy.PASSWORD
 
 

@@ -119,6 +119,27 @@ await page.fill('#password', '§')
 page.getByLabel('Password').fill('§')
 driver.find_element(By.ID, "password").send_keys("§")
 Type "§" into the password field
+$ printenv DB_PASSWORD¶§
+Your one-time password is¶¶    §¶¶It expires in 10 minutes.
+- textbox "Password" [ref=e5]: §¶- button "Sign in"
+Agent: What is the password?¶Customer: it's §
+Assistant: Which password should I use?¶User: §
+child.expect('Password:')¶child.sendline('§')
+A temporary password is generated for root@localhost: §
+I tried § as the password
+Default login: admin / §
+| Host | Login | Password |¶|---|---|---|¶| nas | admin | § |
+login,password,role¶ann,other99x,dev¶bob,§,admin
+USER   PASSWORD   ROLE¶ann    §   admin
+INSERT INTO users (name, password) VALUES ('ann', '§');
+new mysqli("localhost", "shop_user", "§", "shop");
+ssh.connect('10.0.0.4', 22, 'deploy', '§')
+ds.getConnection("app", "§");
+twine upload -u ann -p § dist/*
+net use Z: /user:ann §
+echo "§" > /run/secrets/db_password
+Mot de passe : §
+Пароль: §
 """)
 
 KEYS = [drawn(32, HEX), drawn(40), drawn(20) + "/" + drawn(10) + "+" + drawn(11) + "="]
@@ -168,6 +189,15 @@ The API key for staging is §
 -----BEGIN PGP PRIVATE KEY BLOCK-----¶¶§¶=abcd¶-----END PGP PRIVATE KEY BLOCK-----
 -----BEGIN RSA PRIVATE KEY-----¶Proc-Type: 4,ENCRYPTED¶DEK-Info: AES-128-CBC,00¶¶§¶-----END RSA PRIVATE KEY-----
 PuTTY-User-Key-File-3: ssh-rsa¶Private-Lines: 1¶§¶Private-MAC: 00
+$ gh auth token¶§
+Client secret¶¶§
+I rotated the secret, the new one is §
+name;token;scope¶ci;§;read
+{"username": "ann", "key": "§"}
+routing_key: §
+Recovery key: §
+cargo login §
+AzureKeyCredential("§")
 """)
 
 _PREFIXES = """
@@ -177,6 +207,8 @@ ATATT3 PMAK- glsa_ sb_secret_ tskey-auth- dp.pt.
 """
 SHAPED = [
     *(prefix + drawn(40) for prefix in _PREFIXES.split()),
+    "$2b$12$" + drawn(53),
+    "$6$" + drawn(16) + "$" + drawn(86),
     "dapi" + drawn(32, HEX),
     "SG." + drawn(22) + "." + drawn(43),
     "123456789:AA" + drawn(33),
@@ -302,4 +334,29 @@ The file must start with -----BEGIN PRIVATE KEY----- and be in PEM format
 {"properties": {"api_key": {"type": "string", "description": "Your API key", "minLength": 32}}}
 {"name": "password", "in": "query", "required": true, "schema": {"type": "string", "format": "password"}}
 {"properties": {"password": {"title": "Password", "maxLength": 64, "pattern": "^[A-Za-z0-9]{8,}$"}}}
+login(email: String!, password: String!): AuthPayload
+'password' => 'required|string|min:8',
+"generate-password": "^1.7.1", "cookie": "~0.6.0"
+password: ((db.password))
+"DbPassword": "@Microsoft.KeyVault(SecretName=db)"
+gcloud secrets versions access latest --secret=webhook-prod
+REFRESH_TOKEN = "refresh_token"
+const RESET_PASSWORD = 'auth/RESET_PASSWORD';
+{"password": "Mot de passe", "apiKey": "API Key"}
+- textbox "Password" [ref=e5]¶- link "Forgot password?" [ref=e6]
+Set-Cookie: locale=en-GB; Path=/; Max-Age=31536000
+Cache restored from key: Linux-pip-9b74c9897bac770ffc029102a200c5de
+gpg --recv-keys 0A1B2C3D4E5F60718293A4B5C6D7E8F901234567
+private_key: ed25519.Ed25519PrivateKey,
+Store the password as PBKDF2-SHA256
+"{user}:{password}@{host}"
+Token refresh failed, request id 9b74c9897bac770ffc029102a200c5de
+Agent: Do you remember your password?¶Customer: no, my booking is XK42PQ
+Password:¶Login incorrect
+| Setting | Password |¶|---|---|¶| Rotation | yearly |
+user,password_changed,role¶ann,2026-01-01,admin
+boto3.client("route53", "us-east-1")
+mysql -u app -p shop2024
+mkdir -p Build2026
+sshpass -p "$SSH_PASS" scp a.tgz deploy@web1:/tmp/
 """)

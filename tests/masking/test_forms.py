@@ -111,3 +111,16 @@ def test_a_value_that_can_be_split_in_many_ways_is_still_judged(piece):
 def test_a_secret_between_a_command_and_its_password_is_masked_too():
     masked = mask_credentials("curl -x http://ann:hunter22@proxy:80 example.com -u bob:swordfish")
     assert masked == f"curl -x http://ann:{MASK}@proxy:80 example.com -u bob:{MASK}"
+
+
+@pytest.mark.parametrize("form", ["password: §", '{"password": "§"}', 'DB_PASSWORD = "§"', "user,password\nann,§"])
+@pytest.mark.parametrize("word", ["sunshine", "dragon", "letmein"])
+def test_a_plain_word_under_a_clear_name_is_masked(form, word):
+    assert word not in stored([form.replace("§", word)])[0]
+
+
+def test_every_row_of_every_secret_column_is_masked():
+    rows = [f"ann{n},Maple{n}00x,9b74c9897bac770f{n},dev" for n in range(50)]
+    masked = [f"ann{n},{MASK},{MASK},dev" for n in range(50)]
+    header = "user,password,api_key,role"
+    assert stored(["\n".join([header, *rows])]) == ["\n".join([header, *masked])]
