@@ -60,8 +60,8 @@ class Client:
     def post(self, path: str, json: Any = None, **params: Any) -> Any:
         return self._json("POST", path, params, json=json)
 
-    def put(self, path: str, json: Any) -> Any:
-        return self._json("PUT", path, {}, json=json)
+    def put(self, path: str, json: Any, **params: Any) -> Any:
+        return self._json("PUT", path, params, json=json)
 
     def delete(self, path: str) -> Any:
         return self._json("DELETE", path, {})
@@ -126,6 +126,17 @@ class Client:
         """Each tool's calls, failures, baseline and latency."""
         reply = self.get("/api/v1/tool-health", from_=start, to=end)
         return _frame(reply["items"], ["tool", "calls", "failures"])
+
+    def contract(self, tool: str, service: str | None = None, environment: str | None = None) -> dict[str, Any]:
+        """The contract that judges a tool's calls in a service and an environment."""
+        return dict(self.get(f"/api/v1/tools/{quote(tool, safe='')}", service=service, environment=environment))
+
+    def register(
+        self, tool: str, fields: Mapping[str, Any], service: str | None = None, environment: str | None = None
+    ) -> dict[str, Any]:
+        """Register a contract's fields for a service, an environment, both, or whoever has none of their own."""
+        path = f"/api/v1/tools/{quote(tool, safe='')}"
+        return dict(self.put(path, dict(fields), service=service, environment=environment))
 
     def findings(self) -> "pd.DataFrame":
         return _frame(self.get("/api/v1/findings")["items"], ["id", "detector", "subject", "state", "evidence"])

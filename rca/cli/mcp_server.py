@@ -114,9 +114,15 @@ def build_server(client: Client) -> MCPServer[None]:
         return _shortened(get("tool-health", last=last, from_=start, to=end, where=where))
 
     @read_only
-    def get_contract(tool: str) -> dict[str, Any]:
+    def get_contract(
+        tool: str,
+        service: Annotated[
+            str | None, Field(description="Needed if several services have a tool of this name.")
+        ] = None,
+        environment: Annotated[str | None, Field(description="Such as production or staging.")] = None,
+    ) -> dict[str, Any]:
         """A tool's input and output schemas, deadline and checks, with their history."""
-        return _shortened(get("tools", tool))
+        return _shortened(get("tools", tool, service=service, environment=environment))
 
     @read_only
     def get_ticket(ticket_id: str) -> dict[str, Any]:

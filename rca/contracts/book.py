@@ -2,11 +2,12 @@
 
 from bisect import bisect_right
 from collections.abc import Iterable
-from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
 
+from rca.contracts.versions import EVERYONE, ContractVersion, ToolHistory, periods
+from rca.model.deployment import Deployment
 from rca.model.text import to_json
 from rca.model.time import clamped, nanoseconds
 
@@ -35,41 +36,6 @@ class Contract(Struct, frozen=True):
 NO_CONTRACT = Contract()
 
 
-class ContractVersion(Struct, frozen=True):
-    """One registration. `fields` holds only what it gave; None withdraws a field."""
-
-    tool: str
-    version: int
-    effective_from: datetime
-    recorded_at: datetime
-    source: str
-    fields: dict[str, Any]
-
-
-class ContractPeriod(Struct, frozen=True):
-    """The fields in force from a version's `effective_from` until the next period."""
-
-    version: ContractVersion
-    fields: dict[str, Any]
-
-
-def periods(versions: Iterable[ContractVersion]) -> list[ContractPeriod]:
-    """Resolve each field separately. The first period has each field's first value, and covers all earlier time."""
-    registered = sorted(versions, key=lambda version: version.version)
-    fields: dict[str, Any] = {}
-    changes = []
-    for version in registered:
-        changes.append(
-            ContractPeriod(version, {name: value for name, value in version.fields.items() if name in fields})
-        )
-        fields = version.fields | fields
-    resolved = [ContractPeriod(version, fields) for version in registered[:1]]
-    for change in sorted(changes, key=lambda change: change.version.effective_from):
-        fields = fields | change.fields
-        resolved.append(ContractPeriod(change.version, fields))
-    return resolved
-
-
 def contract_of(fields: dict[str, Any]) -> Contract:
     given = {name: value for name, value in fields.items() if value is not None}
     for name in ("input_schema", "output_schema"):
@@ -88,15 +54,18 @@ class ContractBook:
         by_tool: dict[str, list[ContractVersion]] = {}
         for version in versions:
             by_tool.setdefault(version.tool, []).append(version)
-        self._timelines: dict[str, tuple[list[int], list[Contract]]] = {}
-        for tool, history in by_tool.items():
-            resolved = periods(history)
-            starts = [nanoseconds(clamped(period.version.effective_from)) for period in resolved[1:]]
-            self._timelines[tool] = starts, [contract_of(period.fields) for period in resolved]
+        self._timelines: dict[str, dict[Deployment, tuple[list[int], list[Contract]]]] = {}
+        for tool, own in by_tool.items():
+            history, timelines = ToolHistory(own), self._timelines.setdefault(tool, {})
+            for place in history.places():
+                resolved = periods(history.covering(place))
+                starts = [nanoseconds(clamped(period.version.effective_from)) for period in resolved[1:]]
+                timelines[place] = starts, [contract_of(period.fields) for period in resolved] or [NO_CONTRACT]
 
-    def at(self, tool: str, time_ns: int) -> Contract:
-        timeline = self._timelines.get(tool)
-        if timeline is None:
+    def at(self, tool: str, time_ns: int, deployment: Deployment = EVERYONE) -> Contract:
+        timelines = self._timelines.get(tool)
+        if timelines is None:
             return NO_CONTRACT
-        starts, contracts = timeline
+        place = next(filter(timelines.__contains__, deployment.widening)) if len(timelines) > 1 else EVERYONE
+        starts, contracts = timelines[place]
         return contracts[bisect_right(starts, time_ns)]

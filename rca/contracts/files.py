@@ -10,6 +10,7 @@ import re2
 from msgspec import UNSET, Meta, Struct, UnsetType
 
 from rca.contracts.schemas import require_schema
+from rca.model.deployment import Deployment, checked_deployment
 from rca.model.errors import BadInput, TooLarge
 from rca.spelling import near_miss
 from rca.yaml_files import read_yaml
@@ -22,6 +23,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _QUIET = re2.Options()
 _QUIET.log_errors = False
 _FOREIGN_NAMES = {"inputSchema": "input_schema", "parameters": "input_schema", "outputSchema": "output_schema"}
+_PLACE = ("service", "environment")
 _SWITCHES = (
     *("detect_errors", "additionalProperties", "unevaluatedProperties", "additionalItems", "uniqueItems"),
     *("deprecated", "nullable", "readOnly", "writeOnly"),
@@ -59,13 +61,14 @@ class WrittenContract(Struct, forbid_unknown_fields=True):
     detect_errors: bool | UnsetType | None = UNSET
 
 
-_FIELDS = (*WrittenContract.__struct_fields__, "name", "effective_from", *_FOREIGN_NAMES)
+_FIELDS = (*WrittenContract.__struct_fields__, "name", "effective_from", *_PLACE, *_FOREIGN_NAMES)
 
 
 class FiledContract(Struct, frozen=True):
     tool: str
     fields: dict[str, Any]
     effective_from: datetime | None = None
+    deployment: Deployment = Deployment()
 
 
 def checked_fields(tool: str, fields: dict[str, Any]) -> dict[str, Any]:
@@ -104,9 +107,12 @@ def read_contracts(path: Path) -> list[FiledContract]:
     """Read our YAML, an MCP `tools/list` reply, or an OpenAI or Anthropic tools array. One mistake refuses it all."""
     document = _document(path)
     try:
-        contracts = [_filed(entry) for entry in _entries(document)]
+        shared = document if isinstance(document, dict) and "tools" in document else {}
+        place = {key: shared.get(key) for key in _PLACE}
+        contracts = [_filed(entry, place) for entry in _entries(document)]
         # JSON Schema skips a keyword that it does not know. Programs write the JSON files, with keywords of their own.
         if path.suffix.lower() != ".json":
+            _refuse_near_misses(shared, _PLACE, "The file")
             for contract in contracts:
                 keys = {key for schema in _schemas(contract.fields) for key in _keywords_in(schema)}
                 own = (key for key in sorted(keys) if not key.startswith("x-"))
@@ -159,7 +165,7 @@ def _entries(document: Any) -> list[Any]:
         document = document["result"]
     if isinstance(document, dict):
         # A saved request or reply has other keys beside its tools, but a contract's field is misplaced there.
-        misplaced = [key for key in document if key in _FIELDS and key not in ("name", "description")]
+        misplaced = [key for key in document if key in _FIELDS and key not in ("name", "description", *_PLACE)]
         if misplaced and "tools" in document:
             raise BadInput(f"`{misplaced[0]}` stands beside `tools`. Indent it under its tool.")
         document = document.get("tools", [document] if "name" in document else None)
@@ -175,7 +181,7 @@ def _is_built_in(entry: Any) -> bool:
     return isinstance(entry, dict) and entry.get("type", "function") != "function" and "name" not in entry
 
 
-def _filed(entry: Any) -> FiledContract:
+def _filed(entry: Any, place: dict[str, Any]) -> FiledContract:
     if isinstance(entry, dict) and isinstance(entry.get("function"), dict):
         entry = {"type": "function", **entry, **entry["function"]}
     if not isinstance(entry, dict) or not isinstance(entry.get("name"), str):
@@ -183,10 +189,14 @@ def _filed(entry: Any) -> FiledContract:
     _refuse_near_misses(entry, _FIELDS, f"The contract of {entry['name']}")
     fields = {_FOREIGN_NAMES.get(key, str(key)): value for key, value in entry.items()}
     tool, effective_from = fields.pop("name"), fields.pop("effective_from", None)
+    names = [fields.pop(key, shared) for key, shared in place.items()]
+    if not all(isinstance(name, str | None) for name in names):
+        raise BadInput(f"The service and environment of {tool} must each be one name. Put a number in quotes.")
+    deployment = checked_deployment(*(name or "" for name in names))
     # Other formats have keys that mean nothing here. In ours, an unknown key is a typing mistake.
     if not {*_FOREIGN_NAMES, "type", "cache_control"}.isdisjoint(entry):
         fields = {key: fields[key] for key in WrittenContract.__struct_fields__ if fields.get(key) is not None}
-    return FiledContract(tool, checked_fields(tool, fields), _instant(tool, effective_from))
+    return FiledContract(tool, checked_fields(tool, fields), _instant(tool, effective_from), deployment)
 
 
 def _instant(tool: str, written: Any) -> datetime | None:

@@ -3,19 +3,22 @@
 import logging
 from contextlib import suppress
 from datetime import UTC, datetime
-from itertools import pairwise
+from itertools import groupby, pairwise
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import sqlalchemy as sa
 from msgspec import Struct
+from msgspec.structs import asdict, replace
 
-from rca.contracts.book import ContractBook, ContractVersion, periods
+from rca.contracts.book import ContractBook
 from rca.contracts.files import FiledContract, checked_fields, contract_paths, read_contracts
+from rca.contracts.versions import CODE, EVERYONE, ContractVersion, ToolHistory, fields_in_force, periods
+from rca.model.deployment import Deployment, checked_deployment
 from rca.model.errors import BadInput
 from rca.model.time import END_OF_TIME, EPOCH, nanoseconds
 from rca.storage.dirty import Sweep, add_sweep
+from rca.storage.selection import Selection
 from rca.storage.state import UtcDateTime, metadata
 from rca.watching import FileWatcher
 
@@ -30,11 +33,9 @@ VERSIONS = sa.Table(
     sa.Column("recorded_at", UtcDateTime, nullable=False),
     sa.Column("source", sa.String, nullable=False),
     sa.Column("fields", sa.JSON, nullable=False),
+    sa.Column("service", sa.String, primary_key=True),
+    sa.Column("environment", sa.String, primary_key=True),
 )
-
-
-CODE = "code"
-"""The `source` of a contract that an agent's code registers, which it does at every start."""
 
 
 class Registration(Struct, frozen=True):
@@ -42,6 +43,8 @@ class Registration(Struct, frozen=True):
     changed: bool
     since: datetime | None
     """From when calls have to be judged again; None for all of the tool's history."""
+    spared: tuple[Deployment, ...] = ()
+    """Those within its reach for whom it changes nothing, because they have their own contract."""
 
 
 class ContractChange(Struct, frozen=True):
@@ -63,39 +66,51 @@ class ContractRegistry:
         return list(self._refusals.values())
 
     def put(
-        self, tool: str, fields: dict[str, Any], effective_from: datetime | None = None, source: str = "api"
+        self,
+        tool: str,
+        fields: dict[str, Any],
+        effective_from: datetime | None = None,
+        source: str = "api",
+        deployment: Deployment = EVERYONE,
     ) -> Registration:
         while True:
             # An IntegrityError means that another process took this version number.
             with suppress(sa.exc.IntegrityError), self._state.begin() as connection:
-                return register(connection, tool, fields, effective_from, source)
+                return register(connection, tool, fields, effective_from, source, deployment)
 
-    def history(self, tool: str | None = None) -> list[ContractVersion]:
-        with self._state.connect() as connection:
-            return read_history(connection, tool)
+    def of(self, tool: str) -> ToolHistory:
+        return ToolHistory(self._versions(tool))
 
-    def in_force(self, tool: str, time: datetime) -> dict[str, Any]:
-        return fields_in_force(self.history(tool), time)
+    def histories(self, tool: str | None = None) -> dict[str, ToolHistory]:
+        by_tool = groupby(self._versions(tool), key=lambda version: version.tool)
+        return {name: ToolHistory(versions) for name, versions in by_tool}
 
-    def changes(self, start: datetime, end: datetime, tool: str | None = None) -> list[ContractChange]:
+    def history(self, tool: str, deployment: Deployment = EVERYONE) -> list[ContractVersion]:
+        """The versions that make up the contract which covers the deployment."""
+        return self.of(tool).covering(deployment)
+
+    def in_force(self, tool: str, time: datetime, deployment: Deployment = EVERYONE) -> dict[str, Any]:
+        return fields_in_force(self.history(tool, deployment), time)
+
+    def changes(self, calls: Selection) -> list[ContractChange]:
         """The moments at which a field took a new value. Its first value is no change, since it covers the past."""
-        by_tool: dict[str, list[ContractVersion]] = {}
-        for version in self.history(tool):
-            by_tool.setdefault(version.tool, []).append(version)
-        found = []
-        for name, history in by_tool.items():
-            for earlier, later in pairwise(periods(history)):
-                fields = sorted(field for field, value in later.fields.items() if earlier.fields[field] != value)
-                if fields and start <= later.version.effective_from < end:
-                    found.append(ContractChange(name, later.version.version, later.version.effective_from, fields))
-        return sorted(found, key=lambda change: change.time)
+        found = {}
+        for name, history in self.histories(calls.tool).items():
+            places = {calls.narrowing(place) for place in history.places()}
+            for place in sorted(place for place in places if place is not None):
+                for earlier, later in pairwise(periods(history.covering(place))):
+                    fields = sorted(field for field, value in later.fields.items() if earlier.fields[field] != value)
+                    number, time = later.version.version, later.version.effective_from
+                    if fields and calls.start <= time < calls.end:
+                        found[name, later.version.deployment, number] = ContractChange(name, number, time, fields)
+        return sorted(found.values(), key=lambda change: change.time)
 
     def book(self) -> ContractBook:
         # Versions are only ever added, so their number tells whether any process changed something.
         with self._state.connect() as connection:
             count = connection.execute(sa.select(sa.func.count()).select_from(VERSIONS)).scalar_one()
         if count != self._book[0]:
-            versions = self.history()
+            versions = self._versions()
             self._book = len(versions), ContractBook(versions)
         return self._book[1]
 
@@ -119,58 +134,82 @@ class ContractRegistry:
         return registrations
 
     def _put_filed(self, filed: FiledContract, source: str) -> list[Registration]:
-        own = [version for version in self.history(filed.tool) if version.source == source]
+        own = [each for each in self.of(filed.tool).contracts.get(filed.deployment, ()) if each.source == source]
         if filed.effective_from is not None:
             own = [version for version in own if version.effective_from == filed.effective_from]
         # An unchanged file must not undo, at every start, what was registered through the API since.
         if own and own[-1].fields == filed.fields:
             return []
-        registration = self.put(filed.tool, filed.fields, filed.effective_from, source)
+        registration = self.put(filed.tool, filed.fields, filed.effective_from, source, filed.deployment)
         return [registration] if registration.changed else []
+
+    def _versions(self, tool: str | None = None) -> list[ContractVersion]:
+        with self._state.connect() as connection:
+            return _read_versions(connection, tool)
 
 
 def register(
-    connection: sa.Connection, tool: str, fields: dict[str, Any], effective_from: datetime | None, source: str
+    connection: sa.Connection,
+    tool: str,
+    fields: dict[str, Any],
+    effective_from: datetime | None,
+    source: str,
+    deployment: Deployment = EVERYONE,
 ) -> Registration:
     """Registering what is already in force makes no version, so agents may register at every start.
 
     A new version and the sweep that judges its calls again are both stored in the caller's transaction.
     """
-    fields = checked_fields(tool, fields)
+    fields, place = checked_fields(tool, fields), checked_deployment(deployment.service, deployment.environment)
     if effective_from is not None and not EPOCH <= effective_from < END_OF_TIME:
         raise BadInput(f"effective_from must be from the year {EPOCH.year} and before {END_OF_TIME.year}.")
-    now, history = datetime.now(UTC), read_history(connection, tool)
-    given = _not_overruled(fields, history) if source == CODE else fields
-    version = ContractVersion(tool, len(history) + 1, effective_from or now, now, source, given)
-    before, after = fields_in_force(history, version.effective_from), [*history, version]
-    if history and fields_in_force(after, version.effective_from) == before and _first(after) == _first(history):
-        return Registration(history[-1], False, None)
-    since = version.effective_from if _first(after) == _first(history) else None
-    connection.execute(VERSIONS.insert(), msgspec.structs.asdict(version))
-    add_sweep(connection, Sweep(tool, nanoseconds(since) if since else 0))
-    return Registration(version, True, since)
+    now, before = datetime.now(UTC), ToolHistory(_read_versions(connection, tool))
+    own, start = before.contracts.get(place, []), effective_from or now
+    version = ContractVersion(tool, len(own) + 1, start, now, source, fields, place.service, place.environment)
+    if source == CODE:
+        version = replace(version, fields=before.not_overruled(version))
+    after = before.adding(version)
+    old, new = before.covering(place), after.covering(place)
+    if own and _first(old) == _first(new) and fields_in_force(old, start) == fields_in_force(new, start):
+        return Registration(own[-1], False, None)
+    registration, sweep = _consequences(before, after, version)
+    connection.execute(VERSIONS.insert(), asdict(version))
+    if sweep is not None:
+        add_sweep(connection, sweep)
+    return registration
 
 
-def read_history(connection: sa.Connection, tool: str | None = None) -> list[ContractVersion]:
-    query = sa.select(VERSIONS).order_by(VERSIONS.c.tool, VERSIONS.c.version)
+def read_history(connection: sa.Connection, tool: str, deployment: Deployment = EVERYONE) -> list[ContractVersion]:
+    return ToolHistory(_read_versions(connection, tool)).covering(deployment)
+
+
+def _read_versions(connection: sa.Connection, tool: str | None) -> list[ContractVersion]:
+    query = sa.select(VERSIONS).order_by(VERSIONS.c.tool)
     rows = connection.execute(query if tool is None else query.where(VERSIONS.c.tool == tool))
     return [ContractVersion(*row) for row in rows]
 
 
-def _not_overruled(fields: dict[str, Any], history: list[ContractVersion]) -> dict[str, Any]:
-    """Drops the values that an agent's code repeats although a ticket, a file or a person has since replaced them."""
-    kept = {}
-    for name, value in fields.items():
-        earlier = [version for version in history if name in version.fields]
-        if all(version.fields[name] != value for version in earlier) or earlier[-1].source == CODE:
-            kept[name] = value
-    return kept
+def _consequences(
+    before: ToolHistory, after: ToolHistory, version: ContractVersion
+) -> tuple[Registration, Sweep | None]:
+    """Whose calls a new version changes, and from when."""
+    histories = {place: (before.covering(place), after.covering(place)) for place in after.places()}
+    changed = [place for place, (old, new) in histories.items() if _timeline(old) != _timeline(new)]
+    # A service that takes over what was registered for everyone changes the others' contracts too.
+    reach = version.deployment if all(version.deployment in place.widening for place in changed) else EVERYONE
+    touched = {wider for place in changed for wider in place.widening}
+    overlapping = {wider for place in histories if reach in place.widening for wider in place.widening}
+    spared = tuple(sorted(overlapping.intersection(after.contracts).difference(touched, reach.widening)))
+    is_later = all(_first(old) == _first(new) for old, new in histories.values())
+    since = version.effective_from if is_later else None
+    sweep = Sweep(version.tool, nanoseconds(since) if since else 0, reach=reach, spared=spared)
+    return Registration(version, True, since, spared), sweep if changed else None
 
 
 def _first(history: list[ContractVersion]) -> dict[str, Any]:
     return periods(history)[0].fields if history else {}
 
 
-def fields_in_force(history: list[ContractVersion], time: datetime) -> dict[str, Any]:
-    begun = [period for period in periods(history)[1:] if period.version.effective_from <= time]
-    return begun[-1].fields if begun else _first(history)
+def _timeline(history: list[ContractVersion]) -> list[object]:
+    steps = pairwise(periods(history))
+    return [_first(history), *((b.version.effective_from, b.fields) for a, b in steps if a.fields != b.fields)]

@@ -6,9 +6,12 @@ from itertools import pairwise
 
 from msgspec import Struct
 
+from rca.model.errors import BadInput
+
 SERVICE = "service.name"
 ENVIRONMENT = "deployment.environment.name"
 
+_LONGEST_NAME = 256
 _UNNAMED_SERVICE = "unknown_service"
 _WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _TRIAL_WORD = re.compile(
@@ -33,6 +36,11 @@ class Deployment(Struct, frozen=True, order=True, gc=False):
         return {SERVICE: self.service, ENVIRONMENT: self.environment}
 
     @property
+    def widening(self) -> list["Deployment"]:
+        """Those for which something may be registered that covers this one, most specific first. Empty means any."""
+        return list(dict.fromkeys([self, Deployment(self.service), Deployment("", self.environment), Deployment()]))
+
+    @property
     def is_production(self) -> bool:
         return is_production(self.environment)
 
@@ -40,6 +48,14 @@ class Deployment(Struct, frozen=True, order=True, gc=False):
     def label(self) -> str:
         """For example "billing (staging)", or as much of that as is known."""
         return f"{self.service} ({self.environment})" if all(self.where.values()) else self.service or self.environment
+
+
+def checked_deployment(service: str, environment: str) -> Deployment:
+    """The deployment that someone names when registering, as spans with those names are stored."""
+    for name in (service, environment):
+        if len(name) > _LONGEST_NAME or not name.isprintable():
+            raise BadInput(f"A service's or an environment's name may have up to {_LONGEST_NAME} printable characters.")
+    return Deployment(service_name(service), environment)
 
 
 def service_name(given: str) -> str:

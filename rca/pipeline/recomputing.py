@@ -31,6 +31,12 @@ _CALLS_A_SWEEP = 50_000
 _IN_SWEEP = """
     toStartOfMinute(time) BETWEEN toDateTime({first:UInt32} * 60, 'UTC') AND toDateTime({last:UInt32} * 60, 'UTC')
     AND has({buckets:Array(String)}, right(trace_id, 1))
+    AND ({service:String} = '' OR service = {service:String})
+    AND ({environment:String} = '' OR environment = {environment:String})
+    AND NOT arrayExists(
+        (s, e) -> (s = '' OR s = service) AND (e = '' OR e = environment),
+        {spared_services:Array(String)}, {spared_environments:Array(String)}
+    )
 """
 
 
@@ -129,6 +135,9 @@ class Recomputer(msgspec.Struct):
         buckets = sorted(set(rows.values()))
         first, last = max(sweep.since_ns, 0) // MINUTE_NS, (sweep.until_ns - 1) // MINUTE_NS
         params = {"first": first, "last": last, "buckets": buckets, "tool": sweep.tool or ""}
+        params |= msgspec.structs.asdict(sweep.reach)
+        params["spared_services"] = [place.service for place in sweep.spared]
+        params["spared_environments"] = [place.environment for place in sweep.spared]
         source = (
             f"traces WHERE {_IN_SWEEP}" if sweep.tool is None else f"calls WHERE {_IN_SWEEP} AND tool = {{tool:String}}"
         )

@@ -5,13 +5,13 @@ from typing import Any
 
 from msgspec import Struct
 
-from rca.contracts.book import ContractVersion
 from rca.contracts.registry import ContractRegistry
+from rca.contracts.versions import EVERYONE, ContractVersion, ToolHistory, fields_in_force
+from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
-from rca.model.time import nanoseconds
 from rca.remediation.records import Ticket
 from rca.storage.engine import Engine
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.verdicts.results.values import read
 
 MAX_DEFINITIONS = 100
@@ -19,6 +19,8 @@ MAX_DEFINITIONS = 100
 
 class ToolSummary(Struct):
     name: str
+    service: str
+    environment: str
     description: str
     version: int | None
     registered: bool
@@ -29,6 +31,8 @@ class SeenDefinition(Struct):
     description: str
     input_schema: Any
     output_schema: Any
+    service: str
+    environment: str
     first_seen: datetime
     last_seen: datetime
 
@@ -37,9 +41,13 @@ class ToolContract(Struct):
     """The fields in force now. One that is not registered shows the latest definition seen in traces."""
 
     name: str
+    service: str
+    environment: str
     version: int | None
     versions: list[ContractVersion]
     definitions: list[SeenDefinition]
+    contracts: list[Deployment]
+    """Each service and environment, among those asked for, that has a contract of this name."""
     description: str = ""
     input_schema: Any = None
     output_schema: Any = None
@@ -50,41 +58,70 @@ class ToolContract(Struct):
     detect_errors: bool = True
 
 
-def list_tools(engine: Engine, registry: ContractRegistry) -> list[ToolSummary]:
-    seen = dict(engine.rows(*Selection().select("argMax(description, time)", by=["tool"], view="definitions")))
-    versions = {version.tool: version.version for version in registry.history()}
-    book, now_ns = registry.book(), nanoseconds(datetime.now(UTC))
-    return [
-        ToolSummary(
-            name,
-            book.at(name, now_ns).description or seen.get(name, ""),
-            versions.get(name),
-            name in versions,
-            name in seen,
-        )
-        for name in sorted({*seen, *versions})
-    ]
+def list_tools(engine: Engine, registry: ContractRegistry, where: Selection) -> list[ToolSummary]:
+    """A row for each deployment whose traces define a tool, and for each contract that covers none of those."""
+    query = where.select("argMax(description, time)", by=["tool", *BY_DEPLOYMENT], view="definitions")
+    seen: dict[str, dict[Deployment, str]] = {}
+    for name, service, environment, description in engine.rows(*query):
+        seen.setdefault(name, {})[Deployment(service, environment)] = description
+    histories, now = registry.histories(), datetime.now(UTC)
+    items = []
+    for name in sorted({*seen, *histories}):
+        history, defined = histories.get(name, ToolHistory()), seen.get(name, {})
+        shown = {version.deployment for place in defined for version in history.covering(place)}
+        others = (place for place in history.contracts if place not in shown and _reaches(history, place, where))
+        for place in sorted({*defined, *others}):
+            versions = history.covering(place)
+            description = fields_in_force(versions, now).get("description") or defined.get(place, "")
+            number = versions[-1].version if versions else None
+            items.append(
+                ToolSummary(
+                    name, place.service, place.environment, description, number, bool(versions), place in defined
+                )
+            )
+    return items
 
 
-def describe_tool(engine: Engine, registry: ContractRegistry, name: str) -> ToolContract:
-    query = Selection(tool=name).select(
+def describe_tool(engine: Engine, registry: ContractRegistry, calls: Selection) -> ToolContract:
+    """The contract of `calls.tool`, for the service and environment that `calls.where` names."""
+    name, history = calls.tool or "", registry.of(calls.tool or "")
+    place = _deployment_meant(engine, history, calls)
+    query = calls.select(
         "min(time) AS first, max(time) AS last",
-        by=["description", "input_schema", "output_schema"],
+        by=["description", "input_schema", "output_schema", *BY_DEPLOYMENT],
         then=f"ORDER BY last DESC, first DESC LIMIT {MAX_DEFINITIONS}",
         view="definitions",
     )
     definitions = [SeenDefinition(row[0], _schema(row[1]), _schema(row[2]), *row[3:]) for row in engine.rows(*query)]
-    versions = registry.history(name)
-    if not versions and not definitions:
-        raise NotFound(f"No tool named {name!r} is registered or defined in a trace. `rca tools list` shows them all.")
+    versions = history.covering(place)
+    contracts = [each for each in sorted(history.contracts) if _reaches(history, each, calls)]
+    if not (versions or definitions or contracts):
+        there = f" for {place.label}" if place.label else ""
+        raise NotFound(
+            f"No tool named {name!r} is registered or defined in a trace{there}. `rca tools list` shows them all."
+        )
+    # Several services' definitions would add up to a tool that none of them has.
+    is_one_tool = len({definition.service for definition in definitions} - {""}) <= 1
     fields = {
         field: value
         for definition in reversed(definitions)
         for field in ("description", "input_schema", "output_schema")
-        if (value := getattr(definition, field))
+        if is_one_tool and (value := getattr(definition, field))
     }
-    fields |= {field: value for field, value in registry.in_force(name, datetime.now(UTC)).items() if value is not None}
-    return ToolContract(name, len(versions) or None, versions, definitions, **fields)
+    fields |= {
+        field: value for field, value in fields_in_force(versions, datetime.now(UTC)).items() if value is not None
+    }
+    number = versions[-1].version if versions else None
+    return ToolContract(name, place.service, place.environment, number, versions, definitions, contracts, **fields)
+
+
+def covering_versions(engine: Engine, registry: ContractRegistry, calls: Selection) -> list[ContractVersion]:
+    """The versions that make up the contracts of these calls of one tool, or of those that `where` could select."""
+    history = registry.of(calls.tool or "")
+    places = _callers(engine, calls) or set(filter(None, map(calls.narrowing, history.places())))
+    covering = {(v.deployment, v.version) for place in places for v in history.covering(place)}
+    ordered = (version for _, own in sorted(history.contracts.items()) for version in own)
+    return [version for version in ordered if (version.deployment, version.version) in covering]
 
 
 def schema_before(contracts: ContractRegistry, ticket: Ticket) -> Any:
@@ -94,6 +131,29 @@ def schema_before(contracts: ContractRegistry, ticket: Ticket) -> Any:
     if ticket.proposed_schema in schemas:
         schemas = schemas[: schemas.index(ticket.proposed_schema)]
     return schemas[-1] if schemas else None
+
+
+def _callers(engine: Engine, calls: Selection) -> set[Deployment]:
+    query = Selection(tool=calls.tool, where=calls.where, where_not=calls.where_not).select(by=BY_DEPLOYMENT)
+    return {Deployment(*row) for row in engine.rows(*query)}
+
+
+def _reaches(history: ToolHistory, place: Deployment, where: Selection) -> bool:
+    """Whether the contract registered for `place` counts for any deployment that `where` lets through."""
+    narrowed = where.narrowing(place)
+    return narrowed is not None and any(version.deployment == place for version in history.covering(narrowed))
+
+
+def _deployment_meant(engine: Engine, history: ToolHistory, calls: Selection) -> Deployment:
+    """A team with one agent need not name it, although its SDK and its tickets register in its name."""
+    asked = calls.narrowing(EVERYONE) or EVERYONE
+    fitting = {narrowed for place in history.contracts if (narrowed := calls.narrowing(place)) not in (None, asked)}
+    if len(fitting) != 1 or (only := fitting.pop()) is None:
+        return asked
+    if not history.covering(asked):
+        return only
+    is_alone = all(only in caller.widening or caller == asked for caller in _callers(engine, calls))
+    return only if is_alone and not history.stands_alone(only) else asked
 
 
 def _schema(text: str) -> Any:

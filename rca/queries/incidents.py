@@ -77,8 +77,7 @@ def unresolved(findings: Findings) -> list[RankedFinding]:
 def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selection) -> list[Change]:
     """The changes of contract and policy in the range, which are in the state database rather than in the calls."""
     return [
-        Change("contract", str(change.version), change.time, tool=change.tool)
-        for change in contracts.changes(calls.start, calls.end, calls.tool)
+        Change("contract", str(change.version), change.time, tool=change.tool) for change in contracts.changes(calls)
     ] + [
         Change("policy", change.kind, change.made_at, tool=change.tool)
         for change in policy.changes()

@@ -5,7 +5,7 @@ from typing import Literal
 import msgspec
 from msgspec import Struct
 
-from rca.contracts.book import ContractBook
+from rca.contracts.book import NO_CONTRACT, ContractBook
 from rca.model.calls import Call, Decision
 from rca.queries.calls import JudgedCall
 from rca.queries.traces import TraceReading
@@ -78,7 +78,7 @@ def unused_routings(reading: TraceReading, most: int) -> list[Routing]:
 
 
 def _staged(call: JudgedCall, recorded: Call | None, contracts: ContractBook, answer: str) -> StagedCall:
-    contract = contracts.at(call.tool, recorded.time_ns if recorded else 0)
+    contract = contracts.at(call.tool, recorded.time_ns, recorded.deployment) if recorded else NO_CONTRACT
     definition = recorded.definition if recorded else None
     return StagedCall(
         call=call,

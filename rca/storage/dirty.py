@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Sequence
 import msgspec
 import sqlalchemy as sa
 
+from rca.model.deployment import Deployment
 from rca.model.time import END_OF_TIME_NS
 from rca.storage.state import metadata
 
@@ -30,6 +31,8 @@ sweeps = sa.Table(
     sa.Column("tool", sa.Text),
     sa.Column("since_ns", sa.BigInteger),
     sa.Column("until_ns", sa.BigInteger),
+    sa.Column("reach", sa.JSON),
+    sa.Column("spared", sa.JSON),
 )
 
 
@@ -46,6 +49,9 @@ class Sweep(msgspec.Struct, frozen=True):
     tool: str | None
     since_ns: int = 0
     until_ns: int = END_OF_TIME_NS
+    reach: Deployment = Deployment()
+    spared: tuple[Deployment, ...] = ()
+    """It covers the deployments in `reach` but for those in `spared`. In both, an empty name stands for any."""
 
 
 def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> None:
@@ -80,14 +86,14 @@ def clear_dirty(connection: sa.Connection, row_ids: Sequence[int]) -> None:
 
 
 def add_sweep(connection: sa.Connection, sweep: Sweep, buckets: Iterable[str] = BUCKETS) -> None:
-    connection.execute(sweeps.insert(), [{"bucket": bucket, **msgspec.structs.asdict(sweep)} for bucket in buckets])
+    connection.execute(sweeps.insert(), [{"bucket": bucket, **msgspec.to_builtins(sweep)} for bucket in buckets])
 
 
 def take_sweep(state: sa.Engine, buckets: Collection[str]) -> tuple[Sweep, dict[int, str]] | None:
     """The newest sweep of these buckets, with the bucket of each row that asks for it."""
     newest = sa.select(sweeps).where(sweeps.c.bucket.in_(buckets)).order_by(sweeps.c.id.desc()).limit(256)
     with state.connect() as connection:
-        rows = [(row, Sweep(row.tool, row.since_ns, row.until_ns)) for row in connection.execute(newest)]
+        rows = [(row, msgspec.convert(row, Sweep, from_attributes=True)) for row in connection.execute(newest)]
     if not rows:
         return None
     first = rows[0][1]

@@ -81,6 +81,17 @@ class Selection(Struct, frozen=True):
     def within(self, deployment: Deployment) -> "Selection":
         return self.narrowed(where=deployment.where)
 
+    def narrowing(self, place: Deployment) -> Deployment | None:
+        """What `where` leaves of a place in which an empty name stands for any, or None if it leaves nothing."""
+        unwanted = {(name, _as_stored(name, value)) for name, value in self.where_not}
+        names = []
+        for name, own in place.where.items():
+            value = _as_stored(name, self.where.get(name, own))
+            if own not in ("", value) or ((value or name in self.where) and (name, value) in unwanted):
+                return None
+            names.append(value)
+        return Deployment(*names)
+
     def only(self, condition: str | Sql, /, **values: Any) -> "Selection":
         """The calls among these that meet a condition, whose `$name`s are filled from `values`."""
         return replace(self, conditions=(*self.conditions, sql(condition, **values)))

@@ -9,6 +9,7 @@ from rca.contracts.files import read_contracts
 from rca.contracts.registry import ContractRegistry
 from rca.model.errors import BadInput, TooLarge
 from rca.storage.dirty import BUCKETS, Sweep, count_dirty, take_sweep
+from rca.storage.selection import Selection
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)
@@ -35,7 +36,7 @@ def test_fields_resolve_separately(registry):
     times = [0, ns(NOON + HOUR) - 1, ns(NOON + HOUR), ns(NOON + 3 * HOUR)]
     assert [book.at("a", time).timeout_ms for time in times] == [100, 100, 200, None]
     assert book.at("a", 0).description == "new"
-    changes = registry.changes(NOON, NOON + 3 * HOUR)
+    changes = registry.changes(Selection(NOON, NOON + 3 * HOUR))
     assert [(change.version, change.time, change.fields) for change in changes] == [(2, NOON + HOUR, ["timeout_ms"])]
 
 

@@ -39,6 +39,8 @@ class ScriptedHandler(BaseHTTPRequestHandler):
     def answer(self):
         body = self.rfile.read(int(self.headers.get("content-length", 0)))
         self.server.open.wait()
+        self.server.queries.append(self.path)
+        self.path = self.path.partition("service=")[0].rstrip("?&")
         reply = self.server.replies.get(self.path, (200, {}))
         status, content = reply(body) if callable(reply) else reply
         self.server.requests.append((self.command, self.path, body, self.headers, status))
@@ -60,7 +62,7 @@ def scripted():
     server = ThreadingHTTPServer(("127.0.0.1", 0), ScriptedHandler)
     server.url = f"http://127.0.0.1:{server.server_port}"
     server.replies = {"/api/v1/policy": (200, {"version": 0}), "/api/v1/examples": (200, {"tools": {}})}
-    server.requests = []
+    server.requests, server.queries = [], []
     server.open = threading.Event()
     server.open.set()
     server.accepted = lambda path: [json.loads(r[2]) for r in server.requests if r[1] == path and r[4] == 200]

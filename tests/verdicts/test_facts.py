@@ -5,8 +5,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from rca.contracts.book import ContractBook, ContractVersion
+from rca.contracts.book import ContractBook
 from rca.contracts.schemas import compiled
+from rca.contracts.versions import ContractVersion
 from rca.model.calls import Error, Feedback, ToolDefinition
 from rca.model.spans import CUT, MASK
 from rca.storage.arrow import to_table

@@ -40,6 +40,7 @@ QUEUED_REQUESTS = 10_000
 QUEUED_SPANS = 20_000
 
 logger = logging.getLogger("rca_sdk")
+_NAMELESS = "service=&environment="
 _TROUBLE = (OSError, HTTPException, ValueError)
 
 _contracts: dict[str, dict[str, Any]] = {}
@@ -70,16 +71,14 @@ class Connection:
         self.examples: dict[str, list[str]] = {}
         self._headers = {"authorization": f"Bearer {token}"} if token else {}
         self._poll_seconds = poll_seconds
-        self._policy_file = folder / f"policy-{hashlib.sha256(url.encode()).hexdigest()[:16]}.json"
+        self._folder = folder
+        self._own = _own_query()
         self._examples_due: float | None = None
         self._examples_pause = EXAMPLES_SECONDS
         self._closed = False
         self._troubles: set[str] = set()
         self._spans = self._export_from(provider) if provider else None
-        try:
-            self.policy = Policy.model_validate_json(self._policy_file.read_bytes())
-        except (OSError, ValueError) as error:
-            logger.debug("Starting without a kept policy: %s", error)
+        self._read_kept_policy()
         self._start()
 
     def __enter__(self) -> Self:
@@ -99,6 +98,11 @@ class Connection:
         if full:
             self._report("queue more requests", f"{QUEUED_REQUESTS} are waiting, so new ones are dropped")
 
+    def register(self, tool: str, fields: dict[str, Any]) -> None:
+        """Queue a contract, as that of this process's service and environment."""
+        if self._own is not None:
+            self.send("PUT", f"/api/v1/tools/{urllib.parse.quote(tool, safe='')}?source=code&{self._own}", fields)
+
     def follow_examples(self) -> None:
         """Poll the confirmed-good queries too."""
         if self._examples_due is None:
@@ -107,10 +111,12 @@ class Connection:
 
     def refresh(self) -> bool:
         """Read the policy (and the examples, if followed) now, and wait for it. False if that failed."""
+        self._follow_resource()
         return self._poll() and (self._examples_due is None or self._fetch_examples(even_if_early=True))
 
     def flush(self, seconds: float = 5.0) -> bool:
         """Export finished spans and wait for queued requests. False if requests are still waiting."""
+        self._follow_resource()
         if self._spans:
             self._spans.force_flush(int(seconds * 1000))
         with self._changed:
@@ -121,6 +127,7 @@ class Connection:
         global _current
         if self._closed:
             return
+        self._follow_resource()
         with self._changed:
             self._changed.wait_for(lambda: not self._outbox or "send" in self._troubles, seconds)
             self._closed = True
@@ -131,6 +138,32 @@ class Connection:
         if _current is self:
             _current = None
             tracing.use_provider(None)
+
+    def _follow_resource(self) -> None:
+        """An application may set its tracer provider after connecting, and only that says whose tools these are.
+
+        Contracts wait for it until the second poll, a flush or the close, and are sent again if it comes later.
+        """
+        with self._changed:
+            if not self._closed and (own := _own_query() or _NAMELESS) != self._own:
+                self._own = own
+                self._read_kept_policy()
+                for name, fields in list(_contracts.items()):
+                    self.register(name, fields)
+
+    @property
+    def _policy_file(self) -> Path:
+        """Agents on one machine share the folder, so each service and environment has its own file."""
+        return self._folder / f"policy-{hashlib.sha256(f'{self.url}?{self._own}'.encode()).hexdigest()[:16]}.json"
+
+    def _read_kept_policy(self) -> None:
+        try:
+            self.policy = Policy.model_validate_json(self._policy_file.read_bytes())
+        except (OSError, ValueError) as error:
+            logger.debug("Starting without a kept policy: %s", error)
+
+    def _as_own(self, path: str) -> str:
+        return f"{path}?{self._own or _NAMELESS}"
 
     def _export_from(self, provider: TracerProvider) -> BatchSpanProcessor:
         from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -194,11 +227,12 @@ class Connection:
                 threading.Thread(target=self._fetch_examples, name="rca-examples", daemon=True).start()
             self._poll_now.wait(self._poll_seconds)
             self._poll_now.clear()
+            self._follow_resource()
 
     def _poll(self) -> bool:
         with self._polling:
             try:
-                policy = Policy.model_validate_json(self._request("GET", "/api/v1/policy"))
+                policy = Policy.model_validate_json(self._request("GET", self._as_own("/api/v1/policy")))
                 if policy != self.policy:
                     self.policy = policy
                     self._keep(policy)
@@ -218,7 +252,7 @@ class Connection:
                 return True
             started = time.monotonic()
             try:
-                reply = self._request("GET", "/api/v1/examples", seconds=EXAMPLES_REQUEST_SECONDS)
+                reply = self._request("GET", self._as_own("/api/v1/examples"), seconds=EXAMPLES_REQUEST_SECONDS)
                 examples = _Examples.model_validate_json(reply).tools
             except _TROUBLE as error:
                 self._report("read the examples", error)
@@ -312,7 +346,13 @@ def current() -> Connection | None:
 def register(tool: str, fields: dict[str, Any]) -> None:
     _contracts[tool] = fields
     if _current:
-        _current.send("PUT", f"/api/v1/tools/{urllib.parse.quote(tool, safe='')}?source=code", fields)
+        _current.register(tool, fields)
+
+
+def _own_query() -> str | None:
+    """None while the process has no tracer provider, and so sends no spans."""
+    deployment = tracing.deployment()
+    return None if deployment is None else urllib.parse.urlencode(deployment)
 
 
 def _global_provider() -> TracerProvider | None:

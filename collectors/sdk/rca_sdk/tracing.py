@@ -33,6 +33,15 @@ def resource_attributes() -> Mapping[str, Any]:
     return resource.attributes if resource else {}
 
 
+def deployment() -> dict[str, str] | None:
+    """The service and the environment that this process's spans name. None until it has a tracer provider."""
+    if isinstance(_provider or trace.get_tracer_provider(), trace.ProxyTracerProvider):
+        return None
+    attributes = resource_attributes()
+    environment = attributes.get("deployment.environment.name") or attributes.get("deployment.environment")
+    return {"service": str(attributes.get("service.name") or ""), "environment": str(environment or "")}
+
+
 def recordable(text: str) -> str:
     """Text that an exporter can carry."""
     if len(text) > RECORDED_CHARACTERS:

@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from rca.contracts.book import ContractVersion
-from rca.contracts.registry import fields_in_force, read_history, register
+from rca.contracts.registry import read_history, register
+from rca.contracts.versions import ContractVersion, fields_in_force
 from rca.detectors.schema_drift.evidence import FieldChange, InputFieldChange, OutputFieldChange
 from rca.detectors.schema_drift.proposal import allowing, patch_to, with_any_number
 from rca.model.errors import Conflict

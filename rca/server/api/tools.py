@@ -5,11 +5,14 @@ from typing import Any, Literal
 
 from fastapi import APIRouter, Response
 from msgspec import Struct
+from msgspec.structs import replace
 from pydantic import AwareDatetime, Field
 
+from rca.model.deployment import Deployment
 from rca.queries.contracts import ToolContract, ToolSummary, describe_tool, list_tools
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import DeploymentsDep, RegisteredForDep
 from rca.server.replies import Listing, documented, reply
 from rca.verdicts.rules.files import RuleSummary, summary_of
 
@@ -38,9 +41,13 @@ class ContractBody(StrictBody):
 
 class Registered(Struct):
     name: str
+    service: str
+    environment: str
     version: int
     changed: bool
     effective_from: datetime
+    unaffected: tuple[Deployment, ...]
+    """Those for whom this version changes nothing, because they have their own contract."""
 
 
 class RuleList(Struct):
@@ -49,27 +56,43 @@ class RuleList(Struct):
 
 
 @router.put("/tools/{name:path}", responses=documented(Registered))
-def put_tool(name: str, body: ContractBody, service: ServiceDep, source: Literal["api", "code"] = "api") -> Response:
-    """Register a contract. The calls that it covers are judged again.
+def put_tool(
+    name: str,
+    body: ContractBody,
+    service: ServiceDep,
+    deployment: RegisteredForDep,
+    source: Literal["api", "code"] = "api",
+) -> Response:
+    """Register a contract for a service, an environment, both or everyone. The calls that it covers are judged again.
 
     With `source=code`, as the SDK sends at every start, a value that has since been replaced from elsewhere is ignored.
     """
     given = body.model_dump(by_alias=True, include=body.model_fields_set - {"effective_from"})
-    registration = service.contracts.put(name, given, body.effective_from, source)
+    registration = service.contracts.put(name, given, body.effective_from, source, deployment)
     version = registration.version
-    return reply(Registered(name, version.version, registration.changed, version.effective_from))
+    return reply(
+        Registered(
+            name,
+            version.service,
+            version.environment,
+            version.version,
+            registration.changed,
+            version.effective_from,
+            registration.spared,
+        )
+    )
 
 
 @router.get("/tools", responses=documented(Listing[ToolSummary]))
-def get_tools(service: ServiceDep) -> Response:
+def get_tools(service: ServiceDep, where: DeploymentsDep) -> Response:
     """The tools that are registered or were defined in traces."""
-    return reply(Listing(list_tools(service.engine, service.contracts)))
+    return reply(Listing(list_tools(service.engine, service.contracts, where)))
 
 
 @router.get("/tools/{name:path}", responses=documented(ToolContract))
-def get_tool(name: str, service: ServiceDep) -> Response:
+def get_tool(name: str, service: ServiceDep, where: DeploymentsDep) -> Response:
     """A tool's contract as it stands now, its versions, and the definitions seen in traces."""
-    return reply(describe_tool(service.engine, service.contracts, name))
+    return reply(describe_tool(service.engine, service.contracts, replace(where, tool=name)))
 
 
 @router.get("/rules", responses=documented(RuleList))

@@ -42,7 +42,7 @@ def extract(
 ) -> list[Facts]:
     """One record a call, in order. Feedback and corrections come oldest first."""
     rows = [
-        _facts_of(trace.trace_id, position, call, contracts.at(call.tool, call.time_ns))
+        _facts_of(trace.trace_id, position, call, contracts.at(call.tool, call.time_ns, call.deployment))
         for position, call in enumerate(trace.calls)
     ]
     if rows and (feedback or trace.expected_tool or trace.task_success is not None):

@@ -7,6 +7,7 @@ from msgspec.structs import replace
 
 from rca.model.taxonomy import Scope
 from rca.queries.calls import Order
+from rca.queries.contracts import covering_versions
 from rca.queries.facets import facets
 from rca.queries.incidents import recorded_changes, unresolved
 from rca.queries.overview import overview
@@ -53,7 +54,7 @@ def tool_page(
         scope=scope,
         overview=overview(service.engine, calls, latency=True),
         choices=selection(service.engine, calls, name),
-        versions=service.contracts.history(name),
+        versions=covering_versions(service.engine, service.contracts, calls),
         changes=recorded_changes(service.contracts, service.policy, calls),
         findings=[item for item in findings if name in item.finding.evidence.subjects(item.finding.subject)],
         policy=service.policy.current().tools.get(name),
