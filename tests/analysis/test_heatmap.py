@@ -1,3 +1,4 @@
+import tracemalloc
 from datetime import UTC, datetime
 
 import msgspec
@@ -134,6 +135,18 @@ def test_a_dimension_that_is_an_id_does_not_hide_the_cohort(engine, store_rows, 
     store_rows(traffic(lambda c: 0.2 if c.segment == "vip" else 0.01, extra=lambda c: {"rca.dim.order": str(c.draw)}))
     result = heatmap(engine, RANGE)
     assert (result.calls, found(result)) == (6000, [(None, {"user.segment": "vip"})])
+
+
+@pytest.mark.parametrize("an_id", [lambda draw: {"rca.dim.order": str(draw)}, lambda draw: {f"rca.dim.{draw}": "yes"}])
+def test_an_id_among_many_tools_makes_no_table_of_every_tool_and_value(engine, store_rows, an_id):
+    tools = [f"tool_{number}" for number in range(1000)]
+    store_rows(traffic(lambda c: 0.3 if c.segment == "vip" else 0.01, tools=tools, extra=lambda c: an_id(c.draw)))
+    tracemalloc.start()
+    result = heatmap(engine, RANGE)
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert peak < result.calls * len(tools) * 8
+    assert found(result) == [(None, {"user.segment": "vip"})]
 
 
 def test_filters_and_ranges_of_any_length(engine, store_rows):

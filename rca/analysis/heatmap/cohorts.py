@@ -105,14 +105,12 @@ def _promising_tools(rollup: Rollup, expected: Floats) -> Indices:
     calls, failures, baseline_calls, baseline_failures = rollup.by_tool
     uneven = np.zeros(len(calls))
     for values in (rollup.user, *(row[rollup.combination] for row in rollup.combinations if row.max() > row.min())):
-        width = int(values.max()) + 1
-        seen, due = (
-            totals(rollup.tool * width + values, column, len(calls) * width).reshape(-1, width)
-            for column in (rollup.failures, expected)
-        )
-        due = due * (seen.sum(axis=0) - seen + 1) / (due.sum(axis=0) - due + 1)
-        scores = _surprise(seen, due, np.broadcast_to(calls[:, None], seen.shape))
-        uneven = np.maximum(uneven, scores.max(axis=1) - math.log(width))
+        # Only the pairs that occur are counted, since tools times values can be a thousand times the calls.
+        pair, examples = distinct_columns(np.array([rollup.tool, values]))
+        tool, value = rollup.tool[examples], values[examples]
+        seen, due = totals(pair, rollup.failures), totals(pair, expected)
+        due = due * (totals(value, seen)[value] - seen + 1) / (totals(value, due)[value] - due + 1)
+        np.maximum.at(uneven, tool, _surprise(seen, due, calls[tool]) - math.log(int(values.max()) + 1))
     usual = calls * (baseline_failures + 1) / (baseline_calls + 1)
     worse = _best(_surprise(failures, usual, calls), MOST_TOOLS // 3, LEAST_PROMISE)
     least = -math.inf if len(rollup.calls) <= FEW_ROWS else LEAST_PROMISE

@@ -22,6 +22,8 @@ MOST_SUSPECTS = 100
 MOST_COMBINATIONS = 20_000
 # Past MOST_COMBINATIONS, a dimension keeps only this many values: those with the most failures.
 MOST_VALUES = 30
+# A dimension's name can hold an id too. Past this many, those with the most failures are kept.
+MOST_DIMENSIONS = 100
 
 _PAIRS = "JSONExtractKeysAndValues(dimensions, 'String')"
 
@@ -67,7 +69,7 @@ def roll_up(engine: Engine, selection: Selection) -> Rollup:
     with ThreadPoolExecutor(1) as beside:
         suspects = beside.submit(_suspect_users, engine, selection)
         texts = _distinct(engine, selection, dimensions, f"LIMIT {MOST_COMBINATIONS + 1}")
-        if texts.num_rows > MOST_COMBINATIONS:
+        if texts.num_rows > MOST_COMBINATIONS or len(_dimension_names(texts)) > MOST_DIMENSIONS:
             dimensions = _thinned_dimensions(engine, selection)
             texts = _distinct(engine, selection, dimensions)
         users, failing_users = suspects.result()
@@ -103,6 +105,10 @@ def roll_up(engine: Engine, selection: Selection) -> Rollup:
         baseline_calls=calls * ~current,
         baseline_failures=failures * ~current,
     )
+
+
+def _dimension_names(texts: Any) -> set[str]:
+    return {name for text in texts["name"].to_pylist() for name in msgspec.json.decode(text)}
 
 
 def _codes(column: Any, known: Any) -> Indices:
@@ -166,7 +172,9 @@ def _thinned_dimensions(engine: Engine, selection: Selection) -> Sql:
         by=[f"arrayJoin({_PAIRS}) AS pair"],
         then=f"HAVING count() >= {FEWEST_FAILURES} ORDER BY count() DESC, pair LIMIT {MOST_VALUES} BY pair.1",
     )
-    kept = [pair for (pair,) in engine.rows(*commonest)]
+    ranked = [pair for (pair,) in engine.rows(*commonest)]
+    names = set(list(dict.fromkeys(name for name, _ in ranked))[:MOST_DIMENSIONS])
+    kept = [pair for pair in ranked if pair[0] in names]
     pairs = f"arrayFilter(pair -> has(arrayZip($names, $values), pair), {_PAIRS})"
     return sql(
         f"toJSONString(CAST({pairs} AS Map(String, String)))",
