@@ -13,6 +13,7 @@ from rca.runtime.service import Service
 from rca.server import health
 from rca.server.access import Access
 from rca.server.errors import handle_errors
+from rca.server.reading_queue import ReadingQueue
 from rca.server.receivers import otlp_http
 from rca.server.replies import add_record_schemas
 from rca.server.web import assets
@@ -33,6 +34,7 @@ def create_app(service: Service) -> FastAPI:
         for router in _routers("rca.server.api", "rca.server.web.pages"):
             app.include_router(router)
     handle_errors(app)
+    app.add_middleware(ReadingQueue)
     app.add_middleware(Access, settings=service.settings, state=service.state)
     app.openapi = lambda: _openapi(app)  # type: ignore[method-assign]
     return app
