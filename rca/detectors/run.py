@@ -33,8 +33,12 @@ class Detectors:
 
     def __init__(self, engine: Engine, contracts: ContractRegistry, rules_folder: Path | None = None) -> None:
         self._engine, self._contracts = engine, contracts
-        self._days = {name: DailyCache(engine) for name in DETECTORS}
+        self.forget()
         self.thresholds = WatchedFile(rules_folder and rules_folder / FILE_NAME, load_thresholds)
+
+    def forget(self) -> None:
+        """Drops the cached results."""
+        self._days = {name: DailyCache(self._engine) for name in DETECTORS}
 
     def detect(
         self, name: str, now: datetime, open_findings: Sequence[OpenFinding[Any]], rules: Mapping[str, datetime]

@@ -25,7 +25,6 @@ from rca.pipeline.processes import Processes
 from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.worker import Worker
 from rca.queries.traces import find_trace
-from rca.remediation import erasure
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.findings.detection import DetectorRunner
@@ -38,14 +37,15 @@ from rca.remediation.records import Clock
 from rca.remediation.workflows.definitions import watch_workflows
 from rca.remediation.workflows.engine import WorkflowEngine
 from rca.remediation.workflows.runs import Runs
+from rca.runtime.erasing import Eraser
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
 from rca.runtime.status import Status, StoredCounts
 from rca.runtime.stores import open_stores
 from rca.settings import Settings
-from rca.storage import deletion, dirty, feedback
+from rca.storage import dirty, feedback
 from rca.storage.checkpoints import get_checkpoint, set_checkpoint
-from rca.training.production.reviews import ReviewQueue
+from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings
 from rca.verdicts.judge import Judge
 
@@ -95,6 +95,21 @@ class Service:
             )
             self.worker = Worker(self.intake.sources, recomputer, self._current_context, self._wake)
             self._counts = StoredCounts(self.engine)
+            self.examples = KeptExamples(
+                self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
+            )
+            caches = (self._detectors.forget, self.examples.forget)
+            self.eraser = Eraser(
+                self._stores,
+                self._database,
+                self.intake,
+                self.worker,
+                self.detection,
+                settings.data / "inbox",
+                self.aside.folder,
+                self._folder.scratch,
+                caches,
+            )
             self._closing = closing.pop_all()
 
     def _wire_remediation(self, clock: Clock, leading: Callable[[], bool]) -> None:
@@ -109,7 +124,7 @@ class Service:
         self.experiments = Experiments(engine, database, self.findings)
         self.policy = Policies(database, self.experiments.take_back)
         self.governance = Governance(engine, database, self.findings)
-        detectors = Detectors(engine, self.contracts, settings.rules)
+        self._detectors = detectors = Detectors(engine, self.contracts, settings.rules)
         self.detection = DetectorRunner(
             detectors,
             clock,
@@ -193,28 +208,6 @@ class Service:
             problems=problems + [self.worker.error] * bool(self.worker.error),
         )
 
-    def erase_user(self, user_id: str) -> int:
-        """Returns how many traces were erased."""
-        with self.worker.writing:
-            trace_ids = deletion.traces_of_user(self.engine, user_id)
-            ReviewQueue(self.state).forget(trace_ids)
-            with self.state.begin() as connection:
-                feedback.delete_notes(connection, trace_ids)
-            # The traces go after their notes and reviews, because a second try finds those through the traces.
-            deletion.delete_traces(self._stores.shards, trace_ids)
-            self.worker.writes += 1
-        # Findings come last, or a detector could quote the user's responses in them again.
-        with self.detection.paused():
-            erasure.erase_user(self._database, user_id)
-        return len(trace_ids)
-
-    def expire(self, cutoff: datetime) -> None:
-        deletion.delete_expired(self._stores.shards, nanoseconds(cutoff))
-        with self.state.begin() as connection:
-            feedback.delete_notes_before(connection, cutoff)
-        ReviewQueue(self.state).expire(cutoff)
-        self.worker.writes += 1
-
     def _run(self, start: Callable[[], None], stop: Callable[[], None]) -> None:
         start()
         self._closing.callback(stop)
@@ -251,7 +244,7 @@ class Service:
             try:
                 self._folder.keep_ballast()
                 if days and self.leases.leading() and time.monotonic() >= next_expiry:
-                    self.expire(datetime.now(UTC) - timedelta(days=days))
+                    self.eraser.expire(datetime.now(UTC) - timedelta(days=days))
                     next_expiry = time.monotonic() + _RETENTION_SECONDS
             except Exception:
                 log.exception("Upkeep failed and will be tried again")

@@ -4,6 +4,9 @@ import sqlalchemy as sa
 
 from rca.storage.state import insert_into, metadata
 
+LAST_DELETION = "deletion"
+"""Changes whenever traces are erased or expire, so that every process drops what it has kept of them."""
+
 # The table keeps the name that its migration gave it.
 checkpoints = sa.Table("marks", metadata, sa.Column("name", sa.Text, primary_key=True), sa.Column("value", sa.Text))
 

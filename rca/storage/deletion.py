@@ -1,14 +1,23 @@
 """Removes whole traces from ClickHouse for good: one user's, or those past retention."""
 
-from collections.abc import Sequence
+import re
+import time
+from collections.abc import Collection, Sequence
 
 import msgspec
 import pyarrow as pa
+import sqlalchemy as sa
 
+from rca.model.errors import Unavailable
+from rca.storage.dirty import dirty_traces
 from rca.storage.engine import Engine
 
 _TRACES_A_STATEMENT = 200_000
 _DERIVED = ("call_rows", "decision_rows", "trace_rows")
+_TABLES = ("spans", "arrivals", *_DERIVED, "definition_rows")
+_OF_OUR_TABLES = "database = currentDatabase() AND has({tables:Array(String)}, table)"
+_NO_PARTITION = "999999"
+_READERS_SECONDS = 60
 
 
 class Shard(msgspec.Struct):
@@ -18,10 +27,30 @@ class Shard(msgspec.Struct):
     suffix: str = ""
 
 
-def traces_of_user(engine: Engine, user_id: str) -> list[str]:
+def traces_of_user(engine: Engine, user_ids: Collection[str]) -> list[str]:
     # Replaced rows count too: they are still on disk.
-    selects = (f"SELECT trace_id FROM {table} WHERE user_id = {{user:String}}" for table in _DERIVED)
-    return [trace_id for (trace_id,) in engine.rows(" UNION DISTINCT ".join(selects), {"user": user_id})]
+    selects = (f"SELECT trace_id FROM {table} WHERE has({{ids:Array(String)}}, user_id)" for table in _DERIVED)
+    return [trace_id for (trace_id,) in engine.rows(" UNION DISTINCT ".join(selects), {"ids": list(user_ids)})]
+
+
+def waiting_traces(state: sa.Engine) -> set[str]:
+    """The dirty traces. Their rows, if they have any, may not yet name the user of their latest spans."""
+    with state.connect() as connection:
+        return set(re.findall(".{32}", "".join(connection.scalars(sa.select(dirty_traces.c.trace_ids)))))
+
+
+def defined_offers(engine: Engine) -> pa.Table:
+    return engine.arrow("SELECT DISTINCT cityHash64(offer_id) AS hash FROM definition_rows")
+
+
+def delete_unused_definitions(engine: Engine, nodes: Sequence[Shard], offers: pa.Table) -> None:
+    """Tool definitions can be written for one person, so those of these offers go once no stored call has them."""
+    used = engine.arrow("SELECT cityHash64(toString(offer_id)) AS hash FROM call_rows GROUP BY offer_id")
+    unused = list({*offers["hash"].to_pylist()} - {*used["hash"].to_pylist()})
+    for node in nodes:
+        for start in range(0, len(unused), _TRACES_A_STATEMENT):
+            listed = ",".join(map(str, unused[start : start + _TRACES_A_STATEMENT]))
+            _mutate(node, "definition_rows", f"cityHash64(offer_id) IN ({listed})")
 
 
 def delete_traces(nodes: Sequence[Shard], trace_ids: Sequence[str]) -> None:
@@ -58,8 +87,35 @@ def _delete(node: Shard, hashes: pa.ChunkedArray, arrived: str) -> None:
             "arrivals": f"{arrived} AND trace_hash IN ({listed})",
         }
         for table, condition in conditions.items():
-            # A mutation rewrites the parts; DELETE FROM would only hide the rows.
-            node.engine.command(
-                f"ALTER TABLE {table}{node.suffix} DELETE WHERE {condition} "
-                "SETTINGS mutations_sync = 2, max_execution_time = 0"
-            )
+            _mutate(node, table, condition)
+
+
+def _mutate(node: Shard, table: str, condition: str) -> None:
+    # A mutation rewrites the parts; DELETE FROM would only hide the rows.
+    node.engine.command(
+        f"ALTER TABLE {table}{node.suffix} DELETE WHERE {condition} SETTINGS mutations_sync = 2, max_execution_time = 0"
+    )
+
+
+def remove_remains(nodes: Sequence[Shard]) -> None:
+    """Removes what deleting leaves on disk: the parts that held the rows, and the statements that name their traces."""
+    for node in nodes:
+        tables = {"tables": [table + node.suffix for table in _TABLES]}
+        node.engine.command(f"KILL MUTATION WHERE {_OF_OUR_TABLES} AND is_done", tables)
+        remaining, pause, deadline = _replaced_parts(node, tables), 0.02, time.monotonic() + _READERS_SECONDS
+        while remaining:
+            if time.monotonic() > deadline:
+                raise Unavailable(
+                    "A query or an export is still reading the deleted rows. Try again when it has ended."
+                )
+            for table in {table for table, _ in remaining}:
+                # No statement only removes replaced parts, but dropping a partition ends by doing so.
+                node.engine.command(f"ALTER TABLE {table} DROP PARTITION ID '{_NO_PARTITION}'")
+            time.sleep(pause)
+            remaining, pause = remaining & _replaced_parts(node, tables), min(2 * pause, 5)
+
+
+def _replaced_parts(node: Shard, tables: dict[str, list[str]]) -> set[tuple[str, str]]:
+    # Asking for `_state` also lists the parts whose files are being removed.
+    query = f"SELECT table, name, _state FROM system.parts WHERE {_OF_OUR_TABLES}"
+    return {(table, name) for table, name, state in node.engine.rows(query, tables) if state != "Active"}

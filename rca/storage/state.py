@@ -69,6 +69,18 @@ def drop_old_pages(state: sa.Engine) -> None:
                 raise Unavailable("The state database is too busy to empty its log. Try again.")
 
 
+def rewrite_tables(state: sa.Engine) -> None:
+    """PostgreSQL leaves deleted rows readable in a table's files, and samples of them in its statistics."""
+    if state.dialect.name == "postgresql":
+        with state.connect().execution_options(isolation_level="AUTOCOMMIT") as connection:
+            # All other use of a table waits behind this, so it must not itself wait long, as it would for a dump.
+            connection.exec_driver_sql("SET lock_timeout = '5s'")
+            try:
+                connection.exec_driver_sql(f"VACUUM (FULL, ANALYZE) {', '.join(metadata.tables)}")
+            finally:
+                connection.exec_driver_sql("RESET lock_timeout")
+
+
 def _configure_sqlite(connection: Any, _record: object) -> None:
     # secure_delete overwrites erased rows, which would otherwise stay readable in free pages.
     for pragma in ("journal_mode = WAL", "synchronous = FULL", "secure_delete = ON"):

@@ -84,13 +84,11 @@ def test_a_first_accepted_schema_does_not_reach_back_before_the_change(begin, st
     assert t.detect() == []
 
 
-def test_erasure_empties_the_samples_and_the_next_run_fills_them_again(drifted):
+def test_erasure_keeps_the_samples_of_other_users(drifted):
     t = drifted
     t.detect()
     (ticket,) = t.tickets.items()
     t.erase_user("somebody")
-    assert t.tickets.get(ticket.id).samples == []
-    t.detect()
     assert len(t.tickets.get(ticket.id).samples) == 100
 
 

@@ -7,6 +7,7 @@ from rca.model.findings import Report
 from rca.remediation import erasure
 from rca.runtime.service import Service
 from rca.settings import Settings
+from rca.storage.state import drop_old_pages
 from tests.detectors.samples import sample_evidence
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)
@@ -47,8 +48,10 @@ class Timeline(Service):
     def recompute(self, *call):
         self.recomputed.append(call)
 
-    def erase_user(self, user_id):
-        erasure.erase_user(self._database, user_id)
+    def erase_user(self, user_id, trace_ids=()):
+        erasure.mask_user(self._database, user_id)
+        erasure.drop_quotes(self._database, lambda cited: cited - set(trace_ids))
+        drop_old_pages(self.state)
 
     def run_due_steps(self):
         """Dispatches as the engine's own loop does, and waits for the steps instead of for the next poll."""

@@ -104,7 +104,7 @@ def export_reviews(service: ServiceDep) -> Response:
 @router.get("/examples", responses=documented(Examples))
 def examples(service: ServiceDep, period: PeriodDep, limit: Annotated[int, Query(ge=1, le=100_000)] = 50) -> Response:
     """For each tool, up to `limit` masked queries that feedback confirms it for."""
-    return reply(exports.examples(service.engine, period, limit))
+    return reply(service.examples.read(period, limit))
 
 
 @router.get("/reviews", responses=documented(ReviewList))

@@ -26,4 +26,4 @@ def erase_user(user_id: str, service: ServiceDep) -> Response:
     """Erases every trace of this user, with its feedback and the samples taken from it. It cannot be undone."""
     if not user_id:
         raise BadInput("Name the user to erase.")
-    return reply(Erased(service.erase_user(user_id)))
+    return reply(Erased(service.eraser.erase_user(user_id)))

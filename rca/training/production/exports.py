@@ -1,4 +1,4 @@
-"""Streams rewards, triplets, argument pairs and examples out of the stored calls."""
+"""Streams rewards, triplets and argument pairs out of the stored calls."""
 
 import itertools
 from collections.abc import Iterator, Sequence
@@ -7,9 +7,7 @@ from datetime import timedelta
 import msgspec
 
 from rca.contracts.book import ContractBook
-from rca.masking import mask_personal
 from rca.model.rows import CallRow
-from rca.model.spans import CUT
 from rca.model.text import json_object
 from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
@@ -22,11 +20,9 @@ from rca.training.production.settings import TrainingSettings, Weights
 from rca.training.production.task_tree import TaskTree
 from rca.training.quality import for_review, screen
 from rca.training.records import ArgumentPair, Tool, Triplet
-from rca.training.solvers import Examples
 
 # How far outside the range the other calls of a trace are looked for.
 _TRACE_MARGIN = timedelta(days=1)
-_LONGEST_EXAMPLE = 1000
 FAILURES_A_REVIEW = 10_000
 
 # An outage says nothing about what the model should have chosen or written.
@@ -82,20 +78,6 @@ def pairs(engine: Engine, period: Selection, contracts: ContractBook) -> Iterato
             if _holds(period, call) and pair.id not in seen:
                 seen.add(pair.id)
                 yield pair
-
-
-def examples(engine: Engine, period: Selection, limit: int) -> Examples:
-    """For each tool, the commonest queries for which feedback says it was right. A mere success is not enough."""
-    confirmed = period.only("expected_tool != '' OR (tool != '' AND outcome = 'ok' AND ifNull(task_success, false))")
-    commonest = confirmed.only(f"query != '' AND lengthUTF8(query) <= {_LONGEST_EXAMPLE}").select(
-        by=["if(expected_tool != '', toString(expected_tool), toString(tool)) AS confirmed", "query"],
-        then=f"ORDER BY confirmed, count() DESC, max(time) DESC, query LIMIT {limit:d} BY confirmed",
-    )
-    found: dict[str, dict[str, None]] = {}
-    for tool, query in engine.rows(*commonest):
-        if not query.endswith(CUT):
-            found.setdefault(tool, {})[mask_personal(query)] = None
-    return Examples({tool: list(queries) for tool, queries in found.items()})
 
 
 def _holds(period: Selection, call: CallRow) -> bool:

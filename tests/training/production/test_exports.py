@@ -4,6 +4,7 @@ from rca.contracts.book import ContractBook
 from rca.model.rows import DefinitionRow
 from rca.storage.selection import Selection
 from rca.training.production import exports
+from rca.training.production.examples import examples
 from rca.training.production.reviews import ReviewQueue
 from rca.training.production.settings import TrainingSettings, Weights
 from rca.training.production.task_tree import Subtask, TaskTree
@@ -77,7 +78,7 @@ def test_examples_are_confirmed_and_masked(engine, store_rows):
             call(3, "mail", "failed", query="Ring Ann", expected_tool="phone", task_success=True, **WRONG),
         ]
     )
-    assert exports.examples(engine, ALWAYS, 10).tools == {"mail": ["Write to [masked]"], "phone": ["Ring Ann"]}
+    assert examples(engine, ALWAYS, 10).tools == {"mail": ["Write to [masked]"], "phone": ["Ring Ann"]}
 
 
 def test_a_range_may_reach_the_ends_of_the_calendar(engine, store_rows):

@@ -1,0 +1,41 @@
+"""Erasure on ClickHouse and PostgreSQL servers, judged by the files of their tables."""
+
+from pathlib import Path
+
+import psycopg
+
+from rca.masking import stored_user_id
+from tests.running import new_database, running_service
+from tests.runtime.test_erasing import CANARY, OTHER, USER, files_holding, fill, samples
+from tests.services.delivery_servers import running_postgresql
+from tests.services.storage_servers import running_clickhouse
+
+
+def database_folder(state_url):
+    with psycopg.connect(state_url, autocommit=True) as connection:
+        connection.execute("CHECKPOINT")
+        query = "SELECT current_setting('data_directory'), oid FROM pg_database WHERE datname = current_database()"
+        folder, number = connection.execute(query).fetchone()
+    return Path(folder, "base", str(number))
+
+
+def test_an_erased_user_leaves_the_files_of_two_shards_and_of_postgresql(tmp_path):
+    with running_clickhouse(tmp_path, 2) as servers, running_postgresql() as postgresql:
+        state_url = new_database(postgresql)
+        env = {
+            "RCA_CLICKHOUSE_URL": servers[0].url,
+            "RCA_CLICKHOUSE_CLUSTER": "shards",
+            "RCA_CLICKHOUSE_NODES": ",".join(server.url for server in servers),
+            "RCA_STATE_URL": state_url,
+        }
+
+        def holding(*texts):
+            folders = (database_folder(state_url), *(server.folder for server in servers))
+            return [files_holding(folder, *texts) for folder in folders]
+
+        with running_service(tmp_path / "data", env=env) as service:
+            own = fill(service)
+            assert all(holding(CANARY))
+            assert service.http.delete(f"/api/v1/users/{USER}").json() == {"traces": len(own)}
+            assert holding(CANARY, stored_user_id(USER), *(span.trace_id for span in own)) == [set()] * 3
+            assert samples(service) == {OTHER: 20}
