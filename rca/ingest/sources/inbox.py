@@ -2,7 +2,6 @@
 
 import os
 import shutil
-import struct
 import threading
 from collections import deque
 from collections.abc import Callable
@@ -13,29 +12,11 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import BinaryIO
 
-from crc32c import crc32c
-
-from rca.ingest.otlp.payload import Encoding, Payload
+from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.protocol import BATCH_BYTES, Batch
+from rca.ingest.sources.segments import HEADER, header_of, read_segment
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import Unavailable
-
-_HEADER = struct.Struct("<IIB")
-"""A record's length, checksum and encoding."""
-
-
-def read_segment(path: Path) -> list[Payload]:
-    """A torn record at the end was never acknowledged, and is dropped."""
-    payloads, left = [], path.stat().st_size
-    with path.open("rb") as file:
-        while left >= _HEADER.size:
-            length, checksum, encoding = _HEADER.unpack(file.read(_HEADER.size))
-            left -= _HEADER.size + length
-            if left < 0 or encoding not in tuple(Encoding):
-                break
-            if crc32c(body := file.read(length)) == checksum:
-                payloads.append(Payload(Encoding(encoding), body))
-    return payloads
 
 
 class Inbox:
@@ -53,7 +34,7 @@ class Inbox:
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._folder, self._max_bytes, self._min_free_bytes = folder, max_bytes, min_free_bytes
         self._on_append, self._on_holding = on_append, on_holding
-        self.set_aside = aside.add
+        self._aside, self.set_aside = aside, aside.add
         self._lock = threading.Lock()
         self._sizes = {path: path.stat().st_size for path in sorted(folder.glob("*.segment"))}
         self._sealed = deque(self._sizes)
@@ -78,7 +59,7 @@ class Inbox:
             if not self._sealed:
                 return None
             path = self._sealed.popleft()
-            return Batch(partial(read_segment, path), self._sizes[path], path)
+            return Batch(partial(read_segment, path, self._aside), self._sizes[path], path)
 
     def release(self, batch: Batch) -> None:
         batch.position.unlink(missing_ok=True)
@@ -124,7 +105,7 @@ class Inbox:
     def _write(self, payloads: list[Payload]) -> None:
         if not payloads:
             return
-        size = sum(len(payload.body) + _HEADER.size for payload in payloads)
+        size = sum(len(payload.body) + HEADER.size for payload in payloads)
         if self._sizes and self.size() + size > self._max_bytes:
             raise Unavailable("The inbox is full: spans arrive faster than they are stored, or storage is down.")
         if shutil.disk_usage(self._folder).free < self._min_free_bytes + size:
@@ -132,21 +113,27 @@ class Inbox:
         if not self._sizes:
             self._on_holding(True)
         try:
-            file = self._open or self._begin_segment()
-            path = Path(file.name)
-            self._sizes[path] += size
-            self._requests[path] += len(payloads)
             for payload in payloads:
-                file.write(_HEADER.pack(len(payload.body), crc32c(payload.body), payload.encoding))
+                file = self._open or self._begin_segment()
+                path = Path(file.name)
+                self._sizes[path] += len(payload.body) + HEADER.size
+                self._requests[path] += 1
+                file.write(header_of(payload))
                 file.write(payload.body)
-            file.flush()
-            os.fsync(file.fileno())
+                # A segment is read into memory whole, so many large requests at once must not share one.
+                if self._sizes[path] >= BATCH_BYTES:
+                    self._sync()
+                    self._seal()
+            self._sync()
         except OSError:
             # Nothing may follow a torn record in its segment.
             self._seal()
             raise
-        if self._sizes[path] >= BATCH_BYTES:
-            self._seal()
+
+    def _sync(self) -> None:
+        if self._open:
+            self._open.flush()
+            os.fsync(self._open.fileno())
 
     def _begin_segment(self) -> BinaryIO:
         self._number += 1

@@ -1,6 +1,7 @@
 """A folder for input that can never be processed, each piece with its reason."""
 
 import logging
+import os
 from pathlib import Path
 
 from rca.ingest.otlp.payload import Encoding, Payload
@@ -17,7 +18,11 @@ class SetAside:
         # Named by content, so that a batch that is delivered twice is counted once.
         name = payload.digest()
         path = self.folder / f"{name}.{'json' if payload.encoding is Encoding.JSON else 'pb'}"
-        path.write_bytes(payload.body)
+        with path.open("wb") as file:
+            file.write(payload.body)
+            file.flush()
+            # Its source is about to forget it, so this becomes the only copy.
+            os.fsync(file.fileno())
         self.note(name, reason)
 
     def note(self, name: str, reason: str) -> None:

@@ -49,3 +49,12 @@ def test_a_full_inbox_refuses_until_it_drains(open_inbox):
 def test_a_nearly_full_disk_refuses(open_inbox):
     with pytest.raises(Unavailable, match="disk is nearly full"):
         open_inbox(min_free_bytes=1 << 60).append(FIRST).result()
+
+
+def test_requests_that_are_written_together_do_not_make_one_huge_batch(open_inbox, monkeypatch):
+    monkeypatch.setattr("rca.ingest.sources.inbox.BATCH_BYTES", 20)
+    inbox = open_inbox()
+    with inbox._lock:
+        written = [inbox.append(FIRST) for _ in range(10)]
+    assert [each.result() for each in written] == [None] * 10
+    assert [len(inbox.take(allow_partial=True).load()) for _ in range(5)] == [2] * 5
