@@ -9,12 +9,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from functools import partial
 from typing import Any
 
+import msgspec
 from kafka import KafkaConsumer, KafkaProducer, OffsetAndMetadata, TopicPartition
 from kafka.errors import KafkaError, MessageSizeTooLargeError
 
 from rca.ingest.otlp import from_protobuf
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Encoding, Payload, decode, looks_like_json
+from rca.ingest.sources.kafka_batches import UNPACKING_ERROR, pass_bad_batches
 from rca.ingest.sources.protocol import BATCH_BYTES, Batch
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import BadInput, TooLarge, Unavailable
@@ -30,9 +32,20 @@ _MAX_BYTES_IN_FLIGHT = 256 << 20
 _BACK_OFF_SECONDS = 3
 """After a failure, requests are refused at once for this long, so that they do not each wait their turn to fail."""
 _FAILURES_TOLERATED = 2
+_STEADY_SECONDS = 30
+"""Failures are forgotten only after this long, since a new consumer polls well until it meets the same fault."""
+_PROBE_SECONDS = 3
+_LOST_SECONDS = 15
+_RECORDS_A_POLL = 50
+"""Fetches are limited in compressed bytes, so this is what limits the bytes that one poll unpacks."""
 
 # The client warns of this whenever the machine is busy.
 logging.getLogger("kafka.net.selector").addFilter(lambda record: "blocking the event loop" not in record.getMessage())
+
+
+class _Position(msgspec.Struct, eq=False):
+    next_offsets: dict[TopicPartition, int]
+    released: bool = False
 
 
 class KafkaInbox:
@@ -51,12 +64,28 @@ class KafkaInbox:
         self._producer_lock, self._watcher_lock, self._lock = threading.Lock(), threading.Lock(), threading.Lock()
         self._fetched: deque[Any] = deque()
         self._fetched_bytes = 0
+        self._taken: deque[_Position] = deque()
         self._released: dict[TopicPartition, int] = {}
         self._bytes_in_flight = 0
         self._backing_off_until = 0.0
         self._consumer_failures = 0
+        self._last_answer = time.monotonic()
         self._stopping = threading.Event()
         self._consuming: threading.Thread | None = None
+
+    def watch(self) -> None:
+        """Keeps asking the brokers, because a consumer that has lost them sees only a quiet topic."""
+        threading.Thread(target=self._probe_until_closed, name="kafka-probe", daemon=True).start()
+
+    @property
+    def problem(self) -> str:
+        if self._is_lost():
+            return "Kafka is unavailable: its brokers do not answer."
+        if self._consumer_failures > _FAILURES_TOLERATED:
+            return "Kafka is unavailable: consuming keeps failing. The log has the cause."
+        if time.monotonic() < self._backing_off_until:
+            return "Kafka is unavailable: it did not take the last request."
+        return ""
 
     def append(self, payload: Payload) -> Future[None]:
         self._refuse_while_backing_off()
@@ -74,22 +103,24 @@ class KafkaInbox:
             self._consuming = threading.Thread(target=self._consume_until_closed, name="kafka", daemon=True)
             self._consuming.start()
         with self._lock:
-            if not self._fetched and self._consumer_failures > _FAILURES_TOLERATED:
-                raise Unavailable("Kafka is unavailable: consuming keeps failing. The log has the cause.")
             if not self._fetched or (self._fetched_bytes < BATCH_BYTES and not allow_partial):
                 return None
             bodies, offsets, size = [], {}, 0
             while self._fetched and size < BATCH_BYTES:
                 record = self._fetched.popleft()
-                bodies.append(record.value or b"")
+                bodies += [record.value] if record.value else []
                 offsets[TopicPartition(record.topic, record.partition)] = record.offset + 1
-                size += len(bodies[-1])
+                size += len(record.value or b"")
             self._fetched_bytes -= size
-        return Batch(partial(_payloads, bodies), size, offsets, admitted=False)
+            self._taken.append(position := _Position(offsets))
+        return Batch(partial(_payloads, bodies), size, position, admitted=False)
 
     def release(self, batch: Batch) -> None:
         with self._lock:
-            self._released.update(batch.position)
+            batch.position.released = True
+            # An offset covers all before it, so it waits for any earlier batch that is not yet stored.
+            while self._taken and self._taken[0].released:
+                self._released.update(self._taken.popleft().next_offsets)
 
     def set_aside(self, payload: Payload, reason: str) -> None:
         try:
@@ -100,19 +131,8 @@ class KafkaInbox:
             self._aside.note(payload.digest(), f"{reason} The message is in {self._settings.kafka_dead_letter_topic}.")
 
     def backlog(self) -> int:
-        topic = self._settings.kafka_topic
-        try:
-            with self._watcher_lock:
-                watcher = self._watcher = self._watcher or self._consumer()
-                partitions = [TopicPartition(topic, number) for number in watcher.partitions_for_topic(topic) or ()]
-                if not partitions:
-                    return 0
-                ends = watcher.end_offsets(partitions, _WAIT_MS)
-                starts = watcher.beginning_offsets(partitions, _WAIT_MS)
-                done = {one: max(watcher.committed(one, timeout_ms=_WAIT_MS) or 0, starts[one]) for one in partitions}
-        except KafkaError as error:
-            raise Unavailable(f"Kafka is unavailable: {error}") from None
-        return sum(max(ends[one] - done[one], 0) for one in partitions)
+        """At least 1 while the brokers do not answer, since messages may be waiting there."""
+        return 1 if self._is_lost() else self._count_waiting()
 
     def close(self) -> None:
         self._stopping.set()
@@ -122,6 +142,35 @@ class KafkaInbox:
         for client in (self._producer, self._watcher):
             if client:
                 client.close()
+
+    def _is_lost(self) -> bool:
+        return time.monotonic() - self._last_answer > _LOST_SECONDS
+
+    def _probe_until_closed(self) -> None:
+        while not self._stopping.wait(_PROBE_SECONDS):
+            try:
+                self._count_waiting()
+            except Exception as error:
+                if not self._stopping.is_set():
+                    log.warning("The brokers did not answer. %s", error)
+
+    def _count_waiting(self) -> int:
+        if not self._watcher_lock.acquire(timeout=_WAIT_MS / 1000):
+            raise Unavailable("Kafka is unavailable: its brokers do not answer.")
+        try:
+            topic, waiting = self._settings.kafka_topic, 0
+            watcher = self._watcher = self._watcher or self._consumer()
+            if partitions := [TopicPartition(topic, number) for number in watcher.partitions_for_topic(topic)]:
+                ends = watcher.end_offsets(partitions, _WAIT_MS)
+                starts = watcher.beginning_offsets(partitions, _WAIT_MS)
+                for one in partitions:
+                    waiting += max(ends[one] - max(watcher.committed(one, timeout_ms=_WAIT_MS) or 0, starts[one]), 0)
+        except KafkaError as error:
+            raise Unavailable(f"Kafka is unavailable: {error}") from None
+        finally:
+            self._watcher_lock.release()
+        self._last_answer = time.monotonic()
+        return waiting
 
     def _options(self, client: type[KafkaConsumer] | type[KafkaProducer], **own: object) -> dict[str, Any]:
         given = {
@@ -142,7 +191,7 @@ class KafkaInbox:
             self._bytes_in_flight -= size
 
     def _refuse_while_backing_off(self) -> None:
-        if time.monotonic() < self._backing_off_until:
+        if time.monotonic() < self._backing_off_until or self._is_lost():
             raise Unavailable("Kafka is unavailable: it failed a moment ago. Try again shortly.")
 
     def _connected_producer(self) -> KafkaProducer:
@@ -183,13 +232,15 @@ class KafkaInbox:
     def _consume_until_closed(self) -> None:
         while not self._stopping.is_set():
             try:
-                consumer = self._consumer()
+                consumer, began = self._consumer(), time.monotonic()
                 try:
+                    pass_bad_batches(consumer)
                     consumer.subscribe([self._settings.kafka_topic])
                     while not self._stopping.is_set():
                         self._commit(consumer)
                         self._fetch(consumer)
-                        self._consumer_failures = 0
+                        if time.monotonic() - began > _STEADY_SECONDS:
+                            self._consumer_failures = 0
                     self._commit(consumer)
                 finally:
                     consumer.close(autocommit=False, timeout_ms=_WAIT_MS)
@@ -202,12 +253,25 @@ class KafkaInbox:
         # Polling goes on while storage is slow, or the group would take our partitions away.
         is_full = self._fetched_bytes >= _BATCHES_AHEAD * BATCH_BYTES
         (consumer.pause if is_full else consumer.resume)(*consumer.assignment())
-        records = [record for fetched in consumer.poll(50).values() for record in fetched]
+        polled = consumer.poll(50, _RECORDS_A_POLL).values()
+        records = [self._unless_packed(record) for fetched in polled for record in fetched]
         if records:
             with self._lock:
                 self._fetched.extend(records)
                 self._fetched_bytes += sum(len(record.value or b"") for record in records)
             self._wake()
+
+    def _unless_packed(self, record: Any) -> Any:
+        """Sets aside a batch that could not be unpacked, leaving an empty record that carries its offset."""
+        error = dict(record.headers).get(UNPACKING_ERROR)
+        if error is None:
+            return record
+        reason = (
+            f"The Kafka record batch that ends at offset {record.offset} of partition {record.partition} "
+            f"cannot be unpacked, and is kept as the broker sent it ({error.decode(errors='replace')})."
+        )
+        self.set_aside(Payload(Encoding.PROTOBUF, record.value or b""), reason)
+        return record._replace(value=None)
 
     def _commit(self, consumer: KafkaConsumer) -> None:
         with self._lock:

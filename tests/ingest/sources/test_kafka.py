@@ -1,6 +1,7 @@
 """Kafka's clients are stand-ins here. tests/services runs against a broker."""
 
 import threading
+from types import SimpleNamespace
 
 import pytest
 from kafka.errors import KafkaTimeoutError
@@ -55,5 +56,17 @@ def test_a_consumer_that_keeps_failing_is_reported(inbox, monkeypatch):
     assert inbox.take(allow_partial=True) is None
     retried.release(3)
     inbox._consuming.join()
-    with pytest.raises(Unavailable, match="keeps failing"):
-        inbox.take(allow_partial=True)
+    assert "keeps failing" in inbox.problem
+
+
+def test_no_offset_passes_a_batch_that_is_not_yet_stored(inbox):
+    inbox._consuming = threading.Thread(target=int)
+    inbox._consuming.start()
+    batches = []
+    for offset in range(2):
+        inbox._fetched.append(SimpleNamespace(topic="spans", partition=0, offset=offset, value=b"x"))
+        batches.append(inbox.take(allow_partial=True))
+    inbox.release(batches[1])
+    assert inbox._released == {}
+    inbox.release(batches[0])
+    assert list(inbox._released.values()) == [2]
