@@ -44,14 +44,25 @@ _SESSION = {
     # Compiling a repeated expression, such as the rules, takes longer than it saves.
     "compile_expressions": 0,
     "max_query_size": 8 << 20,
+    "output_format_json_quote_64bit_integers": 0,
     "output_format_arrow_string_as_string": 1,
     "output_format_arrow_compression_method": "none",
+}
+# A trace is read back just after it is written, perhaps through another replica. ClickHouse Cloud needs only the first
+# of these for that, replicated tables need them all, and other tables ignore them.
+_READ_OWN_WRITES = {
+    "select_sequential_consistency": 1,
+    "insert_quorum": "auto",
+    "insert_quorum_parallel": 0,
+    "insert_quorum_timeout": 30_000,
 }
 # An instant reaches a shard as a number in text, and one of under five digits is not read as a time.
 _EARLIEST = datetime.fromtimestamp(10_000, UTC)
 _OVER_LIMIT = {159: "time", 241: "memory", 396: "result size"}
 # Full disk, too many parts or queries, read-only table, network, unreachable shard, refused login.
 _PASSING = {32, 74, 75, 76, 194, 202, 209, 210, 236, 242, 243, 252, 279, 394, 516, 519}
+# No Keeper, too few replicas, an earlier write short of its quorum, a replica that is behind, an insert in doubt.
+_PASSING |= {225, 285, 286, 289, 319, 999}
 
 _EMBEDDED_CONFIG = """<clickhouse>
   <mark_cache_size>67108864</mark_cache_size>
@@ -101,11 +112,14 @@ class Engine:
                 for row in block:
                     yield dict(zip(names, row, strict=True))
 
-    def arrow(self, sql: str, params: Params = None, given: pa.Table | None = None) -> pa.Table:
-        """`given` can be read in the query as the table `given`."""
+    def arrow(
+        self, sql: str, params: Params = None, given: pa.Table | None = None, most_bytes: int | None = None
+    ) -> pa.Table:
+        """`given` can be read in the query as the table `given`. A result over `most_bytes` raises OverLimit."""
+        limit = {"max_result_bytes": most_bytes} if most_bytes else None
         with self._client() as client:
             if given is None:
-                reply = client.raw_query(sql, self._bound(params), fmt="Arrow")
+                reply = client.raw_query(sql, self._bound(params), limit, fmt="Arrow")
             elif self.embedded:
                 # The embedded engine takes no external data, but it can read our files.
                 file = TableFile(given)
@@ -113,12 +127,13 @@ class Engine:
                 reply = client.raw_query(
                     f"WITH given AS (SELECT * FROM {source}) SELECT * FROM ({sql}) SETTINGS max_threads = 1",
                     {**(params or {}), "given_path": file.path},
+                    limit,
                     fmt="Arrow",
                 )
             else:
                 data, structure = to_bytes(given).to_pybytes(), structure_of(given.schema)
                 external = ExternalData(file_name="given", data=data, fmt="Arrow", structure=structure)
-                reply = client.raw_query(sql, self._bound(params), fmt="Arrow", external_data=external)
+                reply = client.raw_query(sql, self._bound(params), limit, fmt="Arrow", external_data=external)
         return from_bytes(reply)
 
     def insert(self, table: str, rows: pa.Table) -> None:
@@ -212,7 +227,7 @@ def open_server(
     url: str, ca_file: Path | None = None, query_seconds: int = QUERY_SECONDS, query_bytes: int = QUERY_BYTES
 ) -> Engine:
     """`url` is http(s)://user:password@host:port/database."""
-    settings = _session(query_seconds, query_bytes)
+    settings = _session(query_seconds, query_bytes) | _READ_OWN_WRITES
     parts = urlsplit(url)
 
     def connect() -> Client:

@@ -196,3 +196,14 @@ def test_the_collectors_table_is_backfilled_and_followed_with_late_rows(tmp_path
             collector.insert("otel.otel_traces", rows[2::3])
             service.start()
             assert answers(service, spans) == embedded_answers
+
+
+def test_a_server_is_asked_to_show_each_reader_what_was_just_written(tmp_path):
+    """No replicated table can be written here, so this shows only that the server takes the settings."""
+    with running_clickhouse(tmp_path) as (server,):
+        engine = open_server(server.url)
+        engine.command("CREATE TABLE written (n Int8) ENGINE = MergeTree ORDER BY n")
+        engine.command("INSERT INTO written VALUES (1)")
+        names = ("select_sequential_consistency", "insert_quorum", "insert_quorum_parallel")
+        settings = ", ".join(f"toString(getSetting('{name}'))" for name in names)
+        assert engine.rows(f"SELECT n, {settings} FROM written") == [(1, "1", "auto", "false")]

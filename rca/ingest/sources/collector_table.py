@@ -5,6 +5,7 @@ Instead, counts say which days and then which minutes have changed, and a table 
 rows were read already.
 """
 
+import json
 import re
 import time
 from collections.abc import Callable
@@ -18,7 +19,7 @@ import sqlalchemy as sa
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.from_json import KINDS, STATUSES, enum_number
 from rca.ingest.otlp.payload import Encoding, Payload
-from rca.ingest.sources.protocol import Batch
+from rca.ingest.sources.protocol import BATCH_BYTES, Batch
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import BadInput
 from rca.model.spans import Event, Link, Span
@@ -26,6 +27,9 @@ from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.engine import Engine, OverLimit, QueryError
 
 _ROWS_A_BATCH = 10_000
+_MAX_BATCH_BYTES = 4 * BATCH_BYTES
+_ROWS_A_REQUEST = 100
+"""A request is the least that can be set aside."""
 _POLL_SECONDS = 1.0
 _SDK_ATTRIBUTE_CAP = 128
 
@@ -42,13 +46,20 @@ _COLUMNS = """
     ))) AS events,
     toValidUTF8(toJSONString(arrayZip(Links.TraceId, Links.SpanId, Links.Attributes))) AS links
 """
-# The exporter writes every value as text. These are the attributes whose type matters to a verdict or a count.
+# In Map columns every value is text. These are the attributes whose type matters to a verdict or a count.
 _TYPED = re.compile(
     r"rca\.routing\.(candidates|rules_\w+|blocked)|rca\.task\.success|ai\.prompt\.tools"
     r"|.*(finish_reasons|status_code|_tokens|Tokens|token_count\.\w+)"
 )
 _TypedValue = list[str] | bool | Annotated[int, msgspec.Meta(ge=0, lt=2**62)]
+_OBJECTS = ("gen_ai.tool.call.arguments", "gen_ai.tool.call.result")
+"""The attributes whose own value may be an object, which a JSON column cannot tell from more parts of a name."""
+_HASHES = pa.schema([pa.field("span_hash", pa.uint64(), False)])
 _HEX = re.compile(r"([0-9a-fA-F]{2})*")
+
+_Members = tuple[tuple[str, Any], ...]
+# Objects are read as pairs, because the attributes `db` and `db.name` come back as two members named `db`.
+_decode = json.JSONDecoder(object_pairs_hook=tuple).decode
 
 
 class OtelTable:
@@ -61,7 +72,7 @@ class OtelTable:
         self._day: tuple[str, int] | None = None
         self._unread: list[tuple[int, int]] = []
         self._read: dict[str, dict[int, int]] = {}
-        self._in_flight = False
+        self._in_flight: list[pa.Table] = []
         self._next_poll = 0.0
         self._row_limit = _ROWS_A_BATCH
         try:
@@ -70,8 +81,7 @@ class OtelTable:
             raise BadInput(f"otel_table must name the Collector's traces table, as database.table. {error}") from None
 
     def take(self, allow_partial: bool) -> Batch | None:
-        # Only one batch is out at a time, because its rows look unread until it is released.
-        if self._in_flight or not self._leading():
+        if not (allow_partial and self._leading()):
             return None
         if self._day is None and time.monotonic() >= self._next_poll:
             self._begin_day()
@@ -79,20 +89,23 @@ class OtelTable:
             try:
                 batch = self._next_rows(self._day[0])
             except OverLimit:
-                # The next round asks for fewer rows; the same query would fail for ever.
-                self._row_limit = max(self._row_limit // 2, 1)
-                raise
+                if self._row_limit == 1:
+                    raise
+                self._row_limit //= 2
+                continue
             if batch:
-                self._in_flight = True
+                self._in_flight.append(batch.position)
                 return batch
             if not self._unread:
-                self._end_day(*self._day)
+                # After a restart a finished day is not read again, so none is finished while rows are unstored.
+                if not self._in_flight:
+                    self._end_day(*self._day)
                 self._begin_day(older_than=self._day[0])
         return None
 
     def release(self, batch: Batch) -> None:
         self._engine.insert("followed", batch.position)
-        self._in_flight = False
+        self._in_flight = [taken for taken in self._in_flight if taken is not batch.position]
 
     def backlog(self) -> int:
         done = self._days_done()
@@ -144,23 +157,32 @@ class OtelTable:
             AND Timestamp < toDateTime64({{last:Int64}} * 60 + 60, 9)
             AND span_hash GLOBAL NOT IN (
                 SELECT span_hash FROM followed WHERE minute BETWEEN {{first:Int64}} AND {{last:Int64}}
+                UNION ALL SELECT span_hash FROM given
             ) LIMIT {self._row_limit}""",
             {"first": group[-1][0], "last": group[0][0]},
+            given=pa.concat_tables(
+                [_HASHES.empty_table(), *(taken.select(_HASHES.names).cast(_HASHES) for taken in self._in_flight)]
+            ),
+            most_bytes=_MAX_BATCH_BYTES if self._row_limit > 1 else None,
         )
         if rows.num_rows < self._row_limit:
             self._read[day].update(group)
             del self._unread[: len(group)]
+        elif rows.nbytes < BATCH_BYTES:
+            self._row_limit = min(2 * self._row_limit, _ROWS_A_BATCH)
         if not rows.num_rows:
             return None
         return Batch(partial(_payloads, rows), rows.nbytes, rows.select(["minute", "span_hash"]), admitted=False)
 
 
 def _payloads(rows: pa.Table) -> list[Payload]:
-    return [Payload(Encoding.PROTOBUF, encode(map(_span, rows.to_pylist())))]
+    return [
+        Payload(Encoding.PROTOBUF, encode(map(_span, part.to_pylist()))) for part in rows.to_batches(_ROWS_A_REQUEST)
+    ]
 
 
 def _span(row: dict[str, Any]) -> Span:
-    attributes = _typed(msgspec.json.decode(row["attributes"]))
+    attributes = _typed(_flat(_decode(row["attributes"])))
     start_ns = max(row["start_ns"], 0)
     return Span(
         _hex(row["trace_id"]),
@@ -173,13 +195,30 @@ def _span(row: dict[str, Any]) -> Span:
         enum_number(row["status"], STATUSES),
         row["status_message"],
         attributes,
-        {"service.name": row["service"]} | msgspec.json.decode(row["resource"]),
+        {"service.name": row["service"]} | _flat(_decode(row["resource"])),
         row["scope"],
         # The exporter does not keep this count; a span at the cap has probably lost some.
         int(len(attributes) == _SDK_ATTRIBUTE_CAP),
-        tuple(Event(name, max(int(ns), 0), values) for name, ns, values in msgspec.json.decode(row["events"])),
-        tuple(Link(_hex(trace), _hex(span), values) for trace, span, values in msgspec.json.decode(row["links"])),
+        tuple(Event(name, max(int(ns), 0), _flat(values)) for name, ns, values in _decode(row["events"])),
+        tuple(Link(_hex(trace), _hex(span), _flat(values)) for trace, span, values in _decode(row["links"])),
     )
+
+
+def _flat(members: _Members, prefix: str = "") -> dict[str, Any]:
+    """A JSON column turns the dots of a name into nested objects, and this turns them back."""
+    attributes: dict[str, Any] = {}
+    for name, value in members:
+        if isinstance(value, tuple) and prefix + name not in _OBJECTS:
+            attributes |= _flat(value, f"{prefix}{name}.")
+        else:
+            attributes[prefix + name] = _plain(value)
+    return attributes
+
+
+def _plain(value: Any) -> Any:
+    if isinstance(value, tuple):
+        return {name: _plain(member) for name, member in value}
+    return list(map(_plain, value)) if isinstance(value, list) else value
 
 
 def _hex(text: str) -> str:
