@@ -1,6 +1,7 @@
 """The registry of contracts: every version of every tool's, in the state database."""
 
 import logging
+from collections.abc import Callable
 from contextlib import suppress
 from datetime import UTC, datetime
 from itertools import groupby, pairwise
@@ -11,7 +12,7 @@ import sqlalchemy as sa
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from rca.contracts.book import ContractBook
+from rca.contracts.book import Contract, ContractBook, contract_of
 from rca.contracts.files import FiledContract, checked_fields, contract_paths, read_contracts
 from rca.contracts.versions import CODE, EVERYONE, ContractVersion, ToolHistory, fields_in_force, periods
 from rca.model.deployment import Deployment, checked_deployment
@@ -202,14 +203,21 @@ def _consequences(
     spared = tuple(sorted(overlapping.intersection(after.contracts).difference(touched, reach.widening)))
     is_later = all(_first(old) == _first(new) for old, new in histories.values())
     since = version.effective_from if is_later else None
-    sweep = Sweep(version.tool, nanoseconds(since) if since else 0, reach=reach, spared=spared)
-    return Registration(version, True, since, spared), sweep if changed else None
+    spares_past = all(_judged_by(_first(old)) == _judged_by(_first(new)) for old, new in histories.values())
+    sweep = Sweep(version.tool, nanoseconds(version.effective_from) if spares_past else 0, reach=reach, spared=spared)
+    judges_alike = all(_timeline(old, _judged_by) == _timeline(new, _judged_by) for old, new in histories.values())
+    return Registration(version, True, since, spared), None if judges_alike else sweep
+
+
+def _judged_by(fields: dict[str, Any]) -> Contract:
+    """No verdict depends on a description."""
+    return contract_of(fields | {"description": None})
 
 
 def _first(history: list[ContractVersion]) -> dict[str, Any]:
     return periods(history)[0].fields if history else {}
 
 
-def _timeline(history: list[ContractVersion]) -> list[object]:
-    steps = pairwise(periods(history))
-    return [_first(history), *((b.version.effective_from, b.fields) for a, b in steps if a.fields != b.fields)]
+def _timeline(history: list[ContractVersion], view: Callable[[dict[str, Any]], object] = dict) -> list[object]:
+    steps = pairwise((period.version.effective_from, view(period.fields)) for period in periods(history))
+    return [view(_first(history)), *(later for earlier, later in steps if earlier[1] != later[1])]

@@ -1,6 +1,10 @@
 """How much input the worker takes, and when it stores it. These choices change speed and memory, never the rows."""
 
+from collections.abc import Sequence
+
 import msgspec
+
+from rca.ingest.sources.protocol import BATCH_BYTES
 
 
 class Batching(msgspec.Struct, frozen=True):
@@ -8,14 +12,13 @@ class Batching(msgspec.Struct, frozen=True):
     batches_a_process: int = 9
     batches_a_round: int = 12
     gather_seconds: float = 3.0
-    shortest_round_seconds: float = 0.1
-    """Under a trickle of input, this keeps inserts few enough for merges to cost little."""
     shortest_wait_seconds: float = 0.03
     """Every request wakes the worker, so while batches are being prepared it rests this long between rounds."""
 
-    def has_room(self, pending: int) -> bool:
-        """Whether to take another batch, when `pending` are taken and not yet stored."""
-        return pending < max(self.processes, 1) * self.batches_a_process
+    def has_room(self, sizes: Sequence[int]) -> bool:
+        """Whether to take another batch, given the bytes of each that is taken and not yet stored."""
+        batches = sum(max(size // BATCH_BYTES, 1) for size in sizes)
+        return len(sizes) < 2 or batches < max(self.processes, 1) * self.batches_a_process
 
     def takes_partial(self, pending: int) -> bool:
         """Whether to take a batch that is not full, which is better than leaving a process idle."""

@@ -86,6 +86,11 @@ def prepare(load: Callable[[], list[Payload]], admitted: bool, options: Deriving
     return Prepared(TableFile(pa.concat_tables(tables)), derived, refused)
 
 
+def prepare_batch(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> list[Prepared]:
+    """A batch in one part. One that is tried again comes back in several."""
+    return [prepare(load, admitted, options)]
+
+
 def derive_stored(stored: pa.Table, options: DerivingOptions) -> tuple[Derived, pa.Table]:
     """The rows of traces read back from storage, and the minutes in which their earlier rows can be."""
     spans = spans_of(stored)

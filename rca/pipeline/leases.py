@@ -36,6 +36,8 @@ class Leases:
         self._valid_until = 0.0
         self._in_use = threading.Lock()
         self._surplus = False
+        self.losses = 0
+        """Rises whenever something that we held may have had another owner."""
         self._stopping = threading.Event()
         self._thread = threading.Thread(target=self._keep, name="leases", daemon=True)
 
@@ -73,6 +75,7 @@ class Leases:
             now = self._clock()
             with self._state.begin() as connection:
                 held = self._share_out(connection, now, may_give)
+            self.losses += not (held & self.held()) >= self._held
             self._held, self._valid_until = held, now + LEASE_SECONDS - _RENEW_SECONDS
         finally:
             if may_give:

@@ -13,6 +13,7 @@ from functools import partial
 from pathlib import Path
 from typing import TypeVar
 
+from rca.model.errors import Unavailable
 from rca.pipeline.imports import refuse_pandas
 from rca.pipeline.transfer import pack, unpack
 
@@ -32,10 +33,15 @@ HUNG_SECONDS = 300.0
 
 
 class Processes:
+    """Safe to share between threads."""
+
     def __init__(self, count: int | None) -> None:
         self.count = min(os.cpu_count() or 1, 8) if count is None else count
         self._pool: ProcessPoolExecutor | None = None
         self._last_used = 0.0
+        self._lock = threading.RLock()
+        self._unfinished: set[Future[Path]] = set()
+        self._stopped = False
 
     def submit(self, size: int, work: Callable[[], Result], isolated: bool = False) -> Future[Result]:
         """Any failure, also one to hand the work over, is reported through the future.
@@ -44,6 +50,7 @@ class Processes:
         """
         result: Future[Result] = Future()
         try:
+            self._refuse_if_stopped()
             if self.count and (isolated or size >= (_WORTH_A_PROCESS if self._pool else _WORTH_STARTING_ONE)):
                 self._send(work).add_done_callback(partial(_receive, result))
             else:
@@ -59,21 +66,36 @@ class Processes:
         except TimeoutError:
             self.close()
             raise
+        finally:
+            self._refuse_if_stopped()
+
+    def stop(self) -> None:
+        """Ends all work at once and for good. Whoever waits for some gets Unavailable, so no input is blamed."""
+        self._stopped = True
+        self.close()
+
+    def _refuse_if_stopped(self) -> None:
+        if self._stopped:
+            raise Unavailable("The service is stopping.")
 
     def _send(self, work: Callable[[], object]) -> Future[Path]:
         self._last_used = time.monotonic()
         path = pack(work)
         try:
-            try:
-                sent = self._open_pool().submit(_run, path)
-            except BrokenExecutor:
-                self.close()
-                sent = self._open_pool().submit(_run, path)
+            with self._lock:
+                self._refuse_if_stopped()
+                try:
+                    sent = self._open_pool().submit(_run, path)
+                except BrokenExecutor:
+                    self.close()
+                    sent = self._open_pool().submit(_run, path)
+                self._unfinished.add(sent)
         except BaseException:
             path.unlink(missing_ok=True)
             raise
         # The file of work that never began may hold input that is not yet masked.
         sent.add_done_callback(lambda _: path.unlink(missing_ok=True))
+        sent.add_done_callback(self._unfinished.discard)
         return sent
 
     def _open_pool(self) -> ProcessPoolExecutor:
@@ -86,16 +108,19 @@ class Processes:
         return self._pool
 
     def close_if_idle(self) -> None:
-        if time.monotonic() - self._last_used > _IDLE_SECONDS:
-            self.close()
+        with self._lock:
+            if not self._unfinished and time.monotonic() - self._last_used > _IDLE_SECONDS:
+                self.close()
 
     def close(self) -> None:
-        if self._pool:
-            # Killing loses nothing, because their input is still in the inbox, and it also ends one that hangs.
-            for process in multiprocessing.active_children():
-                process.kill()
-            self._pool.shutdown(cancel_futures=True)
-            self._pool = None
+        with self._lock:
+            if self._pool:
+                # Killing loses nothing, because their input is still stored, and it also ends one that hangs.
+                # The pool has no public list of its processes before Python 3.14.
+                for process in list(self._pool._processes.values()):
+                    process.kill()
+                self._pool.shutdown(cancel_futures=True)
+                self._pool = None
 
 
 def _receive(result: Future[Result], sent: Future[Path]) -> None:

@@ -1,78 +1,119 @@
-"""The loop that drains accepted input into storage and keeps dirty traces computed.
+"""Drains accepted input into storage, while two recomputers beside it keep dirty traces computed.
 
 A batch is released to its source only once its spans are stored, its traces are computed or marked dirty, and its bad
-requests are set aside. A round that fails before that is simply repeated. `batching` decides how much a round does.
+requests are set aside. A round that fails before that is simply repeated. A batch that fails by itself is tried again
+apart, and later batches pass it. `batching` decides how much a round does.
 """
 
 import logging
+import math
 import threading
 import time
-from collections import deque
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import Future
 from functools import partial
-from itertools import takewhile
 
 import msgspec
 
 from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.protocol import Batch, Source
-from rca.model.errors import RcaError, Unavailable
+from rca.model.errors import RcaError
 from rca.pipeline.batching import Batching
-from rca.pipeline.deriving import Derived, DerivingOptions, Prepared, prepare
-from rca.pipeline.isolation import MANY_FAILURES, isolate, reason_of
-from rca.pipeline.processes import HUNG_SECONDS
+from rca.pipeline.deriving import Derived, DerivingOptions, Prepared, prepare, prepare_batch
+from rca.pipeline.isolation import MANY_FAILURES, isolate
+from rca.pipeline.processes import HUNG_SECONDS, Processes
 from rca.pipeline.recomputing import Recomputer
+from rca.pipeline.retrying import Retries
+from rca.pipeline.rounds import Rounds
+from rca.pipeline.writing import RowWriter
+from rca.storage.engine import OverLimit, QueryError
 from rca.storage.traces import store_spans
 
 log = logging.getLogger(__name__)
 
 STALLED_SECONDS = 60.0
-_POLL_SECONDS = 0.25
+_RETRY_SECONDS = 1.0
+_LONGEST_RETRY_SECONDS = 30.0
+_REFUSALS_TO_BLAME = 3
+_REFUSALS = (QueryError, OverLimit)
 
 
-class _Pending(msgspec.Struct):
+class _Pending(msgspec.Struct, eq=False):
     """A batch that is taken and not yet released."""
 
     source: Source
     batch: Batch
     options: DerivingOptions
-    work: Future[Prepared]
+    work: Future[list[Prepared]]
     taken: float
-    prepared: list[Prepared] | None = None
+    problem: str = ""
+    """Why it is being tried again apart."""
+    refusals: int = 0
+    failed_at: float = 0.0
+
+    def is_due(self) -> bool:
+        pause = min(_RETRY_SECONDS * max(self.refusals, 1), _LONGEST_RETRY_SECONDS)
+        return self.work.done() and (not self.failed_at or time.monotonic() >= self.failed_at + pause)
 
 
 class Worker:
     def __init__(
-        self,
-        sources: Sequence[Source],
-        recomputer: Recomputer,
-        current_options: Callable[[], DerivingOptions],
-        wake: threading.Event,
+        self, sources: Sequence[Source], writer: RowWriter, processes: Processes, wake: threading.Event
     ) -> None:
-        self._sources, self._recomputer, self._current_options, self._wake = sources, recomputer, current_options, wake
-        self._processes = recomputer.processes
-        self.batching = Batching(self._processes.count)
-        self._pending: deque[_Pending] = deque()
-        self._stopping = threading.Event()
-        self._thread = threading.Thread(target=self._run, name="worker", daemon=True)
-        self._last_progress = self._last_caught_up = time.monotonic()
+        self._sources, self._writer, self._processes, self._wake = sources, writer, processes, wake
+        self.batching = Batching(processes.count)
+        self._retries = Retries(writer.aside, in_processes=bool(processes.count))
+        self._pending: list[_Pending] = []
+        self._last_progress = self._last_caught_up = self._last_stored = time.monotonic()
         self._source_error = ""
-        self.writing = threading.Lock()
-        """Held while a round writes, so that whoever else holds it sees no half-written trace."""
-        self.writes = 0
-        self.error = ""
+        self.writing = writer.lock
+        under_way: set[str] = set()
+        late = Recomputer(writer, processes, False, under_way)
+        # History has processes of its own, and half as many, so that new input never queues behind it.
+        background = Recomputer(writer, Processes(math.ceil(processes.count / 2)), True, under_way)
+        self.recomputers = late, background
+        self._rounds = {
+            "storing": Rounds("worker", self.run_round, self._rest, wake),
+            "recomputing": Rounds("recomputing", late.run_round, lambda: None, threading.Event()),
+            "sweeping": Rounds("sweeping", background.run_round, background.processes.close_if_idle, threading.Event()),
+        }
 
     def start(self) -> None:
-        self._thread.start()
+        for rounds in self._rounds.values():
+            rounds.thread.start()
 
     def stop(self) -> None:
-        """Finishes the round under way. What is left stays in the inbox for the next start."""
-        self._stopping.set()
-        self._wake.set()
-        if self._thread.is_alive():
-            self._thread.join()
-        self._processes.close()
+        """Finishes any write under way. What is left stays in the inbox or the dirty queue for the next start."""
+        for rounds in self._rounds.values():
+            rounds.ask_to_stop()
+        for recomputer in self.recomputers:
+            recomputer.processes.stop()
+        for rounds in self._rounds.values():
+            if rounds.thread.is_alive():
+                rounds.thread.join()
+        self._retries.stop()
+
+    @property
+    def writes(self) -> int:
+        """Changes whenever stored rows may have. Whoever deletes some adds to it."""
+        return self._writer.writes
+
+    @writes.setter
+    def writes(self, count: int) -> None:
+        self._writer.writes = count
+
+    @property
+    def problems(self) -> dict[str, str]:
+        """What is failing now, by the name that health gives it."""
+        apart = next((pending.problem for pending in self._pending.copy() if pending.problem), "")
+        errors = {name: rounds.error for name, rounds in self._rounds.items()}
+        return {name: text for name, text in (errors | {"source": self._source_error, "batch": apart}).items() if text}
+
+    @property
+    def error(self) -> str:
+        """The first problem, unless it is only a batch that is being prepared again."""
+        refused = any(pending.refusals > _REFUSALS_TO_BLAME for pending in self._pending.copy())
+        return next((text for name, text in self.problems.items() if name != "batch" or refused), "")
 
     @property
     def stalled(self) -> bool:
@@ -84,55 +125,28 @@ class Worker:
         return time.monotonic() - self._last_caught_up
 
     def run_round(self) -> bool:
-        """Takes new batches, stores those that are prepared, and recomputes dirty traces. False if it did nothing."""
+        """Takes new batches and stores those that are prepared. False if it stored nothing."""
         began = time.monotonic()
-        options = self._current_options()
-        self._take_batches(options)
-        ready = self._ready_batches()
-        with self.writing, self._recomputer.leases.using_buckets() as buckets:
-            try:
-                if ready:
-                    self._store(ready, options, buckets)
-                recomputed = bool(buckets) and self._recomputer.recompute_dirty(self._current_options(), buckets)
-            except BaseException:
-                self.writes += 1
-                raise
-            self.writes += recomputed
-        if not self._pending:
-            self._last_caught_up = began
-        elif len(self._pending) <= self._processes.count:
-            self._last_caught_up = self._pending[0].taken
-        if ready or not (self._pending or self._source_error):
+        self._take_batches(self._writer.options())
+        self._retry_failed()
+        if ready := self._ready_batches():
+            self._store(ready)
+        if refused := next((pending for pending in self._pending if pending.refusals and pending.is_due()), None):
+            self._store_refused(refused)
+        if len(self._pending) <= self._processes.count:
+            self._last_caught_up = self._pending[0].taken if self._pending else began
+        if not (self._pending or self._source_error):
             self._last_progress = time.monotonic()
-        return bool(ready) or recomputed
+        if ready or not self._pending:
+            self._rounds["recomputing"].wake.set()
+        return bool(ready)
 
-    def _run(self) -> None:
-        pause = 0.0
-        while not self._stopping.is_set():
-            self._wake.clear()
-            began = time.monotonic()
-            try:
-                busy = self.run_round()
-            except Exception as error:
-                self._report(error)
-                pause = min(pause * 2 + 0.25, 5.0)
-                self._stopping.wait(pause)
-                continue
-            self.error, pause = self._source_error, 0.0
-            if busy:
-                self._stopping.wait(began + self.batching.shortest_round_seconds - time.monotonic())
-                continue
-            if self._pending:
-                self._stopping.wait(self.batching.shortest_wait_seconds)
-            else:
-                self._processes.close_if_idle()
-            self._wake.wait(_POLL_SECONDS)
-
-    def _report(self, error: Exception) -> None:
-        message = f"{type(error).__name__}: {error}"[:500]
-        if message != self.error:
-            log.error("The worker will try again. %s", message, exc_info=not isinstance(error, Unavailable))
-        self.error = message
+    def _rest(self) -> None:
+        if self._pending:
+            time.sleep(self.batching.shortest_wait_seconds)
+        else:
+            self._processes.close_if_idle()
+        self._retries.close_if_idle()
 
     def _take_batches(self, options: DerivingOptions) -> None:
         problem = ""
@@ -147,62 +161,100 @@ class Worker:
         self._source_error = problem
 
     def _take_from(self, source: Source, options: DerivingOptions) -> None:
-        while self.batching.has_room(len(self._pending)):
-            batch = source.take(allow_partial=self.batching.takes_partial(len(self._pending)))
+        while self.batching.has_room([pending.batch.size for pending in self._pending]):
+            batch = source.take(allow_partial=self.batching.takes_partial(len(self._in_line())))
             if batch is None:
                 return
-            taken = time.monotonic()
-            work = self._processes.submit(batch.size, partial(prepare, batch.load, batch.admitted, options))
-            work.add_done_callback(lambda _: self._wake.set())
-            self._pending.append(_Pending(source, batch, options, work, taken))
+            self._pending.append(_Pending(source, batch, options, self._submit(batch, options), time.monotonic()))
 
-    def _ready_batches(self) -> list[tuple[_Pending, list[Prepared]]]:
-        """The prepared batches to store now. They are always the oldest, since sources release them in order."""
-        if not self._pending:
-            return []
-        waited = time.monotonic() - self._pending[0].taken
-        if waited > HUNG_SECONDS and not self._pending[0].work.done():
+    def _submit(self, batch: Batch, options: DerivingOptions) -> Future[list[Prepared]]:
+        work = self._processes.submit(batch.size, partial(prepare_batch, batch.load, batch.admitted, options))
+        work.add_done_callback(lambda _: self._wake.set())
+        return work
+
+    def _in_line(self) -> list[_Pending]:
+        return [pending for pending in self._pending if not pending.problem]
+
+    def _retry_failed(self) -> None:
+        running = [pending for pending in self._in_line() if not pending.work.done()]
+        if running and time.monotonic() - running[0].taken > HUNG_SECONDS:
             self._processes.close()
-        ready = list(takewhile(lambda pending: pending.work.done(), self._pending))
-        if not self.batching.should_store(len(ready), len(self._pending), waited):
-            return []
-        return [(pending, self._prepared(pending)) for pending in ready]
+            for pending in running[1:]:
+                pending.work, pending.taken = self._submit(pending.batch, pending.options), time.monotonic()
+        for pending in self._pending:
+            if pending.is_due() and (error := pending.work.exception()):
+                pending.problem = f"A batch failed ({type(error).__name__}) and is being tried again apart."
+                if not pending.failed_at:
+                    log.warning("%s", pending.problem)
+                pending.work, pending.failed_at = self._retries.submit(pending.batch, pending.options), time.monotonic()
 
-    def _prepared(self, pending: _Pending) -> list[Prepared]:
-        if pending.prepared is None:
-            pending.prepared = self._prepare_alone(pending) if pending.work.exception() else [pending.work.result()]
-        return pending.prepared
+    def _ready_batches(self) -> list[_Pending]:
+        ready = [
+            pending
+            for pending in self._pending
+            if pending.work.done() and not pending.work.exception() and not pending.refusals
+        ]
+        if ready and self.batching.should_store(len(ready), len(self._in_line()), time.monotonic() - ready[0].taken):
+            return ready
+        return []
 
-    def _prepare_alone(self, pending: _Pending) -> list[Prepared]:
-        """A process that dies or hangs fails every batch under way, so each is tried again by itself."""
+    def _store(self, ready: list[_Pending]) -> None:
+        try:
+            self._write([part for pending in ready for part in pending.work.result()], ready)
+        except _REFUSALS as error:
+            for pending in ready:
+                self._note_refusal(pending, error)
+            return
+        for pending in ready:
+            self._release(pending, [])
+
+    def _store_refused(self, pending: _Pending) -> None:
+        """A request is blamed only if storage took something else since the last try. Otherwise its batch waits."""
         batch, options = pending.batch, pending.options
+        if pending.refusals < _REFUSALS_TO_BLAME:
+            self._store([pending])
+            return
+        storage_works = self._last_stored > pending.failed_at
+        began = time.monotonic()
+        unreadable = [payload for part in pending.work.result() for payload, _ in part.refused]
+        _, failures = isolate(
+            [payload for payload in batch.load() if payload not in unreadable],
+            lambda group: self._write([prepare(partial(list, group), batch.admitted, options)], [pending]),
+            math.inf if storage_works else MANY_FAILURES,
+            is_outage=lambda error: not isinstance(error, _REFUSALS),
+        )
+        if failures and not storage_works:
+            self._note_refusal(pending, failures[0][1])
+            pending.failed_at = began
+        else:
+            self._release(pending, [(payload, f"ClickHouse keeps refusing it. {_cause(e)}") for payload, e in failures])
 
-        def attempt(payloads: list[Payload]) -> Prepared:
-            work = partial(prepare, partial(list, payloads), batch.admitted, options)
-            return self._processes.result(self._processes.submit(batch.size, work, isolated=True))
+    def _note_refusal(self, pending: _Pending, error: Exception) -> None:
+        pending.problem = f"ClickHouse refused a batch, which is kept and will be tried again. {_cause(error)}"
+        if not pending.refusals:
+            log.error("%s", pending.problem)
+        pending.refusals, pending.failed_at = pending.refusals + 1, time.monotonic()
 
-        loaded, unreadable = isolate([batch], lambda _: batch.load())
-        for _, error in unreadable:
-            self._recomputer.aside.note(f"batch-{time.time_ns()}", f"A batch could not be read. {reason_of(error)}")
-        parts, failures = isolate(loaded[0], attempt, MANY_FAILURES) if loaded else ([], [])
-        log.warning("A batch failed (%s) and was tried again alone.", type(pending.work.exception()).__name__)
-        refused = [(payload, f"It could not be processed. {reason_of(error)}") for payload, error in failures]
-        return [*parts, msgspec.structs.replace(prepare(list, True, options), refused=refused)]
+    def _write(self, parts: list[Prepared], owners: list[_Pending]) -> None:
+        with self._writer.turn() as (options, buckets):
+            arrival = time.time_ns()
+            store_spans(self._writer.engine, [part.spans for part in parts], arrival)
+            # Rows derived before a contract changed are not written; with no buckets, their traces are marked dirty.
+            current = all(pending.options == options for pending in owners)
+            rows = Derived.joined([part.derived for part in parts])
+            self._writer.write_new(rows, arrival, buckets if current else frozenset())
+        self._last_progress = time.monotonic()
+        if rows.traces.num_rows:
+            self._last_stored = self._last_progress
 
-    def _store(
-        self, ready: list[tuple[_Pending, list[Prepared]]], options: DerivingOptions, buckets: frozenset[str]
-    ) -> None:
-        arrival = time.time_ns()
-        parts = [part for _, own in ready for part in own]
-        store_spans(self._recomputer.engine, [part.spans for part in parts], arrival)
-        # Rows derived before a contract changed are not written; with no buckets, their traces are marked dirty.
-        current = all(pending.options == options for pending, _ in ready)
-        rows = Derived.joined([part.derived for part in parts])
-        self._recomputer.write_new(rows, arrival, buckets if current else frozenset())
-        self.writes += 1
-        for pending, own in ready:
-            for part in own:
-                for payload, reason in part.refused:
-                    pending.source.set_aside(payload, reason)
-            pending.source.release(pending.batch)
-            self._pending.popleft()
+    def _release(self, pending: _Pending, refused: list[tuple[Payload, str]]) -> None:
+        for payload, reason in [*(each for part in pending.work.result() for each in part.refused), *refused]:
+            pending.source.set_aside(payload, reason)
+        pending.source.release(pending.batch)
+        self._pending.remove(pending)
+
+
+def _cause(error: Exception) -> str:
+    """The engine's code for an error. Its message is left out, because it can quote a whole span."""
+    code = getattr(error.__cause__, "code", None)
+    return f"Its error code is {code}." if code else f"The error is a {type(error).__name__}."

@@ -22,8 +22,9 @@ from rca.model.time import clamped, nanoseconds
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
-from rca.pipeline.recomputing import Recomputer
+from rca.pipeline.rule_changes import RuleSweeps
 from rca.pipeline.worker import Worker
+from rca.pipeline.writing import RowWriter
 from rca.queries.traces import find_trace
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
@@ -44,7 +45,6 @@ from rca.runtime.status import Status, StoredCounts
 from rca.runtime.stores import open_stores
 from rca.settings import Settings
 from rca.storage import dirty, feedback
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings
 from rca.verdicts.judge import Judge
@@ -84,16 +84,11 @@ class Service:
             self.intake = Intake(
                 settings, self._stores, identity, self.aside, self._wake.set, self.leases.leading, closing
             )
-            recomputer = Recomputer(
-                self.engine,
-                self.state,
-                self.judge,
-                self.leases,
-                Processes(settings.processes),
-                self.aside,
-                self._stores.shards,
+            self._rule_sweeps = RuleSweeps(self.state, f"{rca.__version__} {sorted(settings.dimensions)}")
+            writer = RowWriter(
+                self.engine, self.state, self.judge, self.leases, self.aside, self._stores.shards, self._current_context
             )
-            self.worker = Worker(self.intake.sources, recomputer, self._current_context, self._wake)
+            self.worker = Worker(self.intake.sources, writer, Processes(settings.processes), self._wake)
             self._counts = StoredCounts(self.engine)
             self.examples = KeptExamples(
                 self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
@@ -143,7 +138,6 @@ class Service:
 
     def start(self) -> None:
         if "worker" in self.settings.roles:
-            self._sweep_if_rules_changed()
             self._run(self.leases.start, self.leases.stop)
             self._run(self.workflow_engine.start, self.workflow_engine.stop)
             if self.settings.schedule:
@@ -193,6 +187,10 @@ class Service:
         # The stages are counted in the order that work flows, so that work moving on meanwhile is not missed.
         return self.intake.backlog() + dirty.count_dirty(self.state) + len(self.runs.due())
 
+    def failing(self) -> dict[str, str]:
+        """Why each failing part of this process fails, by the part's name."""
+        return self.intake.problems | self.worker.problems
+
     def status(self) -> Status:
         backlog = self.backlog()
         spans, calls = self._counts.read(
@@ -205,7 +203,7 @@ class Service:
             backlog,
             lag_seconds=round(self.worker.lag_seconds, 1) if backlog else 0.0,
             set_aside=self.aside.count(),
-            problems=problems + [self.worker.error] * bool(self.worker.error),
+            problems=problems + list(self.failing().values()),
         )
 
     def _run(self, start: Callable[[], None], stop: Callable[[], None]) -> None:
@@ -221,22 +219,11 @@ class Service:
 
     def _reload(self) -> None:
         self._next_reload = time.monotonic() + _RELOAD_SECONDS
-        if self.judge.reload() and "worker" in self.settings.roles:
-            self._sweep_if_rules_changed(always=True)
+        self.judge.reload()
+        if "worker" in self.settings.roles:
+            self._rule_sweeps.use(self.judge)
         if self.settings.rules:
             self.contracts.load_folder(self.settings.rules / "contracts")
-
-    def _sweep_if_rules_changed(self, always: bool = False) -> None:
-        """Has all traces judged again when the rules differ from those last used.
-
-        After a reload it does so `always`, since this worker may have used the old rules during another's sweep.
-        """
-        fingerprint = f"{rca.__version__} {self.judge.fingerprint} {sorted(self.settings.dimensions)}"
-        earlier = get_checkpoint(self.state, "rules")
-        with self.state.begin() as connection:
-            if always or earlier not in (None, fingerprint):
-                dirty.add_sweep(connection, dirty.Sweep(None))
-            set_checkpoint(connection, "rules", fingerprint)
 
     def _keep_up(self) -> None:
         next_expiry, days = 0.0, self.settings.retention_days

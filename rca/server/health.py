@@ -33,13 +33,16 @@ ACKNOWLEDGEMENT = Histogram("rca_acknowledgement_seconds", "Time to make a reque
 class Health(msgspec.Struct):
     status: str
     set_aside: int
+    failing: list[str]
+    """The parts that are failing now. The status endpoint, which needs a token, says why."""
 
 
 @router.get("/healthz", responses=documented(Health))
 def health(service: ServiceDep) -> Response:
-    """200 once ready; 503 while the worker has finished no round for a minute."""
-    stalled = service.worker.stalled
-    return reply(Health("stalled" if stalled else "ok", service.aside.count()), 503 if stalled else 200)
+    """200 once ready, with the status `degraded` while a part fails; 503 once no input could be stored for a minute."""
+    failing, stalled = sorted(service.failing()), service.worker.stalled
+    status = "stalled" if stalled else "degraded" if failing else "ok"
+    return reply(Health(status, service.aside.count(), failing), 503 if stalled else 200)
 
 
 @router.get("/metrics", response_class=Response)
@@ -59,6 +62,7 @@ class _Gauges(Collector):
         yield GaugeMetricFamily(
             "rca_worker_lag_seconds", "Time since the worker was caught up", service.worker.lag_seconds
         )
+        yield GaugeMetricFamily("rca_failing", "Parts of this process that are failing", len(service.failing()))
         yield GaugeMetricFamily("rca_set_aside", "Requests and traces set aside", service.aside.count())
         try:
             yield GaugeMetricFamily("rca_buckets_owned", "Buckets of trace ids leased", len(service.leases.buckets()))

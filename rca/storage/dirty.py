@@ -8,6 +8,7 @@ import sqlalchemy as sa
 
 from rca.model.deployment import Deployment
 from rca.model.time import END_OF_TIME_NS
+from rca.storage.sql import Sql
 from rca.storage.state import metadata
 
 BUCKETS = "0123456789abcdef"
@@ -22,6 +23,7 @@ dirty_traces = sa.Table(
     sa.Column("id", sa.Integer, primary_key=True),
     sa.Column("bucket", sa.String),
     sa.Column("trace_ids", sa.Text),
+    sa.Column("background", sa.Boolean),
 )
 sweeps = sa.Table(
     "sweeps",
@@ -33,14 +35,16 @@ sweeps = sa.Table(
     sa.Column("until_ns", sa.BigInteger),
     sa.Column("reach", sa.JSON),
     sa.Column("spared", sa.JSON),
+    sa.Column("condition", sa.JSON),
 )
 
 
 class DirtyTraces(msgspec.Struct):
     """Traces taken from the queue. Their rows stay in it until cleared, so a crash loses none."""
 
-    row_ids: list[int]
-    trace_ids: set[str]
+    rows: dict[int, list[str]]
+    trace_ids: list[str]
+    """Each once, oldest first."""
 
 
 class Sweep(msgspec.Struct, frozen=True):
@@ -52,14 +56,22 @@ class Sweep(msgspec.Struct, frozen=True):
     reach: Deployment = Deployment()
     spared: tuple[Deployment, ...] = ()
     """It covers the deployments in `reach` but for those in `spared`. In both, an empty name stands for any."""
+    condition: Sql | None = None
+    """If given, only the traces with a stored call that meets it."""
 
 
-def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> None:
+class WaitingSweep(msgspec.Struct):
+    sweep: Sweep
+    buckets: str = ""
+    row_ids: list[int] = []
+
+
+def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str], background: bool = False) -> None:
     buckets = defaultdict(list)
     for trace_id in trace_ids:
         buckets[trace_id[-1]].append(trace_id)
     rows = [
-        {"bucket": bucket, "trace_ids": "".join(ids[start : start + _IDS_A_ROW])}
+        {"bucket": bucket, "trace_ids": "".join(ids[start : start + _IDS_A_ROW]), "background": background}
         for bucket, ids in buckets.items()
         for start in range(0, len(ids), _IDS_A_ROW)
     ]
@@ -67,41 +79,55 @@ def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str]) -> None:
         connection.execute(dirty_traces.insert(), rows)
 
 
-def take_dirty(state: sa.Engine, buckets: Collection[str], most: int) -> DirtyTraces:
+def take_dirty(state: sa.Engine, buckets: Collection[str], background: bool, most: int) -> DirtyTraces:
     """The traces of these buckets that have waited longest, up to about `most`."""
-    dirty = DirtyTraces([], set())
-    oldest = sa.select(dirty_traces).where(dirty_traces.c.bucket.in_(buckets)).order_by(dirty_traces.c.id).limit(512)
+    waiting = dirty_traces.c.bucket.in_(buckets) & (dirty_traces.c.background == background)
+    rows: dict[int, list[str]] = {}
+    trace_ids: dict[str, None] = {}
     with state.connect() as connection:
-        for row in connection.execute(oldest).all():
-            if len(dirty.trace_ids) >= most:
-                break
-            dirty.row_ids.append(row.id)
+        for row in connection.execute(sa.select(dirty_traces).where(waiting).order_by("id").limit(512)).all():
             packed = row.trace_ids
-            dirty.trace_ids.update(packed[start : start + _ID_LENGTH] for start in range(0, len(packed), _ID_LENGTH))
-    return dirty
+            own = [packed[start : start + _ID_LENGTH] for start in range(0, len(packed), _ID_LENGTH)]
+            # A later row may ask again for a trace that is taken, and one computation answers both.
+            if len(trace_ids) < most or own[0] in trace_ids:
+                rows[row.id] = own
+                trace_ids.update(dict.fromkeys(own))
+    return DirtyTraces(rows, list(trace_ids))
 
 
-def clear_dirty(connection: sa.Connection, row_ids: Sequence[int]) -> None:
-    connection.execute(dirty_traces.delete().where(dirty_traces.c.id.in_(row_ids)))
+def clear_dirty(connection: sa.Connection, taken: DirtyTraces, done: Collection[str]) -> None:
+    """Removes the `done` traces from the rows that were taken. The others keep their place."""
+    emptied = []
+    for row_id, trace_ids in taken.rows.items():
+        left = [trace_id for trace_id in trace_ids if trace_id not in done]
+        if not left:
+            emptied.append(row_id)
+        elif len(left) < len(trace_ids):
+            connection.execute(dirty_traces.update().where(dirty_traces.c.id == row_id).values(trace_ids="".join(left)))
+    connection.execute(dirty_traces.delete().where(dirty_traces.c.id.in_(emptied)))
 
 
-def add_sweep(connection: sa.Connection, sweep: Sweep, buckets: Iterable[str] = BUCKETS) -> None:
-    connection.execute(sweeps.insert(), [{"bucket": bucket, **msgspec.to_builtins(sweep)} for bucket in buckets])
+def add_sweep(connection: sa.Connection, sweep: Sweep) -> None:
+    connection.execute(sweeps.insert(), [{"bucket": bucket, **msgspec.to_builtins(sweep)} for bucket in BUCKETS])
 
 
-def take_sweep(state: sa.Engine, buckets: Collection[str]) -> tuple[Sweep, dict[int, str]] | None:
-    """The newest sweep of these buckets, with the bucket of each row that asks for it."""
-    newest = sa.select(sweeps).where(sweeps.c.bucket.in_(buckets)).order_by(sweeps.c.id.desc()).limit(256)
+def take_sweeps(state: sa.Engine, buckets: Collection[str]) -> list[WaitingSweep]:
+    """The sweeps of these buckets, oldest first. Equal ones come as one."""
+    found: dict[str, WaitingSweep] = {}
     with state.connect() as connection:
-        rows = [(row, msgspec.convert(row, Sweep, from_attributes=True)) for row in connection.execute(newest)]
-    if not rows:
-        return None
-    first = rows[0][1]
-    return first, {row.id: row.bucket for row, sweep in rows if sweep == first}
+        for row in connection.execute(sa.select(sweeps).where(sweeps.c.bucket.in_(buckets)).order_by("id")):
+            sweep = msgspec.convert(row, Sweep, from_attributes=True)
+            waiting = found.setdefault(repr(sweep), WaitingSweep(sweep))
+            waiting.buckets = "".join(sorted({*waiting.buckets, row.bucket}))
+            waiting.row_ids.append(row.id)
+    return list(found.values())
 
 
-def clear_sweep(connection: sa.Connection, row_ids: Collection[int]) -> None:
-    connection.execute(sweeps.delete().where(sweeps.c.id.in_(row_ids)))
+def shorten_sweeps(connection: sa.Connection, waiting: Sequence[WaitingSweep], until_ns: int) -> None:
+    """Ends the sweeps at `until_ns`, and removes those of which nothing is then left."""
+    for each in waiting:
+        change = sweeps.delete() if each.sweep.since_ns >= until_ns else sweeps.update().values(until_ns=until_ns)
+        connection.execute(change.where(sweeps.c.id.in_(each.row_ids)))
 
 
 def count_dirty(state: sa.Engine) -> int:

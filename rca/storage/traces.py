@@ -5,15 +5,19 @@ from collections.abc import Collection, Sequence
 import msgspec
 import pyarrow as pa
 
+from rca.model.deployment import Deployment
 from rca.model.rows import CallRow
 from rca.model.spans import Span
+from rca.model.time import MINUTE_NS
 from rca.storage.arrow import TableFile
+from rca.storage.dirty import Sweep
 from rca.storage.engine import Engine
 from rca.storage.selection import in_minutes_of
 from rca.storage.span_rows import SPAN_SCHEMA, by_trace, spans_of
-from rca.storage.sql import sql
+from rca.storage.sql import Sql, joined, sql
 
 _TRACE_ID = SPAN_SCHEMA.field("trace_id")
+_BYTES_A_SPAN = 300
 _OF_GIVEN_ARRIVALS = "(arrival, trace_id) IN (SELECT arrival, trace_id FROM given)"
 
 
@@ -41,6 +45,62 @@ def read_spans(engine: Engine, arrivals: pa.Table) -> pa.Table:
     return engine.arrow(
         f"SELECT arrival, {', '.join(SPAN_SCHEMA.names)} FROM spans WHERE {_OF_GIVEN_ARRIVALS} ORDER BY arrival",
         given=arrivals,
+    )
+
+
+def stored_bytes(engine: Engine, arrivals: pa.Table) -> dict[str, int]:
+    """About how much memory each trace's spans take when they are read."""
+    if not arrivals.num_rows:
+        return {}
+    texts = ("name", "status_message", "attributes", "prompt_attributes", "resource", "events", "links", "cut")
+    found = engine.arrow(
+        f"SELECT trace_id, sum({_BYTES_A_SPAN} + {' + '.join(f'length({name})' for name in texts)}) AS size "
+        f"FROM spans WHERE {_OF_GIVEN_ARRIVALS} GROUP BY trace_id",
+        given=arrivals,
+    )
+    return dict(zip(found["trace_id"].to_pylist(), found["size"].to_pylist(), strict=True))
+
+
+def stretch_start(engine: Engine, until_ns: int, traces: int) -> int:
+    """The start of the minute that lies so many `traces` before `until_ns`, or 0 if there are fewer."""
+    found = engine.rows(
+        *sql(
+            "SELECT toUnixTimestamp(toStartOfMinute(time)) FROM trace_rows "
+            "WHERE toStartOfMinute(time) <= toDateTime(least($last * 60, 4294967295), 'UTC') "
+            f"ORDER BY toStartOfMinute(time) DESC LIMIT 1 OFFSET {traces:d}",
+            last=(until_ns - 1) // MINUTE_NS,
+        )
+    )
+    return int(found[0][0]) // 60 * MINUTE_NS if found else 0
+
+
+def traces_swept(engine: Engine, sweep: Sweep, tools: list[str], buckets: str) -> list[str]:
+    """The traces of these buckets that the sweep covers, if `tools` stand for its own tool. It takes whole minutes."""
+    terms = [
+        sql(
+            "toStartOfMinute(time) BETWEEN toDateTime($first * 60, 'UTC') "
+            "AND toDateTime(least($last * 60, 4294967295), 'UTC') AND has($buckets, right(trace_id, 1))",
+            first=max(sweep.since_ns, 0) // MINUTE_NS,
+            last=(sweep.until_ns - 1) // MINUTE_NS,
+            buckets=list(buckets),
+        ),
+        _at(sweep.reach),
+        *(sql("NOT $spared", spared=_at(place)) for place in sweep.spared),
+    ]
+    of_calls = [sql("tool IN $tools", tools=tools)] if tools else []
+    of_calls += [sql("($condition)", condition=sweep.condition)] if sweep.condition else []
+    query = sql(
+        f"SELECT DISTINCT trace_id FROM {'calls' if of_calls else 'traces'} WHERE $terms",
+        terms=joined(" AND ", terms + of_calls),
+    )
+    return list(engine.arrow(*query)["trace_id"].to_pylist())
+
+
+def _at(place: Deployment) -> Sql:
+    return sql(
+        "(($service = '' OR service = $service) AND ($environment = '' OR environment = $environment))",
+        service=place.service,
+        environment=place.environment,
     )
 
 

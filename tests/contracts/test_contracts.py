@@ -8,7 +8,7 @@ from rca.contracts.book import NO_CONTRACT
 from rca.contracts.files import read_contracts
 from rca.contracts.registry import ContractRegistry
 from rca.model.errors import BadInput, TooLarge
-from rca.storage.dirty import BUCKETS, Sweep, count_dirty, take_sweep
+from rca.storage.dirty import BUCKETS, Sweep, count_dirty, take_sweeps
 from rca.storage.selection import Selection
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -117,11 +117,20 @@ def test_a_folder_does_not_undo_the_api(registry, state, tmp_path):
     assert (registry.problems, registry.in_force("a", datetime.now(UTC))) == ([], {"timeout_ms": 3000})
 
 
+def test_a_description_alone_marks_no_call(registry, state):
+    assert registry.put("a", {"description": "Looks up."}).changed
+    assert count_dirty(state) == 0
+    registry.put("a", {"timeout_ms": 100})
+    waiting = count_dirty(state)
+    assert registry.put("a", {"description": "Finds.", "timeout_ms": 100}).changed
+    assert count_dirty(state) == waiting > 0
+
+
 def test_a_new_version_marks_the_calls_that_it_covers(registry, state):
     registry.put("a", {"timeout_ms": 100}, NOON)
-    assert take_sweep(state, set(BUCKETS))[0] == Sweep("a")
+    assert take_sweeps(state, set(BUCKETS))[-1].sweep == Sweep("a")
     registry.put("a", {"timeout_ms": 200}, NOON + HOUR)
-    assert take_sweep(state, set(BUCKETS))[0] == Sweep("a", ns(NOON + HOUR))
+    assert take_sweeps(state, set(BUCKETS))[-1].sweep == Sweep("a", ns(NOON + HOUR))
     waiting = count_dirty(state)
     registry.put("a", {"timeout_ms": 200}, NOON + HOUR)
     assert count_dirty(state) == waiting

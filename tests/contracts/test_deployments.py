@@ -10,7 +10,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.model.deployment import Deployment
 from rca.model.errors import BadInput
 from rca.model.time import nanoseconds
-from rca.storage.dirty import BUCKETS, clear_sweep, take_sweep
+from rca.storage.dirty import BUCKETS, shorten_sweeps, take_sweeps
 from rca.storage.selection import Selection
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -37,13 +37,11 @@ def in_force(registry, deployment, time=None):
     return {name: value for name, value in fields.items() if value is not None}
 
 
-def take_sweeps(state):
-    found = []
-    while taken := take_sweep(state, set(BUCKETS)):
-        found.append((taken[0].reach, taken[0].spared))
-        with state.begin() as connection:
-            clear_sweep(connection, taken[1])
-    return found
+def pop_sweeps(state):
+    waiting = take_sweeps(state, set(BUCKETS))
+    with state.begin() as connection:
+        shorten_sweeps(connection, waiting, 0)
+    return [(each.sweep.reach, each.sweep.spared) for each in reversed(waiting)]
 
 
 def test_the_most_specific_contract_covers_and_a_service_outranks_an_environment(registry):
@@ -66,15 +64,15 @@ def test_a_contract_that_a_person_wrote_takes_nothing_from_a_wider_one(registry)
 def test_a_registration_sweeps_only_those_whose_contract_it_changes(registry, state):
     put(registry, INVOICES, Deployment("billing"))
     assert registry.book().at("lookup", 0, SUPPORT) is NO_CONTRACT
-    assert take_sweeps(state) == [(Deployment("billing"), ())]
+    assert pop_sweeps(state) == [(Deployment("billing"), ())]
     put(registry, ARTICLES, Deployment("", "staging"))
-    assert take_sweeps(state) == [(Deployment("", "staging"), (Deployment("billing"),))]
+    assert pop_sweeps(state) == [(Deployment("", "staging"), (Deployment("billing"),))]
     put(registry, ARTICLES, SUPPORT, "code")
-    take_sweeps(state)
-    put(registry, {"description": "Anything"})
-    assert take_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing"), SUPPORT))]
+    pop_sweeps(state)
+    put(registry, {"output_schema": {"required": ["id"]}})
+    assert pop_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing"), SUPPORT))]
     put(registry, {"failure_pattern": "oops"})
-    assert take_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing")))]
+    assert pop_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing")))]
 
 
 def test_code_takes_what_people_set_for_everyone_but_nothing_from_other_code(registry):
@@ -100,7 +98,7 @@ def test_an_agent_that_begins_to_name_its_service_takes_its_contract_along(regis
     put(registry, first, source="code")
     put(registry, INVOICES, source="code", since=NOON)
     put(registry, {"output_schema": NEW}, source="ticket 1")
-    take_sweeps(state)
+    pop_sweeps(state)
     unchanged = {name: value for name, value in INVOICES.items() if name != "timeout_ms"}
     assert [put(registry, unchanged, BILLING, "code").changed for _ in range(2)] == [True, False]
 
@@ -109,7 +107,7 @@ def test_an_agent_that_begins_to_name_its_service_takes_its_contract_along(regis
     assert in_force(registry, BILLING, NOON - timedelta(seconds=1)) == first
     assert in_force(registry, STAGING) == INVOICES | {"output_schema": NEW}
     assert "description" not in in_force(registry, SUPPORT)
-    assert [reach for reach, _ in take_sweeps(state)] == [Deployment()]
+    assert [reach for reach, _ in pop_sweeps(state)] == [Deployment()]
 
 
 def test_two_agents_that_overwrote_each_other_each_get_their_own_past_back(registry):

@@ -4,6 +4,7 @@ import random
 import threading
 import time
 from concurrent.futures import BrokenExecutor, Future
+from functools import partial
 from pathlib import Path
 from types import SimpleNamespace
 
@@ -16,19 +17,13 @@ from rca.ingest.files.reading import read_spans
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Encoding, Payload
 from rca.ingest.sources import inbox
-from rca.ingest.sources.inbox import Inbox
-from rca.ingest.sources.set_aside import SetAside
 from rca.model.calls import Feedback
 from rca.model.errors import Unavailable
-from rca.model.rows import CallRow, TraceRow
 from rca.model.spans import Span
-from rca.pipeline import deriving, recomputing, worker
+from rca.pipeline import deriving, recomputing, retrying, sweeping, worker
 from rca.pipeline.batching import Batching
 from rca.pipeline.deriving import DerivingOptions
-from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
-from rca.pipeline.recomputing import Recomputer
-from rca.pipeline.worker import Worker
 from rca.storage import deletion, dirty
 from rca.storage.feedback import add_note
 from rca.storage.schema import SHARDING_KEYS
@@ -36,50 +31,6 @@ from rca.verdicts.judge import Judge
 
 CAPTURES = sorted((Path(__file__).parents[1] / "data" / "captures").glob("*/traces.*"))
 HOUR_NS = 3600 * 10**9
-
-
-class Pipeline:
-    def __init__(self, engine, state, folder):
-        self.engine, self.state = engine, state
-        self.aside = SetAside(folder / "aside")
-        self.inbox = Inbox(folder / "inbox", self.aside, 1 << 30)
-        self.options = DerivingOptions(ContractBook(), (), 1000)
-        leases = Leases(state, "only", lambda: 0.0)
-        leases.renew()
-        shards = [deletion.Shard(engine)]
-        recomputer = Recomputer(engine, state, Judge(engine, None), leases, Processes(0), self.aside, shards)
-        self.worker = Worker([self.inbox], recomputer, lambda: self.options, threading.Event())
-
-    def send(self, spans):
-        self.inbox.append(Payload(Encoding.PROTOBUF, encode(spans))).result()
-
-    def drain(self, *requests):
-        for spans in requests:
-            self.send(spans)
-        while self.worker.run_round():
-            pass
-        assert self.inbox.backlog() + dirty.count_dirty(self.state) == 0
-
-    def calls(self):
-        return self.engine.records("SELECT * FROM calls ORDER BY trace_id, position", None, CallRow)
-
-    def traces(self):
-        return self.engine.records("SELECT * FROM traces ORDER BY trace_id", None, TraceRow)
-
-    def rows(self):
-        """Without the number that tells apart calls with one key, which is given in order of arrival."""
-        return self.traces() + [
-            msgspec.structs.replace(call, call_key=call.call_key[:16], recovered_by=call.recovered_by[:16])
-            for call in self.calls()
-        ]
-
-    def counts(self):
-        return self.engine.rows("SELECT sum(span_count), sum(call_count), (SELECT count() FROM calls) FROM traces")[0]
-
-
-@pytest.fixture
-def pipeline(engine, state, tmp_path):
-    return Pipeline(engine, state, tmp_path)
 
 
 @pytest.mark.parametrize("seed", range(3))
@@ -119,7 +70,7 @@ def test_a_root_that_comes_late_gives_the_call_its_user(pipeline):
 
 
 def test_dirty_traces_computed_in_several_pieces_each_keep_their_own_feedback(pipeline, monkeypatch):
-    monkeypatch.setattr(recomputing, "_TRACES_A_PIECE", 3)
+    monkeypatch.setattr(recomputing, "_PIECE_BYTES", 20_000)
     spans = Workload().spans(10)
     roots = spans[4::5]
     pipeline.drain([span for span in spans if span.parent_span_id])
@@ -194,9 +145,11 @@ def test_a_request_that_kills_its_process_is_set_aside_and_not_its_neighbours(ba
     def prepare(load, *rest):
         if any(payload.body == b"poison" for payload in load()):
             raise BrokenExecutor
-        return deriving.prepare(load, *rest)
+        return real(load, *rest)
 
-    monkeypatch.setattr(worker, "prepare", prepare)
+    real = deriving.prepare
+    monkeypatch.setattr(deriving, "prepare", prepare)
+    monkeypatch.setattr(retrying, "prepare", prepare)
     monkeypatch.setattr(inbox, "BATCH_BYTES", batch_bytes)
     pipeline.send(Workload(1).spans(2))
     pipeline.inbox.append(Payload(Encoding.PROTOBUF, b"poison")).result()
@@ -241,7 +194,7 @@ def test_health_shows_a_worker_that_stores_nothing(pipeline, monkeypatch):
 def test_a_long_sweep_is_split_and_reaches_every_trace(pipeline, monkeypatch):
     workload, start = Workload(), time.time_ns()
     pipeline.drain([span for hour in range(5) for span in workload.spans(4, start - hour * HOUR_NS)])
-    monkeypatch.setattr(recomputing, "_CALLS_A_SWEEP", 10)
+    monkeypatch.setattr(sweeping, "_TRACES_A_STRETCH", 5)
     pipeline.options = DerivingOptions(ContractBook(), ("gen_ai.provider.name",), 1000)
     with pipeline.state.begin() as connection:
         dirty.add_sweep(connection, dirty.Sweep(None))
@@ -258,3 +211,62 @@ def test_retention_counts_from_the_last_arrival_and_removes_whole_traces(pipelin
     kept = {continued[0].trace_id, backfilled[0].trace_id}
     assert {trace_id for (trace_id,) in pipeline.engine.rows("SELECT trace_id FROM spans")} == kept
     assert pipeline.counts() == (10, 2, 2)
+
+
+@pytest.fixture
+def refusing(engine, monkeypatch):
+    """Has ClickHouse refuse any span named `refused`, until the function that it gives is called."""
+    monkeypatch.setattr(worker, "_RETRY_SECONDS", 0)
+    engine.command("ALTER TABLE spans ADD CONSTRAINT picky CHECK name != 'refused'")
+    relent = partial(engine.command, "ALTER TABLE spans DROP CONSTRAINT IF EXISTS picky")
+    yield relent
+    relent()
+
+
+def refused_spans():
+    return [msgspec.structs.replace(span, name="refused") for span in Workload(9).spans(1)]
+
+
+def test_a_request_that_clickhouse_keeps_refusing_is_set_aside_and_not_its_neighbours(pipeline, refusing):
+    pipeline.drain(Workload(1).spans(2), bad := refused_spans(), Workload(2).spans(3))
+    assert [path.read_bytes() for path in pipeline.aside.folder.glob("*.pb")] == [encode(bad)]
+    assert (pipeline.counts(), pipeline.worker.problems) == ((25, 5, 5), {})
+
+
+def test_no_request_is_blamed_while_clickhouse_takes_nothing(pipeline, refusing):
+    pipeline.send(refused_spans())
+    for _ in range(6):
+        pipeline.run_round()
+    assert "error code is 469" in pipeline.worker.problems["batch"]
+    assert (pipeline.inbox.backlog(), pipeline.aside.count()) == (1, 0)
+    refusing()
+    pipeline.drain()
+    assert (pipeline.counts()[0], pipeline.aside.count()) == (5, 0)
+
+
+def test_a_batch_that_hangs_again_holds_up_neither_later_input_nor_the_stop(pipeline, monkeypatch):
+    hanging = threading.Event()
+
+    def hang(self, batch, options):
+        work = self._all[0].submit(0, partial(time.sleep, 200), isolated=True)
+        hanging.set()
+        return self._all[0].result(work)
+
+    monkeypatch.setattr(retrying.Retries, "_prepare_alone", hang)
+    pipeline.worker._retries = retrying.Retries(pipeline.aside, in_processes=True)
+    pipeline.send(Workload(1).spans(1))
+    with monkeypatch.context() as patch:
+        patch.setattr(worker, "prepare_batch", lambda *_: 1 / 0)
+        pipeline.run_round()
+    assert hanging.wait(30)
+    pipeline.send(Workload(2).spans(2))
+    pipeline.run_round()
+    assert (pipeline.counts(), list(pipeline.worker.problems)) == ((10, 2, 2), ["batch"])
+    stopping = threading.Thread(target=pipeline.worker.stop)
+    stopping.start()
+    stopping.join(30)
+    assert (stopping.is_alive(), pipeline.inbox.backlog(), pipeline.aside.count()) == (False, 1, 0)
+
+
+def test_large_batches_take_the_room_of_several():
+    assert [Batching(2).has_room(sizes) for sizes in ([6 << 20] * 17, [60 << 20] * 2)] == [True, False]

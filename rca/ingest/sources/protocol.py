@@ -25,7 +25,7 @@ class Source(Protocol):
         """The next batch, without waiting. It is a full one unless `allow_partial` is set."""
 
     def release(self, batch: Batch) -> None:
-        """Forgets a stored batch. Batches are released in the order taken; the rest come again after a restart."""
+        """Forgets a stored batch. Batches may be released in any order; the rest come again after a restart."""
 
     def set_aside(self, payload: Payload, reason: str) -> None:
         """Keep input that can never be processed where a person can find it."""

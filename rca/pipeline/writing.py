@@ -1,0 +1,81 @@
+"""Writes a trace's rows. They are always computed from the whole trace, judged, and replace its earlier rows."""
+
+import threading
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+
+import msgspec
+import pyarrow as pa
+import sqlalchemy as sa
+
+from rca.ingest.sources.set_aside import SetAside
+from rca.model.calls import Correction, Feedback
+from rca.model.errors import Unavailable
+from rca.pipeline.deriving import Derived, DerivingOptions
+from rca.pipeline.leases import Leases
+from rca.storage import deletion, derived, dirty
+from rca.storage.engine import Engine
+from rca.storage.feedback import load_notes
+from rca.storage.traces import find_arrivals
+from rca.verdicts.judge import Judge
+
+
+class RowWriter(msgspec.Struct):
+    engine: Engine
+    state: sa.Engine
+    judge: Judge
+    leases: Leases
+    aside: SetAside
+    shards: Sequence[deletion.Shard]
+    read_options: Callable[[], DerivingOptions]
+    lock: threading.Lock = msgspec.field(default_factory=threading.Lock)
+    """Held while a thread writes, so that whoever else holds it sees no half-written trace."""
+    writes: int = 0
+
+    def options(self) -> DerivingOptions:
+        with self.lock:
+            return self.read_options()
+
+    @contextmanager
+    def turn(self) -> Iterator[tuple[DerivingOptions, frozenset[str]]]:
+        """Yields the options and buckets to write by.
+
+        Sweeps are read under the same lock, so a sweep sees every row that was written by options older than itself.
+        """
+        with self.lock, self.leases.using_buckets() as buckets:
+            try:
+                yield self.read_options(), buckets
+            finally:
+                self.writes += 1
+
+    def write_new(self, rows: Derived, arrival: int, buckets: frozenset[str]) -> None:
+        """Writes the rows that were computed from the spans of one arrival alone.
+
+        Those rows are final for a trace that we own and of which nothing else is known, which saves reading it
+        back. Every other trace is marked dirty.
+        """
+        counts = Counter(rows.traces["trace_id"].to_pylist())
+        if not counts:
+            return
+        stale = {trace_id for trace_id, count in counts.items() if count > 1 or trace_id[-1] not in buckets}
+        stale.update(find_arrivals(self.engine, counts, other_than=arrival)["trace_id"].to_pylist())
+        stale.update(load_notes(self.state, Feedback, counts), load_notes(self.state, Correction, counts))
+        try:
+            self.write(rows.without(stale), arrival, None)
+        except Unavailable:
+            raise
+        except Exception:
+            # They all become dirty, and recomputing isolates the one that is to blame.
+            stale = set(counts)
+        if still_dirty := stale if self.leases.buckets() >= buckets else counts:
+            with self.state.begin() as connection:
+                dirty.mark_dirty(connection, still_dirty)
+
+    def write(self, rows: Derived, version: int, earlier_minutes: pa.Table | None) -> None:
+        derived.add_definitions(self.engine, rows.definitions)
+        calls = self.judge.judge(rows.facts)
+        for table, own in ((derived.CALLS, calls), (derived.DECISIONS, rows.decisions), (derived.TRACES, rows.traces)):
+            derived.replace_rows(self.engine, table, own, version, earlier_minutes)
+        for trace_id, reason in rows.problems.items():
+            self.aside.note(trace_id, f"Trace {trace_id}: {reason}")
