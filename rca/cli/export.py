@@ -15,6 +15,9 @@ End = Annotated[str | None, typer.Option("--to", help="RFC 3339. Default: the la
 Out = Annotated[
     Path | None, typer.Option("--out", "-o", help="The file to write. Default: standard output.", show_default=False)
 ]
+Where = Annotated[
+    list[str] | None, typer.Option(help="attribute=value or attribute!=value, such as service.name=shop.")
+]
 Summary = Annotated[bool, typer.Option("--json", help="With --out, print the summary as JSON. The data always is.")]
 
 
@@ -27,8 +30,15 @@ def _export(url: str | None, path: str, out: Path | None, as_json: bool, **param
 
 def _add_export(name: str, description: str) -> None:
     @app.command(name, help=description)
-    def run(start: Start = None, end: End = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
-        _export(url, f"exports/{name}", out, as_json, from_=start, to=end)
+    def run(
+        start: Start = None,
+        end: End = None,
+        where: Where = None,
+        out: Out = None,
+        url: Url = None,
+        as_json: Summary = False,
+    ) -> None:
+        _export(url, f"exports/{name}", out, as_json, from_=start, to=end, where=where)
 
 
 _add_export("rewards", "One reward a call.")
@@ -40,13 +50,14 @@ _add_export("pairs", "Bad arguments, each with the good ones that followed.")
 def examples(
     start: Start = None,
     end: End = None,
+    where: Where = None,
     limit: Annotated[int, typer.Option(help="The most queries for one tool.")] = 1000,
     out: Out = None,
     url: Url = None,
     as_json: Summary = False,
 ) -> None:
     """The queries that each tool is confirmed to serve, for `rca dataset build --solved`."""
-    _export(url, "examples", out, as_json, from_=start, to=end, limit=limit)
+    _export(url, "examples", out, as_json, from_=start, to=end, where=where, limit=limit)
 
 
 @app.command()

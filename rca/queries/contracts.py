@@ -9,7 +9,6 @@ from rca.contracts.registry import ContractRegistry
 from rca.contracts.versions import EVERYONE, ContractVersion, ToolHistory, fields_in_force
 from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
-from rca.remediation.records import Ticket
 from rca.storage.engine import Engine
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.verdicts.results.values import read
@@ -122,15 +121,6 @@ def covering_versions(engine: Engine, registry: ContractRegistry, calls: Selecti
     covering = {(v.deployment, v.version) for place in places for v in history.covering(place)}
     ordered = (version for _, own in sorted(history.contracts.items()) for version in own)
     return [version for version in ordered if (version.deployment, version.version) in covering]
-
-
-def schema_before(contracts: ContractRegistry, ticket: Ticket) -> Any:
-    """The registered output schema that the proposal differs from; None if there was none."""
-    versions = contracts.history(ticket.subject)
-    schemas = [schema for version in versions if (schema := version.fields.get("output_schema"))]
-    if ticket.proposed_schema in schemas:
-        schemas = schemas[: schemas.index(ticket.proposed_schema)]
-    return schemas[-1] if schemas else None
 
 
 def _callers(engine: Engine, calls: Selection) -> set[Deployment]:

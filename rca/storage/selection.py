@@ -81,6 +81,14 @@ class Selection(Struct, frozen=True):
     def within(self, deployment: Deployment) -> "Selection":
         return self.narrowed(where=deployment.where)
 
+    def allows(self, attributes: Mapping[str, str]) -> bool:
+        """Whether something with these attributes, and no others, meets `where` and `where_not`."""
+
+        def has(name: str, value: str) -> bool:
+            return _as_stored(name, attributes.get(name, "")) == _as_stored(name, value)
+
+        return all(has(*term) for term in self.where.items()) and not any(has(*term) for term in self.where_not)
+
     def narrowing(self, place: Deployment) -> Deployment | None:
         """What `where` leaves of a place in which an empty name stands for any, or None if it leaves nothing."""
         unwanted = {(name, _as_stored(name, value)) for name, value in self.where_not}

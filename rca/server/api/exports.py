@@ -14,6 +14,7 @@ from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.periods import parse_time
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import AttributesDep
 from rca.server.replies import documented, reply
 from rca.storage.selection import Selection
 from rca.training.privacy import mask_triplet
@@ -46,12 +47,13 @@ class ReviewList(msgspec.Struct):
 
 
 def _period(
+    where: AttributesDep,
     start: Annotated[
         str | None, Query(alias="from", description="RFC 3339, included. Default: the first call.")
     ] = None,
     to: Annotated[str | None, Query(description="RFC 3339, excluded. Default: after the last call.")] = None,
 ) -> Selection:
-    period = Selection(parse_time(start, "from") if start else EPOCH, parse_time(to, "to") if to else END_OF_TIME)
+    period = where.between(parse_time(start, "from") if start else EPOCH, parse_time(to, "to") if to else END_OF_TIME)
     if period.start > period.end:
         raise BadInput("`from` is after `to`. Swap them.")
     return period
@@ -116,6 +118,10 @@ def list_reviews(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
     """The review queue, disagreements first. A sample of the range's production triplets is added to it beforehand."""
+    if period.where or period.where_not:
+        raise BadInput(
+            "The review queue cannot be filtered by attribute. Leave out `where`, `service` and `environment`."
+        )
     queue, settings = ReviewQueue(service.state), TrainingSettings.parse(service.settings.training)
     exports.queue_for_review(service.engine, period, service.contracts.book(), queue, settings)
     return reply(ReviewList(queue.find(state, limit=limit, offset=offset), queue.counts()))

@@ -15,7 +15,8 @@ from rca.storage.selection import Selection
 from rca.training.solvers import Examples
 
 _LONGEST_EXAMPLE = 1000
-_MOST_KEPT = 4
+# Each service and environment asks for its own.
+_MOST_KEPT = 256
 _QUICK_SECONDS = 0.5
 _SHARE_OF_TIME = 0.02
 

@@ -7,11 +7,13 @@ from datetime import timedelta
 import msgspec
 
 from rca.contracts.book import ContractBook
+from rca.model.deployment import Deployment
 from rca.model.rows import CallRow
+from rca.model.taxonomy import USER
 from rca.model.text import json_object
 from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
-from rca.storage.selection import Selection, attribute
+from rca.storage.selection import BY_DEPLOYMENT, Selection, attribute
 from rca.storage.sql import sql
 from rca.training.production.mining import argument_pairs, wrong_choices
 from rca.training.production.reviews import ReviewQueue
@@ -81,7 +83,12 @@ def pairs(engine: Engine, period: Selection, contracts: ContractBook) -> Iterato
 
 
 def _holds(period: Selection, call: CallRow) -> bool:
-    return period.start <= time_of(call.time_ns) < period.end
+    """A trace is read whole, so some of its calls may be from another time or another service."""
+    return period.start <= time_of(call.time_ns) < period.end and period.allows(_attributes(call))
+
+
+def _attributes(call: CallRow) -> dict[str, str]:
+    return msgspec.json.decode(call.dimensions, type=dict[str, str]) | {USER: call.user_id}
 
 
 def _around(period: Selection) -> Selection:
@@ -101,30 +108,34 @@ def _traces(engine: Engine, period: Selection) -> Iterator[list[CallRow]]:
 
 
 class _Definitions:
-    """Finds a tool's definition: the one offered with the call, or else the registered one, or else the last seen."""
+    """Finds a tool's definition: the one offered with the call, else the registered one, else its service's last."""
 
     def __init__(self, engine: Engine, period: Selection, contracts: ContractBook) -> None:
         self._contracts = contracts
         self._offered: dict[tuple[str, str], tuple[str, str]] = {}
-        self._latest: dict[str, tuple[str, str]] = {}
+        self._latest: dict[tuple[Deployment, str], tuple[str, str]] = {}
+        self._latest_in_service: dict[tuple[str, str], tuple[str, str]] = {}
         described = Selection().only("description != '' OR input_schema != ''")
         query = described.select(
             "groupUniqArrayIf(offer_id, offer_id GLOBAL IN ($offers))",
-            by=["tool", "description", "input_schema"],
+            by=[*BY_DEPLOYMENT, "tool", "description", "input_schema"],
             then="ORDER BY max(time), description, input_schema",
             view="definitions",
             offers=_teaching(period).select("offer_id"),
         )
-        for tool, description, schema, offers in engine.rows(*query):
-            self._latest[tool] = description, schema
-            self._offered |= {(offer, tool): self._latest[tool] for offer in offers}
+        for service, environment, tool, description, schema, offers in engine.rows(*query):
+            self._latest[Deployment(service, environment), tool] = description, schema
+            self._latest_in_service[service, tool] = description, schema
+            self._offered |= {(offer, tool): (description, schema) for offer in offers}
 
     def find(self, call: CallRow, name: str) -> Tool:
-        contract = self._contracts.at(name, call.time_ns)
+        deployment = Deployment.of(_attributes(call))
+        contract = self._contracts.at(name, call.time_ns, deployment)
         sources = [
             self._offered.get((call.offer_id, name), ("", "")),
             (contract.description, contract.input_schema),
-            self._latest.get(name, ("", "")),
+            self._latest.get((deployment, name), ("", "")),
+            self._latest_in_service.get((deployment.service, name), ("", "")),
         ]
         description, schema = (next(filter(None, field), "") for field in zip(*sources, strict=True))
         return Tool(name, description, json_object(schema) or {})

@@ -1,6 +1,8 @@
 from datetime import UTC, datetime, timedelta
 
 from rca.contracts.book import ContractBook
+from rca.contracts.registry import ContractRegistry
+from rca.model.deployment import Deployment
 from rca.model.rows import DefinitionRow
 from rca.storage.selection import Selection
 from rca.training.production import exports
@@ -59,6 +61,26 @@ def test_a_triplet_uses_the_definition_that_was_offered_and_duplicates_go(engine
         {"type": "object"},
     )
     assert triplet.correct_tool.description == "Reads an invoice"
+
+
+def test_a_triplet_describes_the_tools_of_its_own_service(engine, state, store_rows):
+    registry = ContractRegistry(state)
+    for service in ("billing", "support"):
+        registry.put("lookup", {"description": f"Searches {service}"}, deployment=Deployment(service))
+    wrong = {"expected_tool": "get_invoice", "dimensions": '{"service.name":"billing"}', **WRONG}
+    store_rows(
+        [
+            call(0, "lookup", "failed", **wrong),
+            call(
+                1, "lookup", "failed", **wrong | {"dimensions": '{"service.name":"support"}', "query": "a blank form"}
+            ),
+            DefinitionRow("a", "get_invoice", NOW_NS, "Reads an invoice", service="billing", environment="staging"),
+            DefinitionRow("b", "get_invoice", NOW_NS + 10**13, "Gives a template", service="support"),
+        ]
+    )
+    (triplet,) = exports.triplets(engine, Selection(where={"service.name": "billing"}), registry.book())
+    described = triplet.rejected_tools[0].description, triplet.correct_tool.description
+    assert described == ("Searches billing", "Reads an invoice")
 
 
 def test_a_lesson_belongs_to_the_range_that_holds_its_failed_call(engine, store_rows):
