@@ -24,8 +24,14 @@ StepNumber = Annotated[
     typer.Option(min=1, help="The step's number, from `rca findings runs`. No other step is touched."),
 ]
 
-_FINDING_COLUMNS = ("id", "state", "detector", "subject", "summary")
-_TICKET_COLUMNS = ("id", "state", "kind", "subject", "title")
+Where = Annotated[
+    list[str] | None,
+    typer.Option(help="Such as service.name=billing or deployment.environment.name!=staging. It can be repeated."),
+]
+
+_PLACE_COLUMNS = ("service", "environment")
+_FINDING_COLUMNS = ("id", "state", "detector", "subject", *_PLACE_COLUMNS, "summary")
+_TICKET_COLUMNS = ("id", "state", "kind", "subject", *_PLACE_COLUMNS, "title")
 _UNITS = {"m": "minutes", "h": "hours", "d": "days"}
 
 
@@ -55,11 +61,12 @@ def list_findings(
     state: Annotated[str | None, typer.Option(help="open, acknowledged or resolved.")] = None,
     detector: Annotated[str | None, typer.Option(help="Only this detector's findings.")] = None,
     subject: Annotated[str | None, typer.Option(help="Only this tool's or rule's findings.")] = None,
+    where: Where = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     if _lists(context, url, as_json):
-        found = connect(url).get("/api/v1/findings", state=state, detector=detector, subject=subject)
+        found = connect(url).get("/api/v1/findings", state=state, detector=detector, subject=subject, where=where)
         _show(found, _FINDING_COLUMNS, "No findings. `rca detect` runs the detectors now.", as_json)
 
 
@@ -72,7 +79,7 @@ def show_finding(finding_id: FindingId, url: Url = None, as_json: AsJson = False
     if as_json:
         print_json(finding | {"history": history})
         return
-    print(plain(f"{finding['title']} ({finding['state']})\n{finding['summary']}\n"))
+    print(plain(f"{finding['title']} ({finding['state']}, {finding['severity']})\n{finding['summary']}\n"))
     _table(history, ("time", "actor", "action", "detail"))
 
 
@@ -155,11 +162,12 @@ def list_tickets(
     context: typer.Context,
     state: Annotated[str | None, typer.Option(help="open, accepted, closed or wont_fix.")] = None,
     kind: Annotated[str | None, typer.Option(help="Such as schema_update_suggestion or incident.")] = None,
+    where: Where = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     if _lists(context, url, as_json):
-        found = connect(url).get("/api/v1/tickets", state=state, kind=kind)
+        found = connect(url).get("/api/v1/tickets", state=state, kind=kind, where=where)
         _show(found, _TICKET_COLUMNS, "No tickets. One is opened for each finding.", as_json)
 
 
@@ -221,10 +229,16 @@ def _act(collection: str, key: str, action: str, url: str | None, as_json: bool,
 def _show(listing: dict[str, Any], columns: Sequence[str], when_empty: str, as_json: bool) -> None:
     if as_json:
         print_json(listing)
-    elif listing["items"]:
-        _table(listing["items"], columns)
+    elif items := listing["items"]:
+        _table(items, [name for name in columns if name not in _PLACE_COLUMNS or _tells_apart(items, name)])
     else:
         print(when_empty)
+
+
+def _tells_apart(items: list[dict[str, Any]], name: str) -> bool:
+    """A title ends with the service or the environment only where there are several, even if one alone has findings."""
+    named = any(item[name] and item[name] in item["title"].partition(" (")[2] for item in items)
+    return named or len({item[name] for item in items}) > 1
 
 
 def _show_runs(listing: dict[str, Any], as_json: bool) -> None:
@@ -243,7 +257,7 @@ def _table(items: Iterable[dict[str, Any]], columns: Sequence[str]) -> None:
     headers = (Column(name.replace("_", " "), overflow="fold", no_wrap=name.endswith("id")) for name in columns)
     table = Table(*headers, box=None, pad_edge=False)
     for item in items:
-        table.add_row(*(Text(plain(str(item[name]))) for name in columns))
+        table.add_row(*(Text(plain("several" if item[name] is None else str(item[name]))) for name in columns))
     console = Console()
     # Piped output is not wrapped, so that grep finds each item on one line.
     (console if console.is_terminal else Console(width=1000)).print(table)

@@ -25,6 +25,8 @@ _STAMPS: dict[View, tuple[Table, str]] = {
 }
 
 Counts = NDArray[np.int64]
+DEPLOYMENT_NAMES = ("toString(service) AS service_name", "toString(environment) AS environment_name")
+"""The service and the environment as plain text, which is how a daily query must return them."""
 Stamp = tuple[int, int, datetime]
 """A day's number of rows, their checksum and their latest time. While it stays the same, so do the rows."""
 

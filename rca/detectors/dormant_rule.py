@@ -6,12 +6,13 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
-from rca.detectors.days import DAY, midnight_before, rows_of
+from rca.detectors.days import DAY, DEPLOYMENT_NAMES, midnight_before, rows_of
 from rca.detectors.protocol import Count, Detector, Thresholds, Window
-from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled
+from rca.model.deployment import Deployment
+from rca.model.findings import Detection, Evidence, OpenFinding, Report, Severity, Translate, labelled, open_in
 from rca.model.time import DAY_NS, nanoseconds, time_of
 from rca.storage.measures import Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
 NAME = "dormant_rule"
@@ -37,6 +38,9 @@ class DormancyEvidence(Evidence, frozen=True):
     known_since: datetime
     services: list[str]
 
+    def severity(self) -> Severity:
+        return "info"
+
     def facts(self) -> dict[str, str]:
         return labelled(last_fired=self.last_fired or "never", decisions=self.decisions, evaluations=self.evaluations)
 
@@ -53,76 +57,94 @@ class _RuleHistory(Struct):
     known_since_ns: int
     last_fired_ns: int | None = None
     last_evaluated_ns: int | None = None
-    services: set[str] = set()
+    deployment: Deployment | None = None
+    """None for a rule that is registered and that no trace names."""
 
 
-RuleSets = dict[tuple[str, frozenset[str]], _TimeInUse]
-"""When each service made decisions with each set of rules in force."""
+RuleSets = dict[tuple[Deployment, frozenset[str]], _TimeInUse]
+"""When each deployment made decisions with each set of rules in force."""
 
 
 def detect(window: Window[DormancyThresholds], open_findings: Sequence[OpenFinding[DormancyEvidence]]) -> Detection:
     longest = max(limits.quiet_days for limits in window.thresholds.all())
     rules, rule_sets = _read_history(window, longest + HISTORY_DAYS)
-    reported = {finding.subject: finding for finding in open_findings}
+    reported = open_in(open_findings)
     quiet_periods: dict[int, list[tuple[Any, ...]]] = {}
     detection = Detection()
-    for name, rule in sorted(rules.items()):
-        limits = window.thresholds.of(name)
+    for (deployment, name), rule in sorted(rules.items()):
+        limits, finding = window.thresholds.of(name), reported.get((deployment, f"{NAME}:{name}"))
         quiet_from_ns = window.now_ns - limits.quiet_days * DAY_NS
         fired = rule.last_fired_ns is not None and rule.last_fired_ns > quiet_from_ns
         if fired or not limits.enabled or _was_removed(name, rule, rule_sets):
-            if name in reported:
-                detection.recovered.append(reported[name].fingerprint)
+            if finding:
+                detection.recovered.append(finding.key)
         elif rule.known_since_ns <= quiet_from_ns:
             if limits.quiet_days not in quiet_periods:
                 quiet_periods[limits.quiet_days] = _decisions_by_day(window, limits.quiet_days)
-            if rule.last_fired_ns is None and name in reported and (fired_at := reported[name].evidence.last_fired):
+            if rule.last_fired_ns is None and finding and (fired_at := finding.evidence.last_fired):
                 rule.last_fired_ns = nanoseconds(fired_at)
             if report := _report(window, name, rule, rule_sets, quiet_periods[limits.quiet_days]):
                 detection.reports.append(report)
+    # Once traces name a rule that was only registered, it is judged where it runs.
+    named = {name for _, name in rules}
+    detection.recovered += [
+        finding.key
+        for finding in open_findings
+        if finding.deployments == (Deployment(),)
+        and finding.subject in named
+        and (Deployment(), finding.subject) not in rules
+    ]
     return detection
 
 
 def _decisions_by_day(window: Window[DormancyThresholds], days: int) -> list[tuple[Any, ...]]:
-    """Rows of service, rules evaluated, days before now and number of decisions."""
-    keys = ["service", "rules_evaluated", f"intDiv({window.now_ns} - time_ns, {DAY_NS})"]
-    return window.engine.rows(*window.since(window.end - days * DAY).select("count()", by=keys, view="decisions"))
+    """Rows of deployment, rules evaluated, days before now and number of decisions."""
+    keys = [*BY_DEPLOYMENT, "rules_evaluated", f"intDiv({window.now_ns} - time_ns, {DAY_NS})"]
+    rows = window.engine.rows(*window.since(window.end - days * DAY).select("count()", by=keys, view="decisions"))
+    return [(Deployment(service, environment), *rest) for service, environment, *rest in rows]
 
 
 def _history_query(day: Selection) -> Sql:
-    seen = day.select(
-        Measure.FIRST_NS, Measure.LAST_NS, by=["service", "rules_evaluated", "rules_fired"], view="decisions"
-    )
-    names = "toString(service), CAST(rules_evaluated, 'Array(String)'), CAST(rules_fired, 'Array(String)')"
+    keys = [*BY_DEPLOYMENT, "rules_evaluated", "rules_fired"]
+    seen = day.select(Measure.FIRST_NS, Measure.LAST_NS, by=keys, view="decisions")
+    names = f"{', '.join(DEPLOYMENT_NAMES)}, CAST(rules_evaluated, 'Array(String)'), CAST(rules_fired, 'Array(String)')"
     return sql(f"SELECT {names}, first_ns, last_ns FROM ($seen)", seen=seen)
 
 
-def _read_history(window: Window[DormancyThresholds], days: int) -> tuple[dict[str, _RuleHistory], RuleSets]:
-    rules = {name: _RuleHistory(nanoseconds(time)) for name, time in window.registered_rules.items()}
+def _read_history(
+    window: Window[DormancyThresholds], days: int
+) -> tuple[dict[tuple[Deployment, str], _RuleHistory], RuleSets]:
+    rules: dict[tuple[Deployment, str], _RuleHistory] = {}
     rule_sets: RuleSets = {}
+
+    def note(deployment: Deployment, name: str, time_ns: int) -> _RuleHistory:
+        rule = rules.setdefault((deployment, name), _RuleHistory(time_ns, deployment=deployment))
+        rule.known_since_ns = min(rule.known_since_ns, time_ns)
+        return rule
+
     tables = window.days.tables("decisions", _history_query, midnight_before(window.now, days), window.end)
-    for service, evaluated, fired, first, last in (row for table in tables.values() for row in rows_of(table)):
-        seen = rule_sets.setdefault((service, frozenset(evaluated)), _TimeInUse(first, last))
+    for *names, evaluated, fired, first, last in (row for table in tables.values() for row in rows_of(table)):
+        deployment = Deployment(*names)
+        seen = rule_sets.setdefault((deployment, frozenset(evaluated)), _TimeInUse(first, last))
         seen.first_ns, seen.last_ns = min(seen.first_ns, first), max(seen.last_ns, last)
         for name in fired:
-            rule = _note(rules, name, service, first)
+            rule = note(deployment, name, first)
             rule.last_fired_ns = max(rule.last_fired_ns or last, last)
-    for (service, evaluated), seen in rule_sets.items():
+    for (deployment, evaluated), seen in rule_sets.items():
         for name in evaluated:
-            rule = _note(rules, name, service, seen.first_ns)
+            rule = note(deployment, name, seen.first_ns)
             rule.last_evaluated_ns = max(rule.last_evaluated_ns or seen.last_ns, seen.last_ns)
+    for name, time in window.registered_rules.items():
+        running = [deployment for deployment, known in rules if known == name]
+        for deployment in running:
+            note(deployment, name, nanoseconds(time))
+        if not running:
+            rules[Deployment(), name] = _RuleHistory(nanoseconds(time))
     return rules, rule_sets
 
 
-def _note(rules: dict[str, _RuleHistory], name: str, service: str, time_ns: int) -> _RuleHistory:
-    rule = rules.get(name) or rules.setdefault(name, _RuleHistory(time_ns))
-    rule.known_since_ns = min(rule.known_since_ns, time_ns)
-    rule.services.add(service)
-    return rule
-
-
 def _was_removed(name: str, rule: _RuleHistory, rule_sets: RuleSets) -> bool:
-    """Whether the rule's services have gone on deciding without evaluating it.
+    """Whether the rule's deployment has gone on deciding without evaluating it.
 
     One service may run several routers, each with its own rules. A set of rules that was already in use while this
     rule was may therefore be another router's, and counts only after a further day. A new set counts at once.
@@ -130,8 +152,8 @@ def _was_removed(name: str, rule: _RuleHistory, rule_sets: RuleSets) -> bool:
     last_ns = rule.last_evaluated_ns
     return last_ns is not None and any(
         seen.last_ns > last_ns and (seen.first_ns > last_ns - DAY_NS or seen.last_ns > last_ns + DAY_NS)
-        for (service, evaluated), seen in rule_sets.items()
-        if service in rule.services and name not in evaluated
+        for (deployment, evaluated), seen in rule_sets.items()
+        if deployment == rule.deployment and name not in evaluated
     )
 
 
@@ -142,11 +164,9 @@ def _report(
     rule_sets: RuleSets,
     periods: list[tuple[Any, ...]],
 ) -> Report | None:
-    def concerns(service: str, evaluated: Sequence[str] | frozenset[str]) -> bool:
-        """Whether such a decision could fire the rule. If none lists it as evaluated, any of its services' could."""
-        if rule.last_evaluated_ns is not None:
-            return name in evaluated
-        return not rule.services or service in rule.services
+    def concerns(deployment: Deployment, evaluated: Sequence[str] | frozenset[str]) -> bool:
+        """Whether such a decision could fire the rule. If none lists it as evaluated, any in its deployment could."""
+        return rule.deployment in (None, deployment) and (rule.last_evaluated_ns is None or name in evaluated)
 
     limits = window.thresholds.of(name)
     own = [row for row in periods if concerns(row[0], row[1])]
@@ -154,10 +174,10 @@ def _report(
     active_days = len({row[2] for row in own})
     if active_days < min(limits.min_active_days, limits.quiet_days) or last_ns < window.now_ns - TRAFFIC_WITHIN_NS:
         return None
-    decisions = sum(row[3] for row in periods if not rule.services or row[0] in rule.services)
+    decisions = sum(row[3] for row in periods if rule.deployment in (None, row[0]))
     evaluations = sum(row[3] for row in own if name in row[1])
     last_fired = None if rule.last_fired_ns is None else time_of(rule.last_fired_ns)
-    known_since = time_of(rule.known_since_ns)
+    known_since, deployment = time_of(rule.known_since_ns), rule.deployment or Deployment()
     last = f"it last fired on {last_fired:%Y-%m-%d}" if last_fired else "it is not known to have fired before"
     return Report(
         detector=NAME,
@@ -177,8 +197,9 @@ def _report(
             decisions,
             limits.quiet_days,
             known_since,
-            sorted(rule.services - {""}),
+            [deployment.service] if deployment.service else [],
         ),
+        deployments=(deployment,),
     )
 
 

@@ -11,7 +11,7 @@ from rca.detectors.incidents.evidence import Baseline, IncidentEvidence
 from rca.detectors.incidents.series import Series, load_series
 from rca.detectors.incidents.tracking import AffectedTool, IncidentTracker, headline
 from rca.detectors.protocol import Count, Detector
-from rca.model.findings import labelled
+from rca.model.findings import Severity, labelled
 from rca.model.time import time_of
 from rca.storage.measures import RATED
 from rca.storage.sql import sql
@@ -28,6 +28,9 @@ class SpikeEvidence(IncidentEvidence, frozen=True):
     failures: int
     rate: float
     baseline_rate: float
+
+    def severity(self) -> Severity:
+        return "critical"
 
     def facts(self) -> dict[str, str]:
         rate = f"{self.rate:.1%}, against a baseline of {self.baseline_rate:.1%}"
@@ -53,11 +56,11 @@ class _Failures(IncidentTracker[SpikeThresholds]):
             time_of(series.times[rise.start]),
             Baseline(rise.baseline_rate, int(calls[rise.baseline].sum())),
         )
-        return (onset, baseline) if self._is_more_than_retries(series.tool, onset, rise.strength) else None
+        return (onset, baseline) if self._is_more_than_retries(series, onset, rise.strength) else None
 
-    def _is_more_than_retries(self, tool: str, onset: datetime, strength: float) -> bool:
+    def _is_more_than_retries(self, series: Series, onset: datetime, strength: float) -> bool:
         """Whether the rise stands when the failures of an agent in a loop, or of a user who retries, count as few."""
-        by_user = self.window.since(onset - USERS_SINCE, tool).select(
+        by_user = self.calls_since(onset - USERS_SINCE, series).select(
             "uniqExactIf(trace_id, $counts) AS requests",
             "countIf($counts) AS failures",
             by=["user_id"],
@@ -70,7 +73,7 @@ class _Failures(IncidentTracker[SpikeThresholds]):
         cap = max(2, 3 * failures / max(users, 1))
         independent = sum(count * (min(requests, cap) if named else requests) for named, requests, count, _ in rows)
         repeated = sum(count * requests for named, requests, count, _ in rows if named and requests > max(cap, 4))
-        limits = self.window.thresholds.of(tool)
+        limits = self.window.thresholds.of(series.tool)
         if repeated >= limits.min_repeated_requests:
             return True
         return bool(independent >= limits.min_bad_calls and strength * independent >= failures)
@@ -81,7 +84,7 @@ class _Failures(IncidentTracker[SpikeThresholds]):
         return self.main_host(tool, sql(host, pattern=_HOST_IN_MESSAGE), "failed AND layer = 'external'", excess)
 
     def describe(self, tools: list[AffectedTool], shared: IncidentEvidence) -> tuple[str, SpikeEvidence]:
-        figures, during = shared.by_tool.values(), shared.heatmap
+        figures, during = [tool.figures for tool in tools], shared.heatmap
         baseline = sum(own.calls * own.baseline.rate for own in figures) / sum(own.calls for own in figures)
         evidence = SpikeEvidence(**asdict(shared), failures=during.failures, rate=during.rate, baseline_rate=baseline)
         return f"{headline(shared, 'is failing')}: {during.rate:.0%} of calls", evidence

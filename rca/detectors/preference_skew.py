@@ -1,19 +1,21 @@
 """The model nearly always takes one tool over its rivals, although the evidence says that it is not the best."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
 from typing import Annotated, ClassVar
 
 from msgspec import Meta, Struct, field
+from msgspec.structs import replace
 
 from rca.analysis.sentence import percentage
 from rca.detectors.days import DAY
 from rca.detectors.protocol import Count, Detector, Share, Thresholds, Window
-from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled
+from rca.model.deployment import Deployment
+from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled, open_in
 from rca.model.time import DAY_NS, rfc3339, time_of
 from rca.storage.measures import CONTESTED, RECOVERED, Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
 NAME = "preference_skew"
@@ -105,23 +107,30 @@ class _Choices(Struct):
 
 
 def detect(window: Window[SkewThresholds], open_findings: Sequence[OpenFinding[SkewEvidence]]) -> Detection:
-    detection = Detection()
+    detection, reported = Detection(), open_in(open_findings)
     for periods in {limits.periods for limits in window.thresholds.all()}:
-        _detect_over(window, periods, {finding.subject for finding in open_findings}, detection)
+        suspects: dict[Deployment, dict[str, SkewThresholds]] = defaultdict(dict)
+        # Grouping calls into decisions is costly, so it is done only for tools with a large share of the plain calls.
+        shares = window.engine.rows(*_call_shares_query(window.since(window.end - periods * DAY)))
+        for service, environment, tool, own, offers in shares:
+            limits, deployment = window.thresholds.of(tool), Deployment(service, environment)
+            large = own >= max(offers * limits.share / 3, periods * limits.min_decisions * limits.share)
+            if limits.periods == periods and ((deployment, f"{NAME}:{tool}") in reported or (limits.enabled and large)):
+                suspects[deployment][tool] = limits
+        for deployment, limits_of in sorted(suspects.items()):
+            for tool, report in _judge(window.within(deployment), periods, limits_of):
+                if report:
+                    detection.reports.append(replace(report, deployments=(deployment,)))
+                elif finding := reported.get((deployment, f"{NAME}:{tool}")):
+                    detection.recovered.append(finding.key)
     return detection
 
 
-def _detect_over(window: Window[SkewThresholds], periods: int, reported: set[str], detection: Detection) -> None:
+def _judge(
+    window: Window[SkewThresholds], periods: int, limits_of: dict[str, SkewThresholds]
+) -> Iterator[tuple[str, Report | None]]:
+    """Each suspect with its report, or with None if it is clear. One with too few decisions to judge is left out."""
     calls = window.since(window.end - periods * DAY)
-    limits_of = {}
-    # Grouping calls into decisions is costly, so it is done only for tools with a large share of the plain calls.
-    for tool, own, offers in window.engine.rows(*_call_shares_query(calls)):
-        limits = window.thresholds.of(tool)
-        large = own >= max(offers * limits.share / 3, periods * limits.min_decisions * limits.share)
-        if limits.periods == periods and (tool in reported or (limits.enabled and large)):
-            limits_of[tool] = limits
-    if not limits_of:
-        return
     choices: dict[str, list[_Choices]] = {}
     for row in window.engine.records(*_choices_query(calls, sorted(limits_of), window.now_ns), _Choices):
         choices.setdefault(row.suspect, []).append(row)
@@ -135,17 +144,17 @@ def _detect_over(window: Window[SkewThresholds], periods: int, reported: set[str
         limits, own_objections = limits_of[tool], {kind: objections[tool, kind] for kind in _OBJECTION_WORDS}
         if tool in dominant and (reasons := _reasons(tool, rows, own_objections, limits)):
             rivals = _rivals(tool, rows, sum(own_objections.values(), Counter[str]()), objections[tool, "candidate"])
-            detection.reports.append(_report(window, tool, rows, shares[tool], reasons, rivals))
-        elif tool in reported and _is_over(shares[tool], limits):
-            detection.recovered.append(f"{NAME}:{tool}")
+            yield tool, _report(window, tool, rows, shares[tool], reasons, rivals)
+        elif _is_over(shares[tool], limits):
+            yield tool, None
 
 
 def _call_shares_query(calls: Selection) -> Sql:
-    """For each candidate, the calls that took it and the calls that could have."""
+    """For each deployment and candidate, the calls that took it and the calls that could have."""
     return sql(
-        "SELECT candidate, sumIf(calls, tool = candidate), sum(calls) FROM ($counts) "
-        "ARRAY JOIN candidates AS candidate GROUP BY candidate",
-        counts=calls.only(_CHOSEN).select(Measure.CALLS, by=["tool", "candidates"]),
+        "SELECT service, environment, candidate, sumIf(calls, tool = candidate), sum(calls) FROM ($counts) "
+        "ARRAY JOIN candidates AS candidate GROUP BY service, environment, candidate",
+        counts=calls.only(_CHOSEN).select(Measure.CALLS, by=[*BY_DEPLOYMENT, "tool", "candidates"]),
     )
 
 

@@ -6,9 +6,11 @@ from types import UnionType
 from typing import Annotated, Any, Generic, Literal, TypeVar
 
 from msgspec import Meta, Struct
+from msgspec.structs import replace
 
-from rca.contracts.book import ContractBook
+from rca.contracts.book import Contract, ContractBook
 from rca.detectors.days import DailyCache
+from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding
 from rca.model.time import nanoseconds
 from rca.storage.engine import Engine
@@ -52,6 +54,11 @@ class Window(Struct, Generic[ThresholdsT], frozen=True):
     contracts: ContractBook
     registered_rules: Mapping[str, datetime]
     """When each routing rule was registered."""
+    deployment: Deployment | None = None
+    """If set, `since` and `contract_at` answer for it alone."""
+
+    def within(self, deployment: Deployment) -> "Window[ThresholdsT]":
+        return replace(self, deployment=deployment)
 
     @property
     def end(self) -> datetime:
@@ -62,9 +69,12 @@ class Window(Struct, Generic[ThresholdsT], frozen=True):
     def now_ns(self) -> int:
         return nanoseconds(self.now)
 
+    def contract_at(self, tool: str, time_ns: int) -> Contract:
+        return self.contracts.at(tool, time_ns, self.deployment or Deployment())
+
     def since(self, start: datetime, tool: str | None = None) -> Selection:
         """The calls from `start` up to and including `now`."""
-        return Selection(start, self.end, tool)
+        return Selection(start, self.end, tool, self.deployment.where if self.deployment else {})
 
 
 class Detector(Struct, Generic[ThresholdsT], frozen=True, kw_only=True):

@@ -2,22 +2,29 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
+from operator import attrgetter
 from pathlib import Path
 from typing import Any
 
+from msgspec.structs import replace
+
 from rca.contracts.registry import ContractRegistry
-from rca.detectors.days import DailyCache
+from rca.detectors.days import DEPLOYMENT_NAMES, DailyCache, midnight_before, rows_of
 from rca.detectors.protocol import Window
 from rca.detectors.registry import DETECTORS
 from rca.detectors.thresholds import FILE_NAME, load_thresholds
+from rca.model.deployment import Deployment
 from rca.model.errors import BadInput
-from rca.model.findings import Detection, OpenFinding
+from rca.model.findings import Detection, OpenFinding, Report
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.storage.engine import Engine
 from rca.watching import WatchedFile
 
 FIRST_YEAR, LAST_YEAR = EPOCH.year + 1, END_OF_TIME.year - 1
 """The first year is left out because detectors look back from `now`."""
+DEPLOYMENT_DAYS = 7
+"""A deployment that has made no call for this long no longer makes titles say where a finding is."""
+MAX_NAMED = 3
 
 
 def check_time(now: datetime) -> None:
@@ -47,13 +54,32 @@ class Detectors:
         thresholds, days = self.thresholds.current()[name], self._days[name]
         days.begin_run()
         window = Window(now.astimezone(UTC), self._engine, days, thresholds, self._contracts.book(), rules)
-        own = {finding.fingerprint: finding for finding in open_findings if finding.detector == name}
+        own = {finding.key: finding for finding in open_findings if finding.detector == name}
         found = DETECTORS[name].detect(window, list(own.values()))
         # `enabled` is applied here so that it works for every detector, whether or not that looks at it.
         detection = Detection(recovered=found.recovered)
         for report in found.reports:
             if any(thresholds.of(subject).enabled for subject in report.evidence.affected_tools() or [report.subject]):
                 detection.reports.append(report)
-            elif report.fingerprint in own:
-                detection.recovered.append(report.fingerprint)
+            elif report.key in own:
+                detection.recovered.append(report.key)
+        if detection.reports:
+            seen = _deployments_seen(window).union(*(report.deployments for report in detection.reports))
+            detection.reports = [_with_place(report, seen) for report in detection.reports]
         return detection
+
+
+def _deployments_seen(window: Window[Any]) -> set[Deployment]:
+    start = midnight_before(window.now, DEPLOYMENT_DAYS)
+    tables = window.days.tables("calls", lambda day: day.select(by=DEPLOYMENT_NAMES), start, window.end)
+    return {Deployment(*row) for table in tables.values() for row in rows_of(table)}
+
+
+def _with_place(report: Report, seen: set[Deployment]) -> Report:
+    """Ends the title with the service and the environment, each only if there is another to tell it from."""
+    names: list[str] = []
+    for part in attrgetter("service"), attrgetter("environment"):
+        own = set(map(part, report.deployments))
+        if len(set(map(part, seen))) > 1:
+            names += sorted(own - {""}) if len(own) <= MAX_NAMED else []
+    return replace(report, title=f"{report.title} ({', '.join(names)})") if names else report

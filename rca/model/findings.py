@@ -1,16 +1,20 @@
 """What detectors report, and what they are told of the findings that are still open."""
 
-from collections.abc import Callable
+import json
+from collections.abc import Callable, Iterable, Sequence
 from datetime import datetime
-from typing import Any, ClassVar, Generic, TypeVar
+from typing import Any, ClassVar, Generic, Literal, TypeVar
 
 from msgspec import Struct
 from msgspec.structs import asdict
 
+from rca.model.deployment import Deployment
 from rca.model.time import rfc3339
 
 MAX_LISTED = 30
 """A ticket shows this many items of any list."""
+
+Severity = Literal["critical", "warning", "info"]
 
 Translate = Callable[..., str]
 """Takes English text with `{placeholders}` and their values, and returns it in the reader's language."""
@@ -45,6 +49,10 @@ class Evidence(Struct, frozen=True):
     def is_breaking(self) -> bool | None:
         """Whether the change can break callers, or None for a finding that is not about a change."""
         return None
+
+    def severity(self) -> Severity:
+        """How urgent the finding is in production."""
+        return "info" if self.is_breaking() is False else "warning"
 
     def extent(self) -> tuple[list[str], list[str], bool | None]:
         """The affected fields and tools, and `is_breaking`. People are told again only when this changes."""
@@ -98,12 +106,17 @@ class SchemaSuggestion(Struct, frozen=True):
     """The contract's output schema when this was proposed. Accepting must not overwrite a newer one."""
 
 
+def key_of(fingerprint: str, deployments: Sequence[Deployment]) -> str:
+    first = min(deployments)
+    return fingerprint if first == Deployment() else json.dumps([fingerprint, first.service, first.environment])
+
+
 class Report(Struct, frozen=True):
     """A detector's statement that something is wrong as of the time it was run for."""
 
     detector: str
     fingerprint: str
-    """Reports with the same fingerprint are one finding, so it is made of names, never of counts or times."""
+    """In one deployment, reports with the same fingerprint are one finding. It holds names, never counts or times."""
     subject: str
     """The tool's or the rule's name."""
     title: str
@@ -113,6 +126,13 @@ class Report(Struct, frozen=True):
     """The time of the newest evidence. A resolved finding reopens only when this moves forward."""
     evidence: Evidence
     suggestion: SchemaSuggestion | None = None
+    deployments: tuple[Deployment, ...] = (Deployment(),)
+    common_cause: bool = False
+    """True for trouble such as an upstream's, which is one finding for all services: one in production, one outside."""
+
+    @property
+    def key(self) -> str:
+        return key_of(self.fingerprint, self.deployments)
 
 
 class OpenFinding(Struct, Generic[EvidenceT], frozen=True):
@@ -122,6 +142,17 @@ class OpenFinding(Struct, Generic[EvidenceT], frozen=True):
     fingerprint: str
     subject: str
     evidence: EvidenceT
+    deployments: tuple[Deployment, ...] = (Deployment(),)
+
+    @property
+    def key(self) -> str:
+        """What tells it from the other open findings."""
+        return key_of(self.fingerprint, self.deployments)
+
+
+def open_in(findings: Iterable[OpenFinding[EvidenceT]]) -> dict[tuple[Deployment, str], OpenFinding[EvidenceT]]:
+    """The findings by deployment and fingerprint."""
+    return {(deployment, found.fingerprint): found for found in findings for deployment in found.deployments}
 
 
 class Detection(Struct):
@@ -129,4 +160,4 @@ class Detection(Struct):
 
     reports: list[Report] = []
     recovered: list[str] = []
-    """Fingerprints of the open findings that the data shows to be over."""
+    """The keys of the open findings that the data shows to be over."""

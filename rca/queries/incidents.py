@@ -14,15 +14,17 @@ from rca.analysis.heatmap.cells import Heatmap, heatmap
 from rca.analysis.problems import Problem, problems
 from rca.contracts.registry import ContractRegistry
 from rca.detectors.incidents.evidence import IncidentEvidence
+from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
 from rca.queries.calls import JudgedCall, first_calls
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.findings.scope import EVERYWHERE, in_production
 from rca.remediation.policy.changes import Policies
 from rca.remediation.records import Finding
 from rca.storage.engine import Engine
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 
 _LEAST_LEAD_IN = timedelta(hours=1)
 _GOOD_CALLS_COMPARED = 50
@@ -44,6 +46,8 @@ class CallContrast(Struct):
 class Incident(Struct):
     finding: Finding
     tool: str
+    where: dict[str, str]
+    """The service and environment of these calls, each only if the tool also ran in another."""
     start: datetime = field(name="from")
     end: datetime = field(name="to")
     lead_in: datetime
@@ -60,7 +64,7 @@ class Incident(Struct):
 
 
 def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
-    """Unresolved findings come first. Among them incidents lead, those with the most users affected first."""
+    """Unresolved findings come first. Among them production leads, then incidents, then the most users affected."""
     items = [
         RankedFinding(finding, True, finding.evidence.users)
         if isinstance(finding.evidence, IncidentEvidence)
@@ -70,8 +74,8 @@ def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
     return sorted(items, key=_rank)
 
 
-def unresolved(findings: Findings) -> list[RankedFinding]:
-    return ranked(finding for finding in findings.items() if finding.state != "resolved")
+def unresolved(findings: Findings, where: Selection = EVERYWHERE) -> list[RankedFinding]:
+    return ranked(finding for finding in findings.items(where=where) if finding.state != "resolved")
 
 
 def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selection) -> list[Change]:
@@ -88,7 +92,10 @@ def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selec
 def incident(
     engine: Engine, contracts: ContractRegistry, policy: Policies, finding: Finding, tool: str | None = None
 ) -> Incident:
-    """`tool` picks one of the tools that an upstream outage affects; the default is the worst."""
+    """`tool` picks one of the tools that an upstream outage affects; the default is the worst.
+
+    A tool that is affected in several deployments is shown in the one where it is worst.
+    """
     evidence = finding.evidence
     if not isinstance(evidence, IncidentEvidence):
         raise NotFound(f"This {finding.detector} finding is not an incident. Read it at /api/v1/findings/{{id}}.")
@@ -96,11 +103,14 @@ def incident(
     if tool not in evidence.by_tool:
         raise NotFound(f"{tool!r} is not part of this incident. Its tools are {', '.join(evidence.tools)}.")
     start, end = evidence.start, evidence.end
+    part = next(part for part in evidence.parts_in(finding.deployments) if part.tool == tool)
     # A detector's window includes its last instant.
     window = Selection(start, end + timedelta(microseconds=1), tool)
     context = replace(window, start=start - max(end - start, _LEAST_LEAD_IN))
+    where = _telling_apart(engine, context, part.deployment)
+    window, context = window.narrowed(where=where), context.narrowed(where=where)
     recorded = recorded_changes(contracts, policy, context)
-    slow_ms = evidence.by_tool[tool].baseline.slow_ms
+    slow_ms = part.figures.baseline.slow_ms
     slow = slow_ms is not None
     explanation = explain(engine, replace(window, baseline_range=(context.start, start), slow_ms=slow_ms), recorded)
     # A detector sees only the tool's totals; the affected cohort shows the onset more sharply.
@@ -114,6 +124,7 @@ def incident(
     return Incident(
         finding=finding,
         tool=tool,
+        where=where,
         start=window.start,
         end=window.end,
         lead_in=context.start,
@@ -125,6 +136,11 @@ def incident(
         problems=found,
         comparison=comparison,
     )
+
+
+def _telling_apart(engine: Engine, calls: Selection, deployment: Deployment) -> dict[str, str]:
+    others = [Deployment(*row).where for row in engine.rows(*calls.select(by=BY_DEPLOYMENT))]
+    return {name: value for name, value in deployment.where.items() if any(other[name] != value for other in others)}
 
 
 def compare(engine: Engine, window: Selection, context: Selection, problem: Problem) -> CallContrast | None:
@@ -146,8 +162,8 @@ def _most_like(failing: JudgedCall, calls: Sequence[JudgedCall]) -> JudgedCall |
     return max(calls, key=likeness, default=None)
 
 
-def _rank(item: RankedFinding) -> tuple[bool, bool, int, float]:
+def _rank(item: RankedFinding) -> tuple[bool, bool, bool, int, float]:
     recency = -item.finding.last_seen.timestamp()
     if item.finding.state == "resolved":
-        return True, False, 0, recency
-    return False, not item.incident, -(item.users or 0), recency
+        return True, False, False, 0, recency
+    return False, not in_production(item.finding.deployments), not item.incident, -(item.users or 0), recency

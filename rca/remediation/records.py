@@ -6,7 +6,8 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from rca.model.findings import Evidence
+from rca.model.deployment import Deployment
+from rca.model.findings import Evidence, Severity
 
 Clock = Callable[[], datetime]
 
@@ -22,9 +23,14 @@ RuleStatus = Literal["active", "suspected_dormant", "kept", "snoozed", "retired"
 
 class Finding(Struct, kw_only=True):
     id: str
-    """A digest of the fingerprint: the same trouble has the same id, whatever its counts."""
+    """The same trouble in the same deployment has the same id, whatever its counts."""
     detector: str
     subject: str
+    service: str | None
+    """This and `environment` are empty if the traces do not say, and None if the finding spans several."""
+    environment: str | None
+    deployments: tuple[Deployment, ...]
+    severity: Severity
     state: FindingState
     title: str
     summary: str
@@ -64,6 +70,9 @@ class TicketSummary(Struct, kw_only=True):
     id: str
     kind: str
     subject: str
+    service: str | None
+    environment: str | None
+    severity: Severity
     finding_id: str
     title: str
     state: TicketState

@@ -41,6 +41,11 @@ findings = sa.Table(
     sa.Column("resolution", sa.Text, nullable=False),
     sa.Column("no_relapse_until", UtcDateTime),
     sa.Column("silenced_until", UtcDateTime),
+    # Every deployment that this episode has covered. The next two are null where these differ in them.
+    sa.Column("deployments", sa.JSON(none_as_null=True)),
+    sa.Column("service", sa.Text),
+    sa.Column("environment", sa.Text),
+    sa.Column("severity", sa.Text, nullable=False, server_default="warning"),
 )
 
 tickets = sa.Table(

@@ -30,6 +30,7 @@ from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.findings.detection import DetectorRunner
 from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.findings.placing import place_findings
 from rca.remediation.findings.tickets import Tickets
 from rca.remediation.policy.changes import Policies
 from rca.remediation.policy.experiments import Experiments
@@ -81,6 +82,7 @@ class Service:
             identity = "embedded" if self.engine.embedded else self._folder.identity()
             self.leases = Leases(self.state, identity)
             self._wire_remediation(partial(datetime.now, UTC), self.leases.leading)
+            place_findings(self._database, self.engine, self.detection.replay)
             self.intake = Intake(
                 settings, self._stores, identity, self.aside, self._wake.set, self.leases.leading, closing
             )

@@ -4,9 +4,11 @@ from collections.abc import Sequence
 from datetime import timedelta
 
 from rca.detectors.protocol import Count, Detector, Thresholds, Window
+from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding, Report
 from rca.model.time import time_of
 from rca.storage.measures import Measure
+from rca.storage.selection import BY_DEPLOYMENT
 
 NAME = "busy_tool"
 
@@ -21,7 +23,7 @@ class BusyEvidence(Evidence, frozen=True):
 
 def detect(window: Window[BusyThresholds], open_findings: Sequence[OpenFinding[BusyEvidence]]) -> Detection:
     hour = window.since(window.now - timedelta(hours=1))
-    query = hour.select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS, by=["tool"])
+    query = hour.select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS, by=[*BY_DEPLOYMENT, "tool"])
     reports = [
         Report(
             detector=NAME,
@@ -32,12 +34,13 @@ def detect(window: Window[BusyThresholds], open_findings: Sequence[OpenFinding[B
             first_seen=time_of(first_ns),
             last_seen=time_of(last_ns),
             evidence=BusyEvidence(calls),
+            deployments=(Deployment(service, environment),),
         )
-        for tool, calls, first_ns, last_ns in window.engine.rows(*query)
+        for service, environment, tool, calls, first_ns, last_ns in window.engine.rows(*query)
         if calls > window.thresholds.of(tool).max_calls
     ]
-    busy = {report.subject for report in reports}
-    return Detection(reports, [finding.fingerprint for finding in open_findings if finding.subject not in busy])
+    busy = {report.key for report in reports}
+    return Detection(reports, [finding.key for finding in open_findings if finding.key not in busy])
 
 
 DETECTOR = Detector(

@@ -51,12 +51,14 @@ class Timeline:
         for result, time in zip(results, spread(len(results), start, end), strict=True):
             self.call(time, result=json.dumps(result), result_shape=shape_of(result), **fields)
 
-    def offer(self, time, schema, tool="lookup", output_schema=None):
+    def offer(self, time, schema, tool="lookup", output_schema=None, deployment=None):
         text, output = json.dumps(schema), json.dumps(output_schema) if output_schema else ""
-        self._rows.append(DefinitionRow(f"{tool}{text}{output}", tool, nanoseconds(time), "", text, output))
+        names = msgspec.structs.astuple(deployment) if deployment else ()
+        self._rows.append(DefinitionRow(f"{tool}{text}{output}", tool, nanoseconds(time), "", text, output, *names))
 
-    def decisions(self, count, start, end=NOW, evaluated=(), fired=(), service="agent"):
+    def decisions(self, count, start, end=NOW, evaluated=(), fired=(), service="agent", environment=""):
         rules = {"rules_evaluated": list(evaluated), "rules_fired": list(fired), "service": service}
+        rules["environment"] = environment
         self._rows += [
             DecisionRow(self.trace_id(), "s", nanoseconds(time), **rules) for time in spread(count, start, end)
         ]
@@ -75,11 +77,12 @@ class Timeline:
         reports = []
         for name in only:
             detection = self.detectors.detect(name, now, list(self.open.values()), self.registered)
-            for fingerprint in detection.recovered:
-                del self.open[fingerprint]
+            for key in detection.recovered:
+                del self.open[key]
             for report in detection.reports:
                 evidence = read_evidence(name, json.loads(msgspec.json.encode(report.evidence)))
                 assert evidence == report.evidence
-                self.open[report.fingerprint] = OpenFinding(name, report.fingerprint, report.subject, evidence)
+                found = OpenFinding(name, report.fingerprint, report.subject, evidence, report.deployments)
+                self.open[report.key] = found
             reports += detection.reports
         return reports

@@ -82,3 +82,19 @@ def test_a_second_approval_needs_the_steps_number(tmp_path):
         assert waiting() == [(run, 2)]
         rca("findings", "approve", str(run), "--step", "2")
         assert waiting() == []
+
+
+def test_lists_of_findings_take_where_and_refuse_what_they_cannot_apply(service):
+    finding = drift(service)
+    service.settle()
+    own, other = f"service.name={finding['service']}", f"service.name!={finding['service']}"
+
+    for name in ("findings", "tickets", "incidents"):
+        path = f"/api/v1/{name}"
+        assert [len(service.http.get(path, params={"where": term}).json()["items"]) for term in (own, other)] == [1, 0]
+        for params in {"where": "user.segment=vip"}, {"where": "billing"}, {"service": "billing"}:
+            assert service.http.get(path, params=params).status_code == 400
+    for name in ("findings", "tickets"):
+        listed, empty = (CliRunner().invoke(app, [name, "--where", it, "--url", service.url]) for it in (own, other))
+        assert listed.stdout.split()[3:5] in (["subject", "summary"], ["subject", "title"])
+        assert f"No {name}" in empty.stdout

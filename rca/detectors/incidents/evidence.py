@@ -1,5 +1,6 @@
 """The evidence that every incident has, and how it reads in a ticket."""
 
+from collections.abc import Sequence
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -8,6 +9,7 @@ from rca.analysis.changes import Change
 from rca.analysis.explanation import ErrorTemplate
 from rca.analysis.heatmap.cells import Heatmap, ScopedCohort
 from rca.masking import mask_personal
+from rca.model.deployment import Deployment
 from rca.model.findings import Evidence, Translate, labelled
 from rca.model.time import rfc3339
 
@@ -33,7 +35,13 @@ class ToolFigures(Struct, frozen=True):
     baseline: Baseline
 
 
-class IncidentEvidence(Evidence, frozen=True):
+class IncidentPart(Struct, frozen=True):
+    tool: str
+    deployment: Deployment
+    figures: ToolFigures
+
+
+class IncidentEvidence(Evidence, frozen=True, kw_only=True):
     verdict: str
     verdict_zh: str
     tools: list[str]
@@ -52,6 +60,13 @@ class IncidentEvidence(Evidence, frozen=True):
     """It counts the bad calls as failures, also where they are slow calls."""
     cohorts: list[ScopedCohort]
     by_tool: dict[str, ToolFigures]
+    """Each tool's figures in the deployment where it is worst."""
+    parts: list[IncidentPart] = field(default_factory=list)
+    """Each tool in each deployment, worst first. An incident stored by version 0.1.0 has none."""
+
+    def parts_in(self, deployments: Sequence[Deployment]) -> list[IncidentPart]:
+        """The parts, given the finding's deployments."""
+        return self.parts or [IncidentPart(tool, at, self.by_tool[tool]) for tool in self.tools for at in deployments]
 
     def affected_tools(self) -> list[str]:
         return self.tools

@@ -1,4 +1,4 @@
-"""Each tool's recent calls, counted by time bucket and by class, such as failed or not, or a range of durations.
+"""Each tool's recent calls in each deployment, counted by time bucket and by class, such as failed or not.
 
 A bucket is a second in the last minutes, a minute since the start of yesterday, and an hour before that.
 """
@@ -13,10 +13,11 @@ import pyarrow as pa
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.days import Counts, midnight_before
+from rca.detectors.days import DEPLOYMENT_NAMES, Counts, midnight_before
 from rca.detectors.protocol import Window
+from rca.model.deployment import Deployment
 from rca.model.time import HOUR_NS, MINUTE_NS, SECOND_NS
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
 BASELINE_DAYS = 7
@@ -26,6 +27,7 @@ FINE_PERIOD = timedelta(minutes=15)
 class Series(Struct, frozen=True):
     """The matrices have a row for each bucket with calls, oldest first, and a column for each class."""
 
+    deployment: Deployment
     tool: str
     times: Counts
     classes: Counts
@@ -37,11 +39,17 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
     """Counts the calls that meet `condition` by `class_of`, and sums `amount`. All three are SQL expressions."""
 
     def query(step_ns: int, calls: Selection) -> Sql:
-        keys = ["tool", f"intDiv(time_ns, {step_ns}) * {step_ns} AS bucket", f"toInt64({class_of}) AS class"]
+        keys = [
+            *BY_DEPLOYMENT,
+            "tool",
+            f"intDiv(time_ns, {step_ns}) * {step_ns} AS bucket",
+            f"toInt64({class_of}) AS class",
+        ]
         counts = calls.only(condition).select(
             "toInt64(count()) AS calls", f"toFloat64(sum({amount})) AS amount", by=keys
         )
-        return sql("SELECT toString(tool) AS name, bucket, class, calls, amount FROM ($counts)", counts=counts)
+        names = f"{', '.join(DEPLOYMENT_NAMES)}, toString(tool) AS name"
+        return sql(f"SELECT {names}, bucket, class, calls, amount FROM ($counts)", counts=counts)
 
     fine = (window.now - FINE_PERIOD).replace(second=0, microsecond=0)
     oldest, yesterday = midnight_before(window.now, BASELINE_DAYS + 1), midnight_before(window.now, 1)
@@ -53,14 +61,15 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
     if not any(table.num_rows for table in tables):
         return
     table = pa.concat_tables(tables)
-    names = table["name"].combine_chunks().dictionary_encode()
-    codes = names.indices.to_numpy()
-    order = codes.argsort(kind="stable")
+    names = table.select(["service_name", "environment_name", "name"]).combine_chunks()
+    codes = np.stack([column.chunk(0).dictionary_encode().indices.to_numpy() for column in names.columns])
+    order = np.lexsort(codes)
     buckets, classes, calls, amounts = (table[name].to_numpy() for name in ("bucket", "class", "calls", "amount"))
-    for tool, own in zip(names.dictionary.to_pylist(), np.split(order, np.bincount(codes).cumsum()[:-1]), strict=True):
+    for own in np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
+        service, environment, tool = (column[int(own[0])].as_py() for column in names.columns)
         times, rows = np.unique(buckets[own], return_inverse=True)
         present, columns = np.unique(classes[own], return_inverse=True)
         counts = np.zeros((len(times), len(present)), dtype=np.int64)
         sums = np.zeros(counts.shape)
         counts[rows, columns], sums[rows, columns] = calls[own], amounts[own]
-        yield Series(tool, times, present, counts, sums)
+        yield Series(Deployment(service, environment), tool, times, present, counts, sums)

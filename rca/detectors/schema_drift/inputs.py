@@ -6,7 +6,7 @@ import jsonpatch
 import msgspec
 from msgspec import Struct
 
-from rca.detectors.days import rows_of
+from rca.detectors.days import DEPLOYMENT_NAMES, rows_of
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.evidence import (
     NAME,
@@ -19,6 +19,7 @@ from rca.detectors.schema_drift.evidence import (
 from rca.detectors.schema_drift.input_changes import input_changes, meaning_of
 from rca.detectors.schema_drift.responses import history_start
 from rca.detectors.schema_drift.triggers import NEW_FOR_NS
+from rca.model.deployment import Deployment
 from rca.model.findings import Report
 from rca.model.time import HOUR_NS, time_of
 from rca.storage.measures import Measure
@@ -48,17 +49,17 @@ class OfferedSchemas(Struct):
 
 def _definitions_query(day: Selection) -> Sql:
     keys, earliest = (
-        ["toString(tool) AS name", "input_schema", "output_schema"],
-        f"ORDER BY first_ns LIMIT {MAX_VERSIONS} BY name",
+        [*DEPLOYMENT_NAMES, "toString(tool) AS name", "input_schema", "output_schema"],
+        f"ORDER BY first_ns LIMIT {MAX_VERSIONS} BY service_name, environment_name, name",
     )
     return day.select(Measure.FIRST_NS, Measure.LAST_NS, by=keys, then=earliest, view="definitions")
 
 
-def load_offered(window: Window[DriftThresholds]) -> dict[str, OfferedSchemas]:
-    offered: dict[str, OfferedSchemas] = {}
+def load_offered(window: Window[DriftThresholds]) -> dict[Deployment, dict[str, OfferedSchemas]]:
+    offered: dict[Deployment, dict[str, OfferedSchemas]] = {}
     for table in window.days.tables("definitions", _definitions_query, history_start(window), window.end).values():
-        for tool, input_schema, output_schema, first, last in rows_of(table):
-            own = offered.setdefault(tool, OfferedSchemas())
+        for service, environment, tool, input_schema, output_schema, first, last in rows_of(table):
+            own = offered.setdefault(Deployment(service, environment), {}).setdefault(tool, OfferedSchemas())
             if output_schema and last >= own.output_seen_ns:
                 own.output_schema, own.output_seen_ns = output_schema, last
             meaning = meaning_of(input_schema)

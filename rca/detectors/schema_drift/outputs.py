@@ -82,7 +82,7 @@ class OutputCheck:
             current_schema=current,
             sample_traces=samples.traces,
             still_refused=samples.refused,
-            registered_schema=json_object(self._window.contracts.at(history.tool, END_OF_TIME_NS).output_schema),
+            registered_schema=json_object(self._window.contract_at(history.tool, END_OF_TIME_NS).output_schema),
         )
 
     def _judge(self, suspect: Suspect, recent: RecentResponses) -> OutputFieldChange | None:
@@ -100,7 +100,7 @@ class OutputCheck:
         return None if breaks(self._schema_at(nanoseconds(change.last_seen)), suspect) is False else change
 
     def _schema_at(self, time_ns: int) -> DeclaredSchema:
-        contract = self._window.contracts.at(self.history.tool, time_ns)
+        contract = self._window.contract_at(self.history.tool, time_ns)
         schema = declared_schema(contract.output_schema or self._offered_schema)
         # These describe FastMCP's wrapper, or a string, whereas spans record the JSON inside either.
         describes_wrapper = schema.root.get("x-fastmcp-wrap-result") or schema.types("") == frozenset({"string"})

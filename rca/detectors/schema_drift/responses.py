@@ -10,12 +10,13 @@ import numpy as np
 from msgspec import Struct
 from numpy.typing import NDArray
 
-from rca.detectors.days import Counts, midnight_before, rows_of, start_of
+from rca.detectors.days import DEPLOYMENT_NAMES, Counts, midnight_before, rows_of, start_of
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.evidence import DriftThresholds
+from rca.model.deployment import Deployment
 from rca.model.time import DAY_NS
 from rca.storage.measures import Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
 HISTORY_DAYS = 30
@@ -35,10 +36,15 @@ _LINES_OF_SHAPE = r"""
     arrayDistinct(splitByChar('\n', concat(shape, '\n', replaceRegexpAll(shape, '(?m):[a-z]+$', ':'))))
 """
 _COUNTS = f"""
-    SELECT name, line, sum(calls) AS total, min(first_ns), max(last_ns)
-    FROM (SELECT toString(tool) AS name, toString(result_shape) AS shape, calls, first_ns, last_ns FROM ($shapes))
+    SELECT service_name, environment_name, name, line, sum(calls) AS total, min(first_ns), max(last_ns)
+    FROM (
+        SELECT {", ".join(DEPLOYMENT_NAMES)}, toString(tool) AS name, toString(result_shape) AS shape,
+            calls, first_ns, last_ns
+        FROM ($shapes)
+    )
     ARRAY JOIN {_LINES_OF_SHAPE} AS line
-    GROUP BY name, line ORDER BY total DESC, length(line), line LIMIT {MAX_LINES} BY name
+    GROUP BY service_name, environment_name, name, line
+    ORDER BY total DESC, length(line), line LIMIT {MAX_LINES} BY service_name, environment_name, name
 """
 _SEQUENCES = f"""
     SELECT name, arraySort(arrayIntersect({_LINES_OF_SHAPE}, $lines)) AS lines, groupArrayArray(times)
@@ -84,20 +90,23 @@ class RecentResponses(Struct, frozen=True):
         return np.array([not group.isdisjoint(lines) for group in self.lines_of_group], dtype=np.bool_)[self.groups]
 
 
-def load_histories(window: Window[DriftThresholds]) -> dict[str, ResponseHistory]:
+def load_histories(window: Window[DriftThresholds]) -> dict[Deployment, list[ResponseHistory]]:
     def query(day: Selection) -> Sql:
         return sql(_COUNTS, shapes=_by_shape(day, Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
 
-    histories: dict[str, ResponseHistory] = {}
+    histories: dict[tuple[str, str, str], ResponseHistory] = {}
     for day, table in window.days.tables("calls", query, history_start(window), window.end).items():
-        for tool, line, count, first, last in rows_of(table):
-            tallies = (histories.get(tool) or histories.setdefault(tool, ResponseHistory(tool))).tallies
+        for service, environment, tool, line, count, first, last in rows_of(table):
+            key = service, environment, tool
+            tallies = (histories.get(key) or histories.setdefault(key, ResponseHistory(tool))).tallies
             tally = tallies.get(line) or tallies.setdefault(line, Tally(first, last, {}))
             tally.by_day[day], tally.last_ns = count, last
             tally.total += count
-    for history in histories.values():
+    by_deployment: dict[Deployment, list[ResponseHistory]] = {}
+    for (service, environment, _), history in histories.items():
         history.recent_day = _recent_day(history.tallies[ANY_RESPONSE].by_day)
-    return histories
+        by_deployment.setdefault(Deployment(service, environment), []).append(history)
+    return by_deployment
 
 
 def history_start(window: Window[DriftThresholds]) -> datetime:
@@ -105,7 +114,7 @@ def history_start(window: Window[DriftThresholds]) -> datetime:
 
 
 def load_recent(
-    window: Window[DriftThresholds], histories: list[ResponseHistory], lines: set[str]
+    window: Window[DriftThresholds], deployment: Deployment, histories: list[ResponseHistory], lines: set[str]
 ) -> dict[str, RecentResponses]:
     """Which of `lines` each recent response has. One query a day serves all tools, since it reads the whole day."""
     if not histories:
@@ -115,7 +124,9 @@ def load_recent(
 
     def query(day: Selection) -> Sql:
         recent = day.only("tool IN $tools AND time_ns >= $starts[indexOf($tools, tool)]", tools=tools, starts=starts)
-        return sql(_SEQUENCES, shapes=_by_shape(recent, "groupArray(time_ns) AS times"), lines=sorted(lines))
+        return sql(
+            _SEQUENCES, shapes=_by_shape(recent.within(deployment), "groupArray(time_ns) AS times"), lines=sorted(lines)
+        )
 
     groups: dict[str, list[tuple[frozenset[str], Counts]]] = {}
     for table in window.days.tables("calls", query, start_of(min(days.values())), window.end).values():
@@ -125,7 +136,7 @@ def load_recent(
 
 
 def _by_shape(calls: Selection, *columns: str) -> Sql:
-    return calls.only(RESPONSE).select(*columns, by=["tool", "result_shape"])
+    return calls.only(RESPONSE).select(*columns, by=[*BY_DEPLOYMENT, "tool", "result_shape"])
 
 
 def _in_order(groups: list[tuple[frozenset[str], Counts]]) -> RecentResponses:

@@ -10,11 +10,13 @@ from rca.detectors import preference_skew
 from rca.detectors.registry import DETECTORS
 from rca.detectors.run import Detectors, check_time
 from rca.model.errors import RcaError
-from rca.remediation.findings.life_cycle import Findings, preview
+from rca.model.findings import Report
+from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
 from rca.remediation.records import Clock, DetectorRun
 from rca.remediation.workflows.definitions import WorkflowBook
+from rca.storage.engine import QueryError
 
 log = logging.getLogger(__name__)
 
@@ -52,6 +54,15 @@ class DetectorRunner:
         run.problems += self._workflows.problems
         return run
 
+    def replay(self, name: str, now: datetime) -> list[Report]:
+        """What one detector reports as of `now` when no finding is open. Nothing is stored."""
+        try:
+            with self._running[name]:
+                return self._detectors.detect(name, now, [], {}).reports
+        except QueryError:
+            log.exception("The detector %s could not run as of %s", name, now)
+            return []
+
     @contextmanager
     def paused(self) -> Iterator[None]:
         """Waits for the detectors that are running, and starts none until the block ends."""
@@ -78,8 +89,8 @@ class DetectorRunner:
             return
         reports = self._governance.undecided(detection.reports, now)
         if not run.applied:
-            run.items += [preview(report, now) for report in reports]
+            run.items += self._findings.preview(now, reports)
         elif reports or detection.recovered:
-            fingerprints = {finding.fingerprint for finding in unresolved}
-            run.items += self._findings.observe(now, reports, detection.recovered, fingerprints)
+            keys = {finding.key for finding in unresolved}
+            run.items += self._findings.observe(now, reports, detection.recovered, keys)
             self._on_change()

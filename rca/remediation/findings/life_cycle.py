@@ -10,15 +10,26 @@ from msgspec.structs import replace
 
 from rca.detectors import dormant_rule
 from rca.detectors.registry import read_evidence
+from rca.model.deployment import Deployment
 from rca.model.errors import BadInput, Conflict
 from rca.model.findings import Evidence, OpenFinding, Report
 from rca.remediation.database import Database, Transaction
+from rca.remediation.findings.scope import (
+    EVERYWHERE,
+    KnownFindings,
+    deployments_of,
+    extent_of,
+    page_of,
+    scope_columns,
+    stored_key,
+)
 from rca.remediation.findings.ticket_sync import sync_ticket
 from rca.remediation.policy.changes import lift_freezes
 from rca.remediation.policy.rulings import record_ruling, withdraw_ruling
 from rca.remediation.records import AuditEvent, Finding
-from rca.remediation.tables import Row, as_record, audit_events, differing, digest, findings, matching, storable
+from rca.remediation.tables import Row, as_record, audit_events, differing, findings, matching, storable
 from rca.remediation.workflows.runs import Runs, reschedule_held
+from rca.storage.selection import Selection
 
 UPDATE_INTERVAL = timedelta(minutes=15)
 
@@ -37,13 +48,15 @@ class Findings:
         subject: str | None = None,
         limit: int = 500,
         offset: int = 0,
+        where: Selection = EVERYWHERE,
     ) -> list[Finding]:
-        query = (
-            sa.select(*_SHOWN)
+        """Unresolved first, and among those the ones in production; then newest first."""
+        heads = (
+            sa.select(findings.c.id, findings.c.deployments, (findings.c.state == "resolved").label("done"))
             .where(*matching(findings, state=state, detector=detector, subject=subject))
-            .order_by(findings.c.state == "resolved", findings.c.opened_at.desc(), findings.c.id)
+            .order_by(findings.c.opened_at.desc(), findings.c.id)
         )
-        return [self._shown(row) for row in self._database.rows(query.limit(limit).offset(offset))]
+        return [self._shown(row) for row in page_of(self._database, heads, sa.select(*_SHOWN), where, limit, offset)]
 
     def get(self, finding_id: str) -> Finding:
         return self._shown(self._database.require(findings, finding_id))
@@ -57,37 +70,56 @@ class Findings:
 
     def unresolved(self, detector: str, now: datetime) -> list[OpenFinding[Evidence]]:
         """The findings that a detector run as of `now` must judge again. Those judged at a later time are left out."""
-        query = sa.select(findings.c.fingerprint, findings.c.subject, findings.c.evidence).filter_by(detector=detector)
+        query = sa.select(*findings.c["fingerprint", "subject", "evidence", "deployments"]).filter_by(detector=detector)
         rows = self._database.rows(query.where(findings.c.state != "resolved", findings.c.as_of <= now))
         return [
-            OpenFinding(detector, row.fingerprint, row.subject, read_evidence(detector, row.evidence)) for row in rows
+            OpenFinding(
+                detector, row.fingerprint, row.subject, read_evidence(detector, row.evidence), deployments_of(row)
+            )
+            for row in rows
         ]
 
     def observe(
         self, now: datetime, reports: Iterable[Report], recovered: Iterable[str], was_unresolved: Collection[str] = ()
     ) -> list[Finding]:
-        """Apply what the detectors saw as of `now`, and return the findings that they reported or saw recover."""
+        """Apply what the detectors saw as of `now`, and return the findings that they reported or saw recover.
+
+        `recovered` and `was_unresolved` hold the keys of open findings.
+        """
         touched = []
         with self._database.changing("detectors") as transaction:
-            for report in reports:
-                finding = transaction.find(findings, digest(report.fingerprint))
+            known = KnownFindings(transaction.connection)
+            reported = known.by_id(reports)
+            for finding_id, report in reported.items():
+                finding = transaction.find(findings, finding_id)
                 if finding is None:
-                    finding = self._open(transaction, report, now)
+                    finding = self._open(transaction, finding_id, report, now)
                 elif now < finding.as_of:
                     pass
                 elif finding.state != "resolved":
                     finding = self._refresh(transaction, finding, report, now)
                 # If a person resolved it while the detectors ran, their report is out of date and is no relapse.
-                elif report.fingerprint not in was_unresolved and _is_relapse(finding, report, now):
+                elif stored_key(finding) not in was_unresolved and _is_relapse(finding, report, now):
                     transaction.change(findings, finding.id, **_reported(report, now))
                     finding = self.reopen_in(transaction, finding.id, now)
                 touched.append(finding)
-            for fingerprint in recovered:
-                finding = transaction.find(findings, digest(fingerprint))
-                if finding is not None and finding.state != "resolved" and now >= finding.as_of:
-                    transaction.change(findings, finding.id, as_of=now)
-                    touched.append(self.resolve_in(transaction, finding.id, "it recovered", now))
+            for key in recovered:
+                # A finding that spans several deployments goes on for as long as any of them is reported.
+                if key in known.unresolved and known.unresolved[key] not in reported:
+                    finding = transaction.require(findings, known.unresolved[key])
+                    if finding.state != "resolved" and now >= finding.as_of:
+                        transaction.change(findings, finding.id, as_of=now)
+                        touched.append(self.resolve_in(transaction, finding.id, "it recovered", now))
         return [self._shown(finding) for finding in touched]
+
+    def preview(self, now: datetime, reports: Iterable[Report]) -> list[Finding]:
+        """The findings that these reports would open."""
+        with self._database.state.connect() as connection:
+            reported = KnownFindings(connection).by_id(reports)
+        return [
+            replace(msgspec.convert(_new(finding_id, report, now), Finding), evidence=report.evidence)
+            for finding_id, report in reported.items()
+        ]
 
     def acknowledge(self, finding_id: str, actor: str = "api") -> Finding:
         """Somebody is on it: no more updates are sent, only its end."""
@@ -166,19 +198,20 @@ class Findings:
         return finding
 
     def _begin_episode(self, transaction: Transaction, finding: Row, now: datetime) -> Row:
-        beginning = _beginning(read_evidence(finding.detector, finding.evidence), now)
+        beginning = _beginning(read_evidence(finding.detector, finding.evidence), deployments_of(finding), now)
         transaction.audit(finding.id, "reopened")
         return transaction.change(findings, finding.id, **beginning | {"episode": finding.episode + 1})
 
-    def _open(self, transaction: Transaction, report: Report, now: datetime) -> Row:
-        finding = transaction.add(findings, **_new(report, now))
+    def _open(self, transaction: Transaction, finding_id: str, report: Report, now: datetime) -> Row:
+        finding = transaction.add(findings, **_new(finding_id, report, now))
         transaction.audit(finding.id, "opened")
         self._runs.begin(transaction, finding, "opened")
         return finding
 
     def _refresh(self, transaction: Transaction, finding: Row, report: Report, now: datetime) -> Row:
+        report = replace(report, deployments=(*deployments_of(finding), *report.deployments))
         values = _reported(report, now) | {"first_seen": min(finding.first_seen, report.first_seen)}
-        extent = digest(*report.evidence.extent())
+        extent = extent_of(report.evidence, report.deployments)
         is_news = extent != finding.extent and now >= finding.revised_at + UPDATE_INTERVAL
         if is_news:
             values |= {"extent": extent, "revision": finding.revision + 1, "revised_at": now}
@@ -200,14 +233,9 @@ class Findings:
         return replace(finding, evidence=read_evidence(row.detector, row.evidence))
 
 
-def preview(report: Report, now: datetime) -> Finding:
-    """The finding that a report would open."""
-    return replace(msgspec.convert(_new(report, now), Finding), evidence=report.evidence)
-
-
-def _new(report: Report, now: datetime) -> dict[str, Any]:
-    identity = {"id": digest(report.fingerprint), "fingerprint": report.fingerprint, "detector": report.detector}
-    return identity | _reported(report, now) | _beginning(report.evidence, now) | {"episode": 1}
+def _new(finding_id: str, report: Report, now: datetime) -> dict[str, Any]:
+    identity = {"id": finding_id, "fingerprint": report.fingerprint, "detector": report.detector}
+    return identity | _reported(report, now) | _beginning(report.evidence, report.deployments, now) | {"episode": 1}
 
 
 def _reported(report: Report, now: datetime) -> dict[str, Any]:
@@ -221,16 +249,17 @@ def _reported(report: Report, now: datetime) -> dict[str, Any]:
         "first_seen": report.first_seen,
         "last_seen": report.last_seen,
         "as_of": now,
+        **scope_columns(report.deployments, report.evidence),
     }
 
 
-def _beginning(evidence: Evidence, now: datetime) -> dict[str, Any]:
+def _beginning(evidence: Evidence, deployments: Iterable[Deployment], now: datetime) -> dict[str, Any]:
     return {
         "state": "open",
         "opened_at": now,
         "revision": 0,
         "revised_at": now,
-        "extent": digest(*evidence.extent()),
+        "extent": extent_of(evidence, deployments),
         "resolved_at": None,
         "resolution": "",
         "no_relapse_until": None,

@@ -10,11 +10,18 @@ from rca.model.errors import Conflict
 from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.acceptance import apply_proposal, changes_of, narrowed, withdraw_proposal
 from rca.remediation.findings.life_cycle import Findings
+from rca.remediation.findings.scope import EVERYWHERE, deployments_of, in_production, page_of
 from rca.remediation.findings.ticket_sync import has_rejected_changes, sync_ticket, tickets_of
 from rca.remediation.records import ExternalLink, Ticket, TicketSummary
 from rca.remediation.tables import Row, as_record, deliveries, digest, findings, matching, tickets
+from rca.storage.selection import Selection
 
 Recompute = Callable[[str, datetime | None], object]
+
+_OF_FINDING = tickets.c.finding_id == findings.c.id
+_SCOPE = findings.c["service", "environment", "severity", "deployments"]
+_OWN = [column for column in tickets.c if column.name in (*TicketSummary.__struct_fields__, "breaking")]
+_SHOWN = sa.select(*_OWN, *_SCOPE).where(_OF_FINDING)
 
 
 class Tickets:
@@ -30,13 +37,16 @@ class Tickets:
         finding_id: str | None = None,
         limit: int = 500,
         offset: int = 0,
+        where: Selection = EVERYWHERE,
     ) -> list[TicketSummary]:
-        query = (
-            sa.select(*(tickets.c[name] for name in TicketSummary.__struct_fields__))
-            .where(*matching(tickets, state=state, kind=kind, finding_id=finding_id))
-            .order_by(tickets.c.state != "open", tickets.c.opened_at.desc(), tickets.c.number.desc(), tickets.c.id)
+        """Open first, and among those the ones in production; then newest first."""
+        heads = (
+            sa.select(tickets.c.id, findings.c.deployments, (tickets.c.state != "open").label("done"))
+            .where(_OF_FINDING, *matching(tickets, state=state, kind=kind, finding_id=finding_id))
+            .order_by(tickets.c.opened_at.desc(), tickets.c.number.desc(), tickets.c.id)
         )
-        return self._database.records(query.limit(limit).offset(offset), TicketSummary)
+        rows = page_of(self._database, heads, _SHOWN, where, limit, offset)
+        return [as_record(row, TicketSummary, severity=_severity(row)) for row in rows]
 
     def get(self, ticket_id: str) -> Ticket:
         ticket = self._database.require(tickets, ticket_id)
@@ -45,7 +55,9 @@ class Tickets:
         suggestion = ticket.suggestion or {}
         # A ticket from an earlier release does not record which schema was registered.
         suggestion = {"registered_schema": suggestion.get("current_schema")} | suggestion
-        return as_record(ticket, Ticket, links=links, version=_version(ticket), **suggestion)
+        (row,) = self._database.rows(_SHOWN.where(tickets.c.id == ticket.id))
+        scope = {"service": row.service, "environment": row.environment, "severity": _severity(row)}
+        return as_record(ticket, Ticket, **scope, links=links, version=_version(ticket), **suggestion)
 
     def accept(self, ticket_id: str, version: str | None = None, actor: str = "api") -> Ticket:
         """Make the proposed schema the tool's contract, and resolve the finding."""
@@ -115,6 +127,13 @@ class Tickets:
             self._findings.resolve_in(transaction, finding.id, "the proposed schema was accepted")
 
 
+def _severity(ticket: Row) -> str:
+    """The finding's, except that a ticket about changes is as urgent as its own, whatever came after them."""
+    if ticket.breaking is None:
+        return str(ticket.severity)
+    return "warning" if ticket.breaking and in_production(deployments_of(ticket)) else "info"
+
+
 def _version(ticket: Row) -> str:
     proposed = (ticket.suggestion or {}).get("proposed_schema")
     return digest(sorted(change.identity() for change in changes_of(ticket)), proposed)
@@ -127,8 +146,10 @@ def _require_version(ticket: Row, version: str | None) -> None:
 
 def _allow_relapse_of_cured(transaction: Transaction, ticket: Row) -> None:
     """The failures that come back are old ones, which would not reopen an incident by themselves."""
+    deployments = set(deployments_of(transaction.require(findings, ticket.finding_id)))
     for incident in transaction.rows(findings, detector=failure_spike.DETECTOR.name, subject=ticket.subject):
-        if incident.state == "resolved" and incident.last_seen >= ticket.first_seen:
+        is_there = not deployments.isdisjoint(deployments_of(incident))
+        if is_there and incident.state == "resolved" and incident.last_seen >= ticket.first_seen:
             transaction.change(findings, incident.id, no_relapse_until=incident.as_of)
 
 

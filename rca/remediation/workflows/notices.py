@@ -12,6 +12,7 @@ from rca.remediation.tables import Row, digest
 def labels_of(finding: Row) -> dict[str, str]:
     """Counts and rates do not belong here, since labels are what identifies an alert."""
     labels = {"finding": finding.id, "detector": finding.detector, "subject": finding.subject}
+    labels |= {"service": finding.service, "environment": finding.environment, "severity": finding.severity}
     return {name: mask_personal(value) for name, value in labels.items() if value}
 
 

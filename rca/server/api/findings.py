@@ -13,6 +13,7 @@ from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingSta
 from rca.remediation.workflows.definitions import Workflow
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
+from rca.server.selection import DeploymentsDep
 
 router = APIRouter(prefix="/api/v1", tags=["findings"])
 
@@ -68,14 +69,15 @@ def run_detectors(service: ServiceDep, request: DetectorRequest | None = None) -
 @router.get("/findings", responses=documented(Listing[Finding]))
 def list_findings(
     service: ServiceDep,
+    where: DeploymentsDep,
     state: FindingState | None = None,
     detector: Annotated[str | None, AfterValidator(known_name), Query(json_schema_extra={"enum": [*DETECTORS]})] = None,
     subject: str | None = None,
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> Response:
-    """Unresolved first, then newest first."""
-    return reply(Listing(service.findings.items(state, detector, subject, limit, offset)))
+    """Unresolved first, and among those the ones in production; then newest first."""
+    return reply(Listing(service.findings.items(state, detector, subject, limit, offset, where)))
 
 
 @router.get("/findings/{finding_id}", responses=documented(Finding))

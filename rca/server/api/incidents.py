@@ -5,15 +5,15 @@ from fastapi import APIRouter, Response
 from rca.queries.incidents import Incident, RankedFinding, incident, unresolved
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import Tool
+from rca.server.selection import DeploymentsDep, Tool
 
 router = APIRouter(prefix="/api/v1", tags=["failures"])
 
 
 @router.get("/incidents", responses=documented(Listing[RankedFinding]))
-def get_incidents(service: ServiceDep) -> Response:
-    """The unresolved findings: incidents first, by users affected."""
-    return reply(Listing(unresolved(service.findings)))
+def get_incidents(service: ServiceDep, where: DeploymentsDep) -> Response:
+    """The unresolved findings: those in production first, and then incidents, by users affected."""
+    return reply(Listing(unresolved(service.findings, where)))
 
 
 @router.get("/incidents/{finding_id:path}", responses=documented(Incident))

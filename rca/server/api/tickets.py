@@ -6,6 +6,7 @@ from rca.remediation.records import Ticket, TicketState, TicketSummary
 from rca.server.api.findings import Limit, Offset, StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
+from rca.server.selection import DeploymentsDep
 
 router = APIRouter(prefix="/api/v1", tags=["tickets"])
 
@@ -22,14 +23,15 @@ class Closing(Decision):
 @router.get("/tickets", responses=documented(Listing[TicketSummary]))
 def list_tickets(
     service: ServiceDep,
+    where: DeploymentsDep,
     state: TicketState | None = None,
     kind: str | None = None,
     finding_id: str | None = None,
     limit: Limit = 1000,
     offset: Offset = 0,
 ) -> Response:
-    """Open first, then newest first."""
-    return reply(Listing(service.tickets.items(state, kind, finding_id, limit, offset)))
+    """Open first, and among those the ones in production; then newest first."""
+    return reply(Listing(service.tickets.items(state, kind, finding_id, limit, offset, where)))
 
 
 @router.get("/tickets/{ticket_id}", responses=documented(Ticket))

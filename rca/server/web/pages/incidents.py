@@ -41,14 +41,16 @@ def incident_page(
     if not isinstance(finding.evidence, IncidentEvidence):
         return page(request, "finding.html", 200, **response)
     found = incident(service.engine, service.contracts, service.policy, finding, tool)
-    context = Selection(found.lead_in, found.end, found.tool)
+    context = Selection(found.lead_in, found.end, found.tool, found.where)
     return page(
         request,
         "incident.html",
         200,
         incident=found,
         scope=scope,
-        links=Links(href("/incidents/", finding.id), {"tool": tool}, Selection(found.start, found.end, found.tool)),
+        links=Links(
+            href("/incidents/", finding.id), {"tool": tool}, Selection(found.start, found.end, found.tool, found.where)
+        ),
         context_links=Links(href("/tools/", found.tool), {"from": context.start}, context),
         **response,
     )
