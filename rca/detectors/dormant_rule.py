@@ -134,12 +134,13 @@ def _read_history(
         for name in evaluated:
             rule = note(deployment, name, seen.first_ns)
             rule.last_evaluated_ns = max(rule.last_evaluated_ns or seen.last_ns, seen.last_ns)
-    for name, time in window.registered_rules.items():
-        running = [deployment for deployment, known in rules if known == name]
-        for deployment in running:
+    traced = list(rules)
+    for (name, place), time in window.registered_rules.items():
+        running = [deployment for deployment, known in traced if known == name and place in deployment.widening]
+        if not running and place == Deployment():
+            rules[place, name] = _RuleHistory(nanoseconds(time))
+        for deployment in running or {at for at, _ in rule_sets if place in at.widening and place != Deployment()}:
             note(deployment, name, nanoseconds(time))
-        if not running:
-            rules[Deployment(), name] = _RuleHistory(nanoseconds(time))
     return rules, rule_sets
 
 

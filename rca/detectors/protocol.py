@@ -52,7 +52,7 @@ class Window(Struct, Generic[ThresholdsT], frozen=True):
     days: DailyCache
     thresholds: SubjectThresholds[ThresholdsT]
     contracts: ContractBook
-    registered_rules: Mapping[str, datetime]
+    registered_rules: Mapping[tuple[str, Deployment], datetime]
     """When each routing rule was registered."""
     deployment: Deployment | None = None
     """If set, `since` and `contract_at` answer for it alone."""

@@ -48,7 +48,11 @@ class Detectors:
         self._days = {name: DailyCache(self._engine) for name in DETECTORS}
 
     def detect(
-        self, name: str, now: datetime, open_findings: Sequence[OpenFinding[Any]], rules: Mapping[str, datetime]
+        self,
+        name: str,
+        now: datetime,
+        open_findings: Sequence[OpenFinding[Any]],
+        rules: Mapping[tuple[str, Deployment], datetime],
     ) -> Detection:
         """Judges the data up to and including `now`. `rules` says when each routing rule was registered."""
         thresholds, days = self.thresholds.current()[name], self._days[name]

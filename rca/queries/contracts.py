@@ -1,6 +1,7 @@
 """What is known of each tool: its registered contract, and the definitions that traces showed."""
 
 from datetime import UTC, datetime
+from itertools import starmap
 from typing import Any
 
 from msgspec import Struct
@@ -24,16 +25,16 @@ class ToolSummary(Struct):
     version: int | None
     registered: bool
     seen: bool
+    seen_in: list[Deployment]
 
 
 class SeenDefinition(Struct):
     description: str
     input_schema: Any
     output_schema: Any
-    service: str
-    environment: str
     first_seen: datetime
     last_seen: datetime
+    seen_in: list[Deployment]
 
 
 class ToolContract(Struct):
@@ -58,26 +59,29 @@ class ToolContract(Struct):
 
 
 def list_tools(engine: Engine, registry: ContractRegistry, where: Selection) -> list[ToolSummary]:
-    """A row for each deployment whose traces define a tool, and for each contract that covers none of those."""
-    query = where.select("argMax(description, time)", by=["tool", *BY_DEPLOYMENT], view="definitions")
-    seen: dict[str, dict[Deployment, str]] = {}
-    for name, service, environment, description in engine.rows(*query):
-        seen.setdefault(name, {})[Deployment(service, environment)] = description
+    """A row for each contract, and one for a tool that traces define where no contract covers it."""
+    query = where.select(
+        "argMax(description, time)", by=["tool", *BY_DEPLOYMENT], then="ORDER BY max(time)", view="definitions"
+    )
     histories, now = registry.histories(), datetime.now(UTC)
+    seen: dict[tuple[str, Deployment], dict[Deployment, str]] = {}
+    shown = set()
+    for name, service, environment, description in engine.rows(*query):
+        deployment = Deployment(service, environment)
+        versions = histories.get(name, ToolHistory()).covering(deployment)
+        seen.setdefault((name, versions[-1].deployment if versions else EVERYONE), {})[deployment] = description
+        shown |= {(name, version.deployment) for version in versions}
+    for name, history in histories.items():
+        for place in history.contracts:
+            if (name, place) not in shown and _reaches(history, place, where):
+                seen.setdefault((name, place), {})
     items = []
-    for name in sorted({*seen, *histories}):
-        history, defined = histories.get(name, ToolHistory()), seen.get(name, {})
-        shown = {version.deployment for place in defined for version in history.covering(place)}
-        others = (place for place in history.contracts if place not in shown and _reaches(history, place, where))
-        for place in sorted({*defined, *others}):
-            versions = history.covering(place)
-            description = fields_in_force(versions, now).get("description") or defined.get(place, "")
-            number = versions[-1].version if versions else None
-            items.append(
-                ToolSummary(
-                    name, place.service, place.environment, description, number, bool(versions), place in defined
-                )
-            )
+    for (name, place), defined in sorted(seen.items()):
+        versions = histories.get(name, ToolHistory()).covering(next(iter(defined), place))
+        description = fields_in_force(versions, now).get("description") or next(reversed(defined.values()), "")
+        number = versions[-1].version if versions else None
+        standing = (number, bool(versions), bool(defined), sorted(defined))
+        items.append(ToolSummary(name, place.service, place.environment, description, *standing))
     return items
 
 
@@ -86,12 +90,15 @@ def describe_tool(engine: Engine, registry: ContractRegistry, calls: Selection) 
     name, history = calls.tool or "", registry.of(calls.tool or "")
     place = _deployment_meant(engine, history, calls)
     query = calls.select(
-        "min(time) AS first, max(time) AS last",
-        by=["description", "input_schema", "output_schema", *BY_DEPLOYMENT],
+        "min(time) AS first, max(time) AS last, groupUniqArray([toString(service), toString(environment)])",
+        by=["description", "input_schema", "output_schema"],
         then=f"ORDER BY last DESC, first DESC LIMIT {MAX_DEFINITIONS}",
         view="definitions",
     )
-    definitions = [SeenDefinition(row[0], _schema(row[1]), _schema(row[2]), *row[3:]) for row in engine.rows(*query)]
+    definitions = [
+        SeenDefinition(description, _schema(takes), _schema(gives), first, last, sorted(starmap(Deployment, places)))
+        for description, takes, gives, first, last, places in engine.rows(*query)
+    ]
     versions = history.covering(place)
     contracts = [each for each in sorted(history.contracts) if _reaches(history, each, calls)]
     if not (versions or definitions or contracts):
@@ -100,7 +107,8 @@ def describe_tool(engine: Engine, registry: ContractRegistry, calls: Selection) 
             f"No tool named {name!r} is registered or defined in a trace{there}. `rca tools list` shows them all."
         )
     # Several services' definitions would add up to a tool that none of them has.
-    is_one_tool = len({definition.service for definition in definitions} - {""}) <= 1
+    services = [{place.service for place in definition.seen_in} for definition in definitions]
+    is_one_tool = not services or services[0] >= set().union(*services) - {""}
     fields = {
         field: value
         for definition in reversed(definitions)

@@ -84,7 +84,7 @@ def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selec
         Change("contract", str(change.version), change.time, tool=change.tool) for change in contracts.changes(calls)
     ] + [
         Change("policy", change.kind, change.made_at, tool=change.tool)
-        for change in policy.changes()
+        for change in policy.changes(where=calls)
         if calls.start <= change.made_at < calls.end and calls.tool in (None, change.tool)
     ]
 

@@ -161,6 +161,13 @@ class PolicyChange(Struct, kw_only=True):
     finding_id: str
     made_at: datetime
     ended_at: datetime | None = None
+    service: str | None = None
+    """This and `environment` are empty if the traces do not say, and None for a change that counts for everyone."""
+    environment: str | None = None
+
+    @property
+    def label(self) -> str:
+        return Deployment(self.service or "", self.environment or "").label
 
 
 class Arm(Struct):
@@ -186,10 +193,18 @@ class Experiment(ServedExperiment, kw_only=True):
     expires_at: datetime
     ended_at: datetime | None = None
     reading: Reading | None = None
+    service: str | None = None
+    environment: str | None = None
+
+    @property
+    def label(self) -> str:
+        return Deployment(self.service or "", self.environment or "").label
 
 
 class RoutingRule(Struct, kw_only=True):
     name: str
+    service: str
+    environment: str
     status: RuleStatus
     owner: str = ""
     description: str = ""
@@ -201,3 +216,7 @@ class RoutingRule(Struct, kw_only=True):
     snoozed_until: datetime | None = None
     note: str = ""
     finding_id: str = ""
+
+    @property
+    def label(self) -> str:
+        return Deployment(self.service, self.environment).label

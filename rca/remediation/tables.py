@@ -142,6 +142,9 @@ policy_changes = sa.Table(
     sa.Column("made_at", UtcDateTime, nullable=False),
     sa.Column("until", UtcDateTime),
     sa.Column("ended_at", UtcDateTime),
+    # Both are null for a change that counts for everyone. An experiment's are those of the change with its id.
+    sa.Column("service", sa.Text),
+    sa.Column("environment", sa.Text),
 )
 
 experiments = sa.Table(
@@ -164,6 +167,8 @@ routing_rules = sa.Table(
     "routing_rules",
     metadata,
     sa.Column("name", sa.Text, primary_key=True),
+    sa.Column("service", sa.Text, primary_key=True),
+    sa.Column("environment", sa.Text, primary_key=True),
     sa.Column("owner", sa.Text, nullable=False, default=""),
     sa.Column("description", sa.Text, nullable=False, default=""),
     sa.Column("registered_at", UtcDateTime),

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
 
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, checked_deployment
 from rca.model.errors import BadInput
@@ -13,9 +13,19 @@ ServiceName = Annotated[str | None, Query(alias="service", description="The agen
 Environment = Annotated[str | None, Query(description="The agent's `deployment.environment.name`.")]
 
 
+def _refuse_unknown(request: Request) -> None:
+    """A filter that the route lacks must not seem to be applied, and a misspelt `service` must not mean everyone."""
+    own = (parameter.alias for parameter in request.scope["route"].dependant.query_params)
+    known = ["where", "service", "environment", *own]
+    for name in request.query_params:
+        if name not in known:
+            raise BadInput(f"This route has no parameter {name[:60]!r}. It takes {', '.join(known)}.")
+
+
 async def _registered_for(
-    service_name: ServiceName = None, environment: Environment = None, where: Where = None
+    request: Request, service_name: ServiceName = None, environment: Environment = None, where: Where = None
 ) -> Deployment:
+    _refuse_unknown(request)
     if any(where or ()):
         raise BadInput("`where` only filters. Say whom this is for with `service` and `environment`.")
     return checked_deployment(service_name or "", environment or "")
@@ -37,7 +47,8 @@ AttributesDep = Annotated[Selection, Depends(_attributes)]
 """`where` on any attribute, with `service` and `environment` as short forms."""
 
 
-async def _deployments(selected: AttributesDep) -> Selection:
+async def _deployments(request: Request, selected: AttributesDep) -> Selection:
+    _refuse_unknown(request)
     others = {*selected.where, *(name for name, _ in selected.where_not)} - {SERVICE, ENVIRONMENT}
     if others:
         raise BadInput(

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, tzinfo
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Query
 from msgspec.structs import replace
 from pydantic import BeforeValidator
 
@@ -89,16 +89,6 @@ async def _list_filters(
     return narrow
 
 
-async def _deployments(request: Request, where: Where = None) -> Selection:
-    """The `where` of a list of findings or tickets. A filter that the route lacks must not seem to be applied."""
-    known = ["where", *(parameter.alias for parameter in request.scope["route"].dependant.query_params)]
-    for name in request.query_params:
-        if name not in known:
-            raise BadInput(f"This list cannot be filtered by {name[:60]!r}. It takes {', '.join(known)}.")
-    return parse_where(where)
-
-
-DeploymentsDep = Annotated[Selection, Depends(_deployments)]
 CallsDep = Annotated[Selection, Depends(_selection)]
 NarrowDep = Annotated[Callable[[Selection], Selection], Depends(_list_filters)]
 Offset = Annotated[int, Query(ge=0, le=10_000_000)]

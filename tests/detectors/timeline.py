@@ -10,6 +10,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.contracts.shapes import shape_of
 from rca.detectors.registry import DETECTORS, read_evidence
 from rca.detectors.run import Detectors
+from rca.model.deployment import Deployment
 from rca.model.findings import OpenFinding
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
 from rca.model.time import nanoseconds
@@ -76,7 +77,8 @@ class Timeline:
             self._rows = []
         reports = []
         for name in only:
-            detection = self.detectors.detect(name, now, list(self.open.values()), self.registered)
+            registered = {(rule, Deployment()): since for rule, since in self.registered.items()}
+            detection = self.detectors.detect(name, now, list(self.open.values()), registered)
             for key in detection.recovered:
                 del self.open[key]
             for report in detection.reports:

@@ -43,7 +43,8 @@ def detect(service, link):
     return [item for item in get(service, "findings")["items"] if item["detector"] == "preference_skew"]
 
 
-def test_a_skewed_preference_is_found_tested_and_mended(service, link, monkeypatch):
+def skewed_agent(monkeypatch):
+    """Serves three days of requests, and returns the function that serves one more."""
     chance = random.Random(5)
 
     @tool
@@ -72,7 +73,11 @@ def test_a_skewed_preference_is_found_tested_and_mended(service, link, monkeypat
             age = 72 * HOUR_NS - (2 * number + 1) * HOUR_NS // 6
             past.setattr("opentelemetry.sdk.trace.time_ns", lambda age=age: time.time_ns() - age)
             assert serve(f"early-{number}").candidates == ["web_search", "news_feed"]
+    return serve
 
+
+def test_a_skewed_preference_is_found_tested_and_mended(service, link, monkeypatch):
+    serve = skewed_agent(monkeypatch)
     (finding,) = detect(service, link)
     assert (finding["subject"], finding["state"]) == ("web_search", "open")
     policy = get(service, "policy")

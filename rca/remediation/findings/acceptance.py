@@ -7,13 +7,14 @@ from typing import Any
 import msgspec
 
 from rca.contracts.registry import read_history, register
-from rca.contracts.versions import ContractVersion, fields_in_force
+from rca.contracts.versions import TICKET, ContractVersion, fields_in_force
 from rca.detectors.schema_drift.evidence import FieldChange, InputFieldChange, OutputFieldChange
 from rca.detectors.schema_drift.proposal import allowing, patch_to, with_any_number
+from rca.model.deployment import Deployment
 from rca.model.errors import Conflict
 from rca.model.time import END_OF_TIME
 from rca.remediation.database import Transaction
-from rca.remediation.tables import Row
+from rca.remediation.tables import Row, findings
 
 _FIELD = "output_schema"
 
@@ -79,7 +80,13 @@ def withdraw_proposal(transaction: Transaction, ticket: Row) -> None:
 
 
 def _versions(transaction: Transaction, ticket: Row) -> list[ContractVersion]:
-    return [version for version in read_history(transaction.connection, ticket.subject) if _FIELD in version.fields]
+    history = read_history(transaction.connection, ticket.subject, _deployment(transaction, ticket))
+    return [version for version in history if _FIELD in version.fields]
+
+
+def _deployment(transaction: Transaction, ticket: Row) -> Deployment:
+    finding = transaction.require(findings, ticket.finding_id)
+    return Deployment(finding.service or "", finding.environment or "")
 
 
 def _schema_at(history: list[ContractVersion], time: datetime) -> Any:
@@ -92,8 +99,8 @@ def _times_from(start: datetime, history: list[ContractVersion]) -> list[datetim
 
 
 def _register(transaction: Transaction, ticket: Row, schema: Any, time: datetime, source: str) -> None:
-    register(transaction.connection, ticket.subject, {_FIELD: schema}, time, source)
+    register(transaction.connection, ticket.subject, {_FIELD: schema}, time, source, _deployment(transaction, ticket))
 
 
 def _source(ticket: Row) -> str:
-    return f"ticket {ticket.id}"
+    return f"{TICKET} {ticket.id}"

@@ -166,7 +166,7 @@ class Findings:
         """
         finding = transaction.require(findings, finding_id)
         if finding.detector == dormant_rule.NAME and finding.state != "resolved":
-            record_ruling(transaction, finding.subject, finding_id, "kept", resolution)
+            record_ruling(transaction, finding.subject, deployments_of(finding), finding_id, "kept", resolution)
         elif wont_fix:
             return self.acknowledge_in(transaction, finding_id)
         return self.resolve_in(transaction, finding_id, resolution)
@@ -192,7 +192,7 @@ class Findings:
             return transaction.change(findings, finding_id, state="open")
         finding = self._begin_episode(transaction, finding, at or transaction.now)
         if finding.detector == dormant_rule.NAME:
-            withdraw_ruling(transaction, finding.subject, finding_id)
+            withdraw_ruling(transaction, finding.subject, deployments_of(finding), finding_id)
         sync_ticket(transaction, finding)
         self._runs.begin(transaction, finding, "reopened")
         return finding

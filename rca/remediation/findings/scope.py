@@ -6,7 +6,7 @@ from typing import Any
 import sqlalchemy as sa
 from msgspec.structs import replace
 
-from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
 from rca.model.errors import BadInput
 from rca.model.findings import Evidence, Report, key_of
 from rca.remediation.database import Database
@@ -111,15 +111,8 @@ def page_of(
     for name in (*where.where, *(name for name, _ in where.where_not)):
         if name not in (SERVICE, ENVIRONMENT):
             raise BadInput(f"Findings and tickets cannot be filtered by {name[:60]!r}. Use {SERVICE} or {ENVIRONMENT}.")
-    allowed = [head for head in database.rows(heads) if any(_allows(where, at) for at in deployments_of(head))]
+    allowed = [head for head in database.rows(heads) if any(where.allows(at.where) for at in deployments_of(head))]
     allowed.sort(key=lambda head: (bool(head.done), not head.done and not in_production(deployments_of(head))))
     ids = [head.id for head in allowed[offset : offset + limit]]
     rows = {row.id: row for row in database.rows(shown.where(shown.selected_columns.id.in_(ids)))}
     return [rows[key] for key in ids if key in rows]
-
-
-def _allows(where: Selection, deployment: Deployment) -> bool:
-    def has(name: str, value: str) -> bool:
-        return deployment.where[name] == (service_name(value) if name == SERVICE else value)
-
-    return all(has(*term) for term in where.where.items()) and not any(has(*term) for term in where.where_not)

@@ -19,7 +19,7 @@ from rca.remediation.tables import Row, differing, digest, findings, storable, t
 
 SCHEMA_SUGGESTION = "schema_update_suggestion"
 
-_HEAD = [tickets.c[name] for name in ("id", "subject", "state", "changes")]
+_HEAD = [tickets.c[name] for name in ("id", "finding_id", "subject", "state", "changes")]
 
 
 def open_ticket(transaction: Transaction, finding: Row) -> str:

@@ -7,12 +7,16 @@ from typing import Any
 
 import sqlalchemy as sa
 
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, is_production, service_name
 from rca.model.errors import Conflict
 from rca.remediation.database import SERVICE_ACTOR, Database, Transaction
 from rca.remediation.records import ChangeKind, Fallback, Policy, PolicyChange, ServedExperiment, ToolPolicy
-from rca.remediation.tables import Row, as_record, experiments, findings, policy_changes, storable
+from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes, storable
+from rca.storage.selection import Selection
 
 ENDED_EXPERIMENTS_SERVED = 50
+
+_ANYWHERE = Selection()
 
 
 class Policies:
@@ -20,13 +24,13 @@ class Policies:
         self._database = database
         self._take_back_experiment = take_back_experiment
 
-    def current(self) -> Policy:
+    def current(self, where: Selection = _ANYWHERE) -> Policy:
         with self._database.state.connect() as connection:
-            return current_policy(connection, self._database.clock())
+            return current_policy(connection, self._database.clock(), where)
 
-    def changes(self, limit: int = 500) -> list[PolicyChange]:
+    def changes(self, limit: int = 500, where: Selection = _ANYWHERE) -> list[PolicyChange]:
         """Newest first."""
-        query = sa.select(policy_changes).order_by(policy_changes.c.position.desc()).limit(limit)
+        query = sa.select(policy_changes).where(made_for(where)).order_by(policy_changes.c.position.desc()).limit(limit)
         return [_shown(row, self._database.clock()) for row in self._database.rows(query)]
 
     def undo(self, change_id: str, actor: str = "api") -> PolicyChange:
@@ -42,13 +46,28 @@ class Policies:
             return _shown(change, now)
 
 
-def current_policy(connection: sa.Connection, now: datetime) -> Policy:
+def made_for(where: Selection) -> sa.ColumnElement[bool]:
+    """The condition for the changes that count in a deployment which `where` allows."""
+    columns = {SERVICE: policy_changes.c.service, ENVIRONMENT: policy_changes.c.environment}
+
+    def has(name: str, value: str) -> sa.ColumnElement[bool]:
+        return columns[name] == storable(service_name(value) if name == SERVICE else value)
+
+    wanted = [has(name, value) for name, value in where.where.items() if name in columns]
+    unwanted = [~has(name, value) for name, value in where.where_not if name in columns]
+    return policy_changes.c.service.is_(None) | sa.and_(sa.true(), *wanted, *unwanted)
+
+
+def current_policy(connection: sa.Connection, now: datetime, where: Selection) -> Policy:
+    """An agent that does not say where it runs may be any service in production, so it is served all of theirs."""
     # This is read in one statement, so that the version always belongs to the content.
     query = sa.select(
         policy_changes, experiments.c.state.label("experiment_state"), experiments.c.share, experiments.c.weights
     ).outerjoin(experiments, experiments.c.id == policy_changes.c.id)
     policy = Policy(version=0, tools={}, experiments=[], fallbacks=[])
-    for change in connection.execute(query.order_by(policy_changes.c.position)):
+    for change in connection.execute(query.where(made_for(where)).order_by(policy_changes.c.position)):
+        if ENVIRONMENT not in where.where and not is_production(change.environment):
+            continue
         in_force = _in_force(change, now)
         # Each change counts once when made and once when over, so the version only ever grows.
         policy.version += 1 if in_force else 2
@@ -62,12 +81,26 @@ def current_policy(connection: sa.Connection, now: datetime) -> Policy:
             tool = policy.tools.setdefault(change.tool, ToolPolicy())
             tool.weight = change.content["weight"] if in_force else tool.weight
         elif in_force:
-            policy.fallbacks.append(as_record(change, Fallback, **change.content))
+            fallback = as_record(change, Fallback, **change.content)
+            if change.service and SERVICE not in where.where:
+                # The router holds a fallback against its own resource, so other services then leave it alone.
+                fallback.where = fallback.where | {SERVICE: change.service}
+            policy.fallbacks.append(fallback)
     recent = len(policy.experiments) - ENDED_EXPERIMENTS_SERVED
     policy.experiments = [
         experiment for at, experiment in enumerate(policy.experiments) if at >= recent or experiment.state == "running"
     ]
     return policy
+
+
+def key_in(transaction: Transaction, key: str, deployment: Deployment) -> str:
+    """The id of the change with this key in a deployment. One that was made for everyone stands for them all."""
+    made = transaction.find(policy_changes, key)
+    return key if deployment == Deployment() or (made and made.service is None) else digest(key, deployment)
+
+
+def made_in(deployment: Deployment) -> dict[str, str]:
+    return {"service": storable(deployment.service), "environment": storable(deployment.environment)}
 
 
 def make_change(

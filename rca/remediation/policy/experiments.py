@@ -6,10 +6,11 @@ import msgspec
 import sqlalchemy as sa
 from msgspec.structs import replace
 
+from rca.model.deployment import Deployment
 from rca.model.errors import Conflict
 from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.life_cycle import Findings
-from rca.remediation.policy.changes import end_change, lift_freezes, make_change
+from rca.remediation.policy.changes import end_change, lift_freezes, made_for, make_change
 from rca.remediation.policy.sequential import compare
 from rca.remediation.records import Arm, Experiment, ExperimentState, Reading
 from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes
@@ -25,6 +26,9 @@ REQUESTS_PER_USER = 20
 SKEW_MEMORY = timedelta(days=3)
 
 _PROMOTED = "the candidate policy was promoted"
+_WITH_CHANGE = sa.select(experiments, *policy_changes.c["made_at", "service", "environment"]).join(
+    policy_changes, policy_changes.c.id == experiments.c.id
+)
 _ARMS = f"""
 SELECT arm, count(), sum(length(firsts)), avg(arrayAvg(request -> request.2, firsts) AS mean), varPop(mean)
 FROM (
@@ -48,12 +52,15 @@ class Experiments:
         self._database = database
         self._findings = findings
 
-    def items(self, limit: int = 500) -> list[Experiment]:
-        query = sa.select(experiments).order_by(experiments.c.state != "running", experiments.c.started_at.desc())
+    def items(self, limit: int = 500, where: Selection | None = None) -> list[Experiment]:
+        query = _WITH_CHANGE.where(made_for(where or Selection()))
+        query = query.order_by(experiments.c.state != "running", experiments.c.started_at.desc())
         return self._database.records(query.limit(limit), Experiment)
 
     def get(self, experiment_id: str) -> Experiment:
-        return as_record(self._database.require(experiments, experiment_id), Experiment)
+        experiment = self._database.require(experiments, experiment_id)
+        change = self._database.require(policy_changes, experiment_id)
+        return as_record(experiment, Experiment, service=change.service, environment=change.environment)
 
     def end(self, experiment_id: str, ending: ExperimentState, actor: str = "api") -> Experiment:
         """Promote or roll back by hand, whatever the reading says."""
@@ -78,11 +85,7 @@ class Experiments:
 
     def read(self, now: datetime) -> None:
         """Take a look at each running experiment, and end those that are decided or out of time."""
-        query = (
-            sa.select(experiments, policy_changes.c.made_at)
-            .join(policy_changes, policy_changes.c.id == experiments.c.id)
-            .where(experiments.c.state == "running", experiments.c.started_at <= now)
-        )
+        query = _WITH_CHANGE.where(experiments.c.state == "running", experiments.c.started_at <= now)
         for experiment in self._database.rows(query):
             reading = self._reading(experiment, now)
             with self._database.changing() as transaction:
@@ -100,6 +103,9 @@ class Experiments:
         start = min(experiment.started_at, experiment.made_at) - timedelta(hours=1)
         period = Selection(start, now + timedelta(microseconds=1))
         own, tools = replace(period, experiment=experiment.id), experiment.tools
+        if experiment.service is not None:
+            # An agent that polls without naming itself takes part in other services' experiments too.
+            own = own.within(Deployment(experiment.service, experiment.environment))
         request, offered = "trace_id, variant, user_id, time", "hasAny(candidates, $tools)"
         calls = own.select(
             f"{request}, {offered} OR has($tools, tool) AS concerned, task_success",
@@ -118,12 +124,13 @@ class Experiments:
         finding_id = experiment.finding_id
         transaction.change(experiments, experiment.id, state=ending, ended_at=at)
         transaction.audit(finding_id, f"experiment {ending.replace('_', ' ')}", experiment.id)
-        end_change(transaction, transaction.require(policy_changes, experiment.id))
+        change = end_change(transaction, transaction.require(policy_changes, experiment.id))
+        place = {"service": change.service, "environment": change.environment}
         if ending == "promoted":
             for tool, weight in experiment.weights.items():
                 key, content = digest("weights", experiment.id, tool), {"weight": weight, "experiment": experiment.id}
                 summary = f"Set the weight of {tool} to {weight:g} for everyone"
-                make_change(transaction, key, "weights", finding_id, tool, summary, content=content)
+                make_change(transaction, key, "weights", finding_id, tool, summary, content=content, **place)
             self._findings.resolve_in(transaction, finding_id, _PROMOTED, at)
             transaction.change(findings, finding_id, no_relapse_until=at + SKEW_MEMORY)
         lift_freezes(transaction, finding_id)

@@ -2,14 +2,18 @@
 
 from datetime import timedelta
 
+from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.detectors.registry import read_evidence
+from rca.model.deployment import Deployment
 from rca.remediation.database import Transaction
+from rca.remediation.findings.scope import deployments_of
 from rca.remediation.findings.ticket_sync import open_ticket
-from rca.remediation.policy.changes import current_policy, make_change
+from rca.remediation.policy.changes import current_policy, key_in, made_in, make_change
 from rca.remediation.records import ToolPolicy
 from rca.remediation.tables import Row, digest, experiments, findings, policy_changes
 from rca.remediation.workflows.definitions import FallBack, Freeze, OpenTicket, StartExperiment
 from rca.remediation.workflows.runs import Outcome, is_outdated
+from rca.storage.selection import Selection
 
 
 def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperiment | FallBack, run: Row) -> Outcome:
@@ -21,31 +25,45 @@ def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperimen
     if isinstance(step, Freeze):
         return Outcome("done", _freeze(transaction, run, finding))
     if isinstance(step, StartExperiment):
-        return Outcome("done", _start_experiment(transaction, step, run, finding))
+        done = [_start_experiment(transaction, step, run, finding, at) for at in _places(finding, run.subjects[0])]
+        return Outcome("done", "; ".join(done))
     return Outcome("done", _fall_back(transaction, step, run, finding))
+
+
+def _places(finding: Row, tool: str) -> list[Deployment]:
+    """The deployments in which the finding is about this tool."""
+    deployments, evidence = deployments_of(finding), read_evidence(finding.detector, finding.evidence)
+    parts = evidence.parts if isinstance(evidence, IncidentEvidence) else []
+    places = sorted({part.deployment for part in parts if part.tool == tool} or deployments)
+    return [place for place in places if place.is_production] or places
 
 
 def _freeze(transaction: Transaction, run: Row, finding: Row) -> str:
     for tool in run.subjects:
-        key = digest("freeze", finding.id, finding.episode, tool)
-        make_change(transaction, key, "freeze", finding.id, tool, f"Freeze the weight of {tool}", content={})
+        for place in _places(finding, tool):
+            key = key_in(transaction, digest("freeze", finding.id, finding.episode, tool), place)
+            summary = f"Freeze the weight of {tool}"
+            make_change(transaction, key, "freeze", finding.id, tool, summary, content={}, **made_in(place))
     return f"froze the weight of {', '.join(run.subjects)}"
 
 
-def _start_experiment(transaction: Transaction, step: StartExperiment, run: Row, finding: Row) -> str:
+def _start_experiment(
+    transaction: Transaction, step: StartExperiment, run: Row, finding: Row, place: Deployment
+) -> str:
     tool = run.subjects[0]
     # Trying the same weight again could promote it again, against the wish of whoever took it back.
     undone = transaction.rows(policy_changes, finding_id=finding.id, kind="weights", state="undone")
     if any(change.ended_at >= finding.opened_at for change in undone):
         return "started no experiment, since a person has just undone its promotion"
-    served = current_policy(transaction.connection, transaction.now)
+    served = current_policy(transaction.connection, transaction.now, Selection().within(place))
     for other in served.experiments:
         if other.subject == tool and other.state == "running":
             return f"experiment {other.id} on {tool} is already running"
-    key = digest("experiment", finding.id, finding.episode)
+    key = key_in(transaction, digest("experiment", finding.id, finding.episode), place)
     weight = served.tools.get(tool, ToolPolicy()).weight * step.factor
     summary = f"Try weight {weight:g} for {tool} on {step.share:.0%} of users"
-    if not make_change(transaction, key, "experiment", finding.id, tool, summary, content={"experiment": key}):
+    content = {"experiment": key}
+    if not make_change(transaction, key, "experiment", finding.id, tool, summary, content=content, **made_in(place)):
         return f"experiment {key} has already been run"
     transaction.add(
         experiments,
@@ -71,7 +89,9 @@ def _fall_back(transaction: Transaction, step: FallBack, run: Row, finding: Row)
     for tool in tools:
         for number, where in enumerate(read_evidence(finding.detector, finding.evidence).affected_cohorts() or [{}]):
             cohort = ", ".join(f"{name}={value}" for name, value in where.items()) or "everyone"
-            key = digest("fallback", finding.id, finding.episode, tool, number)
             summary, content = f"Use {step.use} in place of {tool} for {cohort}", {"use": step.use, "where": where}
-            make_change(transaction, key, "fallback", finding.id, tool, summary, content=content, until=now + duration)
+            for place in _places(finding, tool):
+                key = key_in(transaction, digest("fallback", finding.id, finding.episode, tool, number), place)
+                columns = {"content": content, "until": now + duration, **made_in(place)}
+                make_change(transaction, key, "fallback", finding.id, tool, summary, **columns)
     return f"{step.use} stands in for {', '.join(tools) or 'no tool'} for {step.minutes:g} minutes"

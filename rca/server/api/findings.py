@@ -12,8 +12,8 @@ from rca.model.time import END_OF_TIME, EPOCH
 from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingState, RunState, WorkflowRun
 from rca.remediation.workflows.definitions import Workflow
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import DeploymentsDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import DeploymentsDep
 
 router = APIRouter(prefix="/api/v1", tags=["findings"])
 

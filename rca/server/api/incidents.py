@@ -4,8 +4,9 @@ from fastapi import APIRouter, Response
 
 from rca.queries.incidents import Incident, RankedFinding, incident, unresolved
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import DeploymentsDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import DeploymentsDep, Tool
+from rca.server.selection import Tool
 
 router = APIRouter(prefix="/api/v1", tags=["failures"])
 

@@ -5,8 +5,8 @@ from fastapi import APIRouter, Response
 from rca.remediation.records import Ticket, TicketState, TicketSummary
 from rca.server.api.findings import Limit, Offset, StrictBody
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import DeploymentsDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import DeploymentsDep
 
 router = APIRouter(prefix="/api/v1", tags=["tickets"])
 

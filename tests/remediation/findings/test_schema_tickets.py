@@ -5,7 +5,9 @@ from datetime import timedelta
 
 import pytest
 import sqlalchemy as sa
+from msgspec.structs import replace
 
+from rca.model.deployment import Deployment
 from rca.model.errors import Conflict
 from rca.remediation.tables import tickets
 from tests.remediation.test_with_detectors import SCHEMA, nanoseconds, responses
@@ -123,3 +125,21 @@ def test_a_proposal_that_an_earlier_release_widened_is_narrowed_when_accepted(de
     with state.begin() as connection:
         connection.execute(sa.update(tickets).values(suggestion=stored))
     assert declared.tickets.accept(ticket.id).proposed_schema == declared.schema() == ticket.proposed_schema
+
+
+def test_accepting_changes_the_contract_of_the_tickets_service_alone(begin, store_rows):
+    t, shop, other = begin(), Deployment("shop", "production"), Deployment("other", "production")
+    t.contracts.put("weather", {"output_schema": SCHEMA, "timeout_ms": 50}, START - DAY)
+    t.wait(minutes=1)
+    rows = responses(START - timedelta(minutes=10), 150, temp=3) + responses(t.now, 12, temp="3")
+    store_rows([replace(row, dimensions=json.dumps(shop.where)) for row in rows])
+    t.detect()
+
+    def in_force(deployment):
+        return t.contracts.in_force("weather", t.now, deployment)
+
+    ticket = t.tickets.accept(t.tickets.items(kind="schema_update_suggestion")[0].id)
+    assert in_force(shop) == {"output_schema": ticket.proposed_schema, "timeout_ms": 50}
+    assert in_force(other)["output_schema"] == SCHEMA != ticket.proposed_schema
+    t.tickets.reopen(ticket.id)
+    assert in_force(shop) == in_force(other)

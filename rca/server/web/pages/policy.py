@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 
 from rca.remediation.policy.rulings import Ruling
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import AttributesDep, DeploymentsDep
 from rca.server.web.page import ACTOR, page, redirect
 
 router = APIRouter(include_in_schema=False)
@@ -16,27 +17,30 @@ _RULINGS: dict[str, Ruling] = {"keep": "kept", "snooze": "snoozed", "retire": "r
 
 
 @router.get("/rules")
-def rules_page(request: Request, service: ServiceDep) -> Response:
-    return page(request, "rules.html", rules=service.governance.board(), snooze_days=_SNOOZE.days)
+def rules_page(request: Request, service: ServiceDep, where: AttributesDep) -> Response:
+    return page(request, "rules.html", rules=service.governance.board(where), snooze_days=_SNOOZE.days)
 
 
 @router.post("/rules")
 def change_rule(
-    service: ServiceDep, name: Annotated[str, Form()], action: Annotated[Literal["keep", "snooze", "retire"], Form()]
+    service: ServiceDep,
+    name: Annotated[str, Form()],
+    action: Annotated[Literal["keep", "snooze", "retire"], Form()],
+    where: DeploymentsDep,
 ) -> Response:
     until = datetime.now(UTC) + _SNOOZE if action == "snooze" else None
-    service.governance.decide(name, _RULINGS[action], until=until, actor=ACTOR)
+    service.governance.decide(name, _RULINGS[action], until=until, actor=ACTOR, where=where)
     return redirect("/rules")
 
 
 @router.get("/experiments")
-def experiments_page(request: Request, service: ServiceDep) -> Response:
+def experiments_page(request: Request, service: ServiceDep, where: AttributesDep) -> Response:
     return page(
         request,
         "experiments.html",
-        experiments=service.experiments.items(),
-        changes=service.policy.changes(),
-        policy=service.policy.current(),
+        experiments=service.experiments.items(where=where),
+        changes=service.policy.changes(where=where),
+        policy=service.policy.current(where),
     )
 
 

@@ -57,6 +57,6 @@ def tool_page(
         versions=covering_versions(service.engine, service.contracts, calls),
         changes=recorded_changes(service.contracts, service.policy, calls),
         findings=[item for item in findings if name in item.finding.evidence.subjects(item.finding.subject)],
-        policy=service.policy.current().tools.get(name),
+        policy=service.policy.current(calls).tools.get(name),
         facets=facets(service.engine, calls),
     )
