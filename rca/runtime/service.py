@@ -18,7 +18,6 @@ from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.calls import Correction, Feedback
 from rca.model.errors import BadInput, NotFound
-from rca.model.time import clamped, nanoseconds
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
@@ -117,7 +116,7 @@ class Service:
         self.runs = Runs(database, self.workflows, destinations)
         self.workflow_engine = WorkflowEngine(database, self.runs, destinations, settings.public_url, leading)
         self.findings = Findings(database, self.runs)
-        self.tickets = Tickets(database, self.findings, self.recompute)
+        self.tickets = Tickets(database, self.findings)
         self.experiments = Experiments(engine, database, self.findings)
         self.policy = Policies(database, self.experiments.take_back)
         self.governance = Governance(engine, database, self.findings)
@@ -177,13 +176,6 @@ class Service:
         correction.trace_id = trace.trace_id
         self.add_note(correction)
         return trace.trace_id
-
-    def recompute(self, tool: str | None = None, since: datetime | None = None) -> None:
-        """Marks dirty the traces with calls of `tool` (or all) from `since` on."""
-        since_ns = nanoseconds(clamped(since)) if since else 0
-        with self.state.begin() as connection:
-            dirty.add_sweep(connection, dirty.Sweep(tool, since_ns))
-        self._wake.set()
 
     def backlog(self) -> int:
         # The stages are counted in the order that work flows, so that work moving on meanwhile is not missed.

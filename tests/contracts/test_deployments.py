@@ -1,7 +1,10 @@
 """Which contract covers a service and an environment."""
 
+import itertools
+import random
 from datetime import UTC, datetime, timedelta
 
+import msgspec
 import pytest
 
 from rca.contracts.book import NO_CONTRACT
@@ -10,7 +13,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.model.deployment import Deployment
 from rca.model.errors import BadInput
 from rca.model.time import nanoseconds
-from rca.storage.dirty import BUCKETS, shorten_sweeps, take_sweeps
+from rca.storage.dirty import BUCKETS, Sweep, shorten_sweeps, sweeps, take_sweeps
 from rca.storage.selection import Selection
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
@@ -73,6 +76,35 @@ def test_a_registration_sweeps_only_those_whose_contract_it_changes(registry, st
     assert pop_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing"), SUPPORT))]
     put(registry, {"failure_pattern": "oops"})
     assert pop_sweeps(state) == [(Deployment(), (Deployment("", "staging"), Deployment("billing")))]
+
+
+def test_every_call_whose_contract_changes_is_swept(registry, state):
+    chance = random.Random(3)
+    places = [Deployment(service, name) for service in ("", "a", "b") for name in ("", "x", "y")]
+    callers = [Deployment(service, name) for service in ("", "a", "b", "c") for name in ("", "x", "y", "z")]
+    times = [nanoseconds(NOON + timedelta(hours=hour)) for hour in range(-1, 4)]
+    for number in range(120):
+        tool, before = f"tool{number // 10}", registry.book()
+        fields = {
+            "output_schema": chance.choice([OLD, NEW]),
+            "timeout_ms": chance.choice([1, 2]),
+            "failure_pattern": "x",
+        }
+        given = dict(chance.sample(sorted(fields.items()), chance.randint(0, 3)))
+        place, source = (
+            chance.choice([*places, *[Deployment()] * 4]),
+            chance.choice(["api", "code", "code", "ticket 1"]),
+        )
+        registry.put(tool, given, NOON + timedelta(hours=chance.randrange(4)), source, place)
+        with state.begin() as connection:
+            row = connection.execute(sweeps.select()).first()
+            connection.execute(sweeps.delete())
+        after, sweep = registry.book(), row and msgspec.convert(row, Sweep, from_attributes=True)
+        for caller, time in itertools.product(callers, times):
+            if before.at(tool, time, caller) != after.at(tool, time, caller):
+                assert sweep.reach in caller.widening
+                assert set(sweep.spared).isdisjoint(caller.widening)
+                assert time >= sweep.since_ns
 
 
 def test_code_takes_what_people_set_for_everyone_but_nothing_from_other_code(registry):

@@ -10,6 +10,7 @@ from rca.contracts.shapes import shape_of
 from rca.model.errors import NotFound
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
 from rca.runtime.schedule import Schedule
+from rca.storage.dirty import sweeps
 from tests.remediation.timeline import START
 
 SCHEMA = {"type": "object", "properties": {"temp": {"type": "number", "description": "Celsius"}}, "required": ["temp"]}
@@ -60,7 +61,9 @@ def test_accepting_a_schema_ticket_updates_the_contract_and_resolves_the_finding
     assert "/wind: added" in ticket.body
     assert t.tickets.accept(ticket.id).state == t.tickets.accept(ticket.id).state == "accepted"
     assert json.loads(t.contracts.book().at("weather", nanoseconds(t.now)).output_schema) == ticket.proposed_schema
-    assert t.recomputed == [("weather", ticket.first_seen)]
+    with t.state.connect() as connection:
+        newest = connection.execute(sweeps.select().order_by(sweeps.c.id.desc())).first()
+    assert (newest.tool, newest.since_ns) == ("weather", nanoseconds(ticket.first_seen))
     t.wait(minutes=1)
     store_rows(responses(t.now, 20, temp=3, wind=9))
     assert t.detect() == []

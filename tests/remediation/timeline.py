@@ -37,16 +37,12 @@ class Timeline(Service):
     def __init__(self, engine, state, folder, destinations=None, workflows=None, now=START):
         self.now = now
         self.leading = True
-        self.recomputed = []
         self.contracts = ContractRegistry(state)
         if workflows is not None:
             (folder / "workflows.yaml").write_text(workflows)
         self.engine, self.state = engine, state
         self.settings = Settings(rules=folder, destinations=destinations or {})
         self._wire_remediation(lambda: self.now, lambda: self.leading)
-
-    def recompute(self, *call):
-        self.recomputed.append(call)
 
     def erase_user(self, user_id, trace_ids=()):
         erasure.mask_user(self._database, user_id)

@@ -1,8 +1,5 @@
 """What people do with built-in tickets: list, read, accept, close and reopen them."""
 
-from collections.abc import Callable
-from datetime import datetime
-
 import sqlalchemy as sa
 
 from rca.detectors import failure_spike
@@ -16,8 +13,6 @@ from rca.remediation.records import ExternalLink, Ticket, TicketSummary
 from rca.remediation.tables import Row, as_record, deliveries, digest, findings, matching, tickets
 from rca.storage.selection import Selection
 
-Recompute = Callable[[str, datetime | None], object]
-
 _OF_FINDING = tickets.c.finding_id == findings.c.id
 _SCOPE = findings.c["service", "environment", "severity", "deployments"]
 _OWN = [column for column in tickets.c if column.name in (*TicketSummary.__struct_fields__, "breaking")]
@@ -25,10 +20,9 @@ _SHOWN = sa.select(*_OWN, *_SCOPE).where(_OF_FINDING)
 
 
 class Tickets:
-    def __init__(self, database: Database, findings: Findings, recompute: Recompute) -> None:
+    def __init__(self, database: Database, findings: Findings) -> None:
         self._database = database
         self._findings = findings
-        self._recompute = recompute
 
     def items(
         self,
@@ -72,8 +66,6 @@ class Tickets:
             _require_version(ticket, version)
             if is_new:
                 self._accept(transaction, ticket, is_named=version is not None)
-        if is_new:
-            self._recompute(ticket.subject, ticket.first_seen)
         return self.get(ticket_id)
 
     def close(self, ticket_id: str, wont_fix: bool = False, version: str | None = None, actor: str = "api") -> Ticket:
@@ -104,8 +96,6 @@ class Tickets:
                 _set_state(transaction, ticket, "open")
                 self._findings.reopen_in(transaction, ticket.finding_id)
                 sync_ticket(transaction, transaction.require(findings, ticket.finding_id))
-        if ticket.state == "accepted":
-            self._recompute(ticket.subject, ticket.first_seen)
         return self.get(ticket_id)
 
     def _accept(self, transaction: Transaction, ticket: Row, is_named: bool) -> None:
