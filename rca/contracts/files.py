@@ -108,7 +108,7 @@ def read_contracts(path: Path) -> list[FiledContract]:
     document = _document(path)
     try:
         shared = document if isinstance(document, dict) and "tools" in document else {}
-        place = {key: shared.get(key) for key in _PLACE}
+        place = {key: shared.get(key, UNSET) for key in _PLACE}
         contracts = [_filed(entry, place) for entry in _entries(document)]
         # JSON Schema skips a keyword that it does not know. Programs write the JSON files, with keywords of their own.
         if path.suffix.lower() != ".json":
@@ -190,8 +190,8 @@ def _filed(entry: Any, place: dict[str, Any]) -> FiledContract:
     fields = {_FOREIGN_NAMES.get(key, str(key)): value for key, value in entry.items()}
     tool, effective_from = fields.pop("name"), fields.pop("effective_from", None)
     names = [fields.pop(key, shared) for key, shared in place.items()]
-    if not all(isinstance(name, str | None) for name in names):
-        raise BadInput(f"The service and environment of {tool} must each be one name. Put a number in quotes.")
+    if not all(name is UNSET or (isinstance(name, str) and name) for name in names):
+        raise BadInput(f"The service and environment of {tool} must each be one name, or be left out. Quote a number.")
     deployment = checked_deployment(*(name or "" for name in names))
     # Other formats have keys that mean nothing here. In ours, an unknown key is a typing mistake.
     if not {*_FOREIGN_NAMES, "type", "cache_control"}.isdisjoint(entry):

@@ -187,6 +187,7 @@ def test_a_file_names_a_service_for_all_its_tools_or_for_one(registry, tmp_path)
     [
         ("servce: billing\ntools: [{name: a}]", "did you mean `service`"),
         ("tools: [{name: a, enviroment: x}]", "did you mean `environment`"),
+        ("service:\ntools: [{name: a}]", "one name"),
         ("tools: [{name: a, service: [x, y]}]", "one name"),
         (f"tools: [{{name: a, service: {'x' * 257}}}]", "256"),
     ],
