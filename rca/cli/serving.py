@@ -68,7 +68,7 @@ def demo(
     from rca.settings import local_settings
 
     with tempfile.TemporaryDirectory(prefix="rca-demo-") as folder:
-        settings = local_settings(Path(folder), port=port, grpc_port=grpc_port)
+        settings = local_settings(Path(folder), port=port, grpc_port=grpc_port, schedule=False)
 
         @contextmanager
         def simulate() -> Iterator[None]:

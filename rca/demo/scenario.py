@@ -6,8 +6,9 @@ from random import Random
 from typing import Any
 
 from msgspec import Struct
+from msgspec.structs import replace
 
-from rca.demo.shop import INTENTS, PRODUCTS, TOOLS, TOPICS, Intent
+from rca.demo.shop import GIFT_RULE, INTENTS, PRODUCTS, SHOP, STOCK_RULE, TOOLS, TOPICS, TRIAL_RULE, Agent, Intent
 from rca.model.text import to_json
 
 HOUR = 3600
@@ -22,9 +23,9 @@ RELEASE = 6 * HOUR
 NEW_SHIPMENT_FIELDS = 4 * HOUR
 SLOW_CATALOGUE = 5 * HOUR
 GIFT_SEASON_END = 8 * DAY
+EXPERIMENT = DAY
 
-TRIAL_RULE, GIFT_RULE, STOCK_RULE = "no-refunds-on-trial", "gift-season-wrapping", "stock-before-search"
-RULES = (TRIAL_RULE, GIFT_RULE, STOCK_RULE)
+_INTENTS = {intent.name: intent for intent in INTENTS}
 
 
 class User(Struct, frozen=True):
@@ -46,8 +47,17 @@ class SimulatedCall(Struct):
     executed: bool = True
 
 
+class Trial(Struct, frozen=True):
+    """The experiment on `search_faq`, as the service's policy gives it."""
+
+    id: str
+    share: float
+    weights: dict[str, float]
+
+
 class Request(Struct):
     time: float
+    agent: Agent
     user: User
     session: str
     intent: str
@@ -60,6 +70,8 @@ class Request(Struct):
     rules_fired: list[str] = []
     expected_tool: str = ""
     task_success: bool | None = None
+    trial: Trial | None = None
+    variant: str = ""
 
 
 class Scenario:
@@ -92,20 +104,36 @@ class Scenario:
     def live(self, time: float) -> Request:
         return next(self._session(time))
 
+    def concerns_trial(self, request: Request) -> bool:
+        return request.agent is SHOP and request.intent == "help" and request.time >= self._start - EXPERIMENT
+
+    def enrolled(self, request: Request, trial: Trial | None) -> Request:
+        """The same user's request as it goes under the experiment, if that concerns it."""
+        if trial is None or not self.concerns_trial(request):
+            return request
+        if Random(f"{trial.id} {request.user.id}").random() < trial.share:
+            # The lower weight puts `search_faq` second, and the model mostly takes the first tool.
+            intent = _INTENTS[request.intent]
+            if self._random.random() < 0.95:
+                intent = replace(intent, candidates=intent.candidates[::-1])
+            again = self._request(request.time, request.user, request.session, request.model, intent)
+            return replace(again, candidates=request.candidates[::-1], trial=trial, variant="candidate")
+        return replace(request, trial=trial, variant="control")
+
     def _session(self, time: float) -> Iterator[Request]:
         random = self._random
         user = self._corrupt_account if random.random() < 0.006 else random.choice(self._users)
         session = f"session-{random.getrandbits(32):08x}"
         model = random.choices(("assistant-large", "assistant-small"), (70, 30))[0]
         for _ in range(random.choices((1, 2, 3), (60, 28, 12))[0]):
-            yield self._request(time, user, session, model)
+            intent = random.choices(INTENTS, [intent.weight for intent in INTENTS])[0]
+            if user is self._corrupt_account:
+                intent = _INTENTS["order_status"]
+            yield self._request(time, user, session, model, intent)
             time += random.uniform(30, 200)
 
-    def _request(self, time: float, user: User, session: str, model: str) -> Request:
+    def _request(self, time: float, user: User, session: str, model: str, intent: Intent) -> Request:
         random, age = self._random, self._start - time
-        intent = random.choices(INTENTS, [intent.weight for intent in INTENTS])[0]
-        if user is self._corrupt_account:
-            intent = next(intent for intent in INTENTS if intent.name == "order_status")
         values = {
             "order_id": f"ORD-{random.randrange(10**5, 10**6)}",
             "amount": round(random.uniform(8, 240), 2),
@@ -113,7 +141,7 @@ class Scenario:
         }
         question = random.choice(intent.questions).format(**values)
         version = "2.4.1" if age < RELEASE else "2.4.0" if age < 5 * DAY else "2.3.2"
-        request = Request(time, user, session, intent.name, question, version, model, list(intent.candidates))
+        request = Request(time, SHOP, user, session, intent.name, question, version, model, list(intent.candidates))
         self._route(request, intent, age)
         first = self._choose(request, intent, values, age)
         request.attempts.append(first)

@@ -32,8 +32,18 @@ class Intent(Struct, frozen=True):
     questions: tuple[str, ...]
 
 
-_ORDER = {"order_id": {"type": "string", "pattern": "^ORD-[0-9]{6}$", "description": "Such as ORD-204817"}}
-_AMOUNT = {"amount": {"type": "number", "minimum": 0, "description": "In the order's currency"}}
+class Agent(Struct, frozen=True):
+    name: str
+    environment: str
+    tools: dict[str, ShopTool]
+    rules: tuple[str, ...] = ()
+    """An agent with routing rules also records its routing decisions."""
+
+
+TRIAL_RULE, GIFT_RULE, STOCK_RULE = "no-refunds-on-trial", "gift-season-wrapping", "stock-before-search"
+
+ORDER = {"order_id": {"type": "string", "pattern": "^ORD-[0-9]{6}$", "description": "Such as ORD-204817"}}
+AMOUNT = {"amount": {"type": "number", "minimum": 0, "description": "In the order's currency"}}
 _QUERY = {"query": {"type": "string", "description": "What to look for"}}
 
 
@@ -64,29 +74,27 @@ def _stock(random: Random, arguments: dict[str, Any]) -> dict[str, Any]:
     return {"in_stock": random.randint(1, 80), "warehouse": random.choice(("north", "south"))}
 
 
-def _done(random: Random, arguments: dict[str, Any]) -> dict[str, Any]:
+def done(random: Random, arguments: dict[str, Any]) -> dict[str, Any]:
     return {**arguments, "done": True}
 
 
 TOOLS = {
     tool.name: tool
     for tool in (
-        ShopTool("get_order", "Look up an order's items and state.", _ORDER, _order, 60),
-        ShopTool("track_shipment", "Say where an order's parcel is.", _ORDER, _shipment, 240, "api.carrier.example"),
-        ShopTool(
-            "pay_order", "Charge the saved card for an order.", _ORDER | _AMOUNT, _payment, 420, "api.pay.example"
-        ),
-        ShopTool(
-            "refund_order", "Pay back some or all of an order.", _ORDER | _AMOUNT, _payment, 480, "api.pay.example"
-        ),
-        ShopTool("cancel_order", "Cancel an order that has not shipped.", _ORDER, _done, 90),
+        ShopTool("get_order", "Look up an order's items and state.", ORDER, _order, 60),
+        ShopTool("track_shipment", "Say where an order's parcel is.", ORDER, _shipment, 240, "api.carrier.example"),
+        ShopTool("pay_order", "Charge the saved card for an order.", ORDER | AMOUNT, _payment, 420, "api.pay.example"),
+        ShopTool("refund_order", "Pay back some or all of an order.", ORDER | AMOUNT, _payment, 480, "api.pay.example"),
+        ShopTool("cancel_order", "Cancel an order that has not shipped.", ORDER, done, 90),
         ShopTool("search_products", "Search the catalogue.", _QUERY, _products, 180, "catalogue.shop.example"),
         ShopTool("check_stock", "Say how many of a product are in stock.", _QUERY, _stock, 45),
         ShopTool("search_faq", "Answer any question about the shop.", _QUERY, _articles, 130),
         ShopTool("search_help_centre", "Search the help articles.", _QUERY, _articles, 210, "help.shop.example"),
-        ShopTool("add_gift_wrap", "Have an order gift-wrapped.", _ORDER, _done, 50),
+        ShopTool("add_gift_wrap", "Have an order gift-wrapped.", ORDER, done, 50),
     )
 }
+
+SHOP = Agent("shop-assistant", "production", TOOLS, (TRIAL_RULE, GIFT_RULE, STOCK_RULE))
 
 INTENTS = (
     Intent(
@@ -130,7 +138,7 @@ CONTRACTS: dict[str, dict[str, Any]] = {
             "type": "object",
             "description": "Where a parcel is",
             "properties": {
-                "order_id": _ORDER["order_id"],
+                "order_id": ORDER["order_id"],
                 "carrier": {"type": "string", "enum": ["road", "air"]},
                 "days_left": {"type": "integer", "minimum": 0, "description": "Whole days until delivery"},
                 "scans": {

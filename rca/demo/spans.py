@@ -1,17 +1,14 @@
 """Records a simulated request as an instrumented agent would, in OpenTelemetry's GenAI conventions."""
 
-from functools import cache
 from random import Random
 from typing import Any
 
 import msgspec
 
-from rca.demo.scenario import RULES, TRIAL_RULE, Request, SimulatedCall
-from rca.demo.shop import TOOLS
+from rca.demo.scenario import Request, SimulatedCall
+from rca.demo.shop import TRIAL_RULE
 from rca.model.spans import KIND_CLIENT, STATUS_ERROR, Event, Span
 from rca.model.text import to_json
-
-AGENT = "shop-assistant"
 
 
 def spans_of(request: Request, random: Random) -> list[Span]:
@@ -24,12 +21,14 @@ class _Recorder:
         self._trace_id = f"{random.getrandbits(128):032x}"
         self._clock_ns = int(request.time * 1e9)
         self._spans: list[Span] = []
+        self._resource, self._definitions = _resource(request), _definitions(request)
         self._messages = [_message("user", {"type": "text", "content": request.question})]
 
     def record(self) -> list[Span]:
         request = self._request
-        root = self._span(f"invoke_agent {AGENT}", "", 1, self._agent_attributes())
-        self._span("route", root.span_id, self._random.uniform(4, 12), self._routing_attributes())
+        root = self._span(f"invoke_agent {request.agent.name}", "", 1, self._agent_attributes())
+        if request.agent.rules:
+            self._span("route", root.span_id, self._random.uniform(4, 12), self._routing_attributes())
         for attempt in request.attempts:
             self._call(root, attempt)
         served = request.attempts[-1].result is not None
@@ -65,7 +64,7 @@ class _Recorder:
             span.status, span.status_message = STATUS_ERROR, attempt.error
             span.events = (Event("exception", span.end_ns, exception),)
         if attempt.upstream_status:
-            host = TOOLS[attempt.tool].host
+            host = self._request.agent.tools[attempt.tool].host
             http = {
                 "http.request.method": "POST",
                 "server.address": host,
@@ -81,7 +80,7 @@ class _Recorder:
         attributes = {
             "gen_ai.operation.name": "chat",
             "gen_ai.request.model": model,
-            "gen_ai.tool.definitions": _definitions(tuple(self._request.candidates)),
+            "gen_ai.tool.definitions": self._definitions,
             "gen_ai.input.messages": to_json(self._messages),
             "gen_ai.output.messages": to_json([reply | {"finish_reason": finish_reason}]),
             "gen_ai.usage.input_tokens": 260 + 90 * len(self._messages) + self._random.randrange(40),
@@ -94,7 +93,7 @@ class _Recorder:
         request = self._request
         attributes: dict[str, Any] = {
             "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.agent.name": AGENT,
+            "gen_ai.agent.name": request.agent.name,
             "user.id": request.user.id,
             "user.segment": request.user.segment,
             "session.id": request.session,
@@ -108,7 +107,7 @@ class _Recorder:
 
     def _routing_attributes(self) -> dict[str, Any]:
         request = self._request
-        tools = []
+        tools, weights = [], request.trial.weights if request.trial and request.variant == "candidate" else {}
         for rank, name in enumerate(request.blocked + request.candidates, start=1):
             similarity, blocked = round(0.86 - 0.11 * rank + self._random.uniform(0, 0.08), 3), name in request.blocked
             reason = "Trial accounts have nothing to refund"
@@ -117,22 +116,23 @@ class _Recorder:
                     "name": name,
                     "rank": rank,
                     "similarity": similarity,
-                    "weight": 1.0,
-                    "score": similarity,
+                    "weight": weights.get(name, 1.0),
+                    "score": similarity * weights.get(name, 1.0),
                     "status": "blocked" if blocked else "candidate",
                     "blocked_by": TRIAL_RULE if blocked else "",
                     "rules": [{"rule": TRIAL_RULE, "result": "blocked", "reason": reason}] if blocked else [],
                 }
             )
-        rules = [{"name": name, "fired": name in request.rules_fired} for name in RULES]
+        rules = [{"name": name, "fired": name in request.rules_fired} for name in request.agent.rules]
         report = {"query": request.question, "candidates": request.candidates, "tools": tools, "rules": rules}
         return {
             "rca.routing.query": request.question,
             "rca.routing.candidates": request.candidates,
-            "rca.routing.rules_evaluated": list(RULES),
+            "rca.routing.rules_evaluated": list(request.agent.rules),
             "rca.routing.rules_fired": request.rules_fired,
             "rca.routing.blocked": request.blocked,
             "rca.routing.report": to_json(report),
+            **({"rca.experiment": request.trial.id, "rca.variant": request.variant} if request.trial else {}),
         }
 
     def _span(self, name: str, parent: str, duration_ms: float, attributes: dict[str, Any], kind: int = 1) -> Span:
@@ -147,30 +147,28 @@ class _Recorder:
             start_ns,
             self._clock_ns,
             attributes=attributes,
-            resource=_resource(self._request.version, self._request.user.region),
+            resource=self._resource,
             scope="rca.demo",
         )
         self._spans.append(span)
         return span
 
 
-@cache
-def _resource(version: str, region: str) -> dict[str, Any]:
+def _resource(request: Request) -> dict[str, Any]:
     return {
-        "service.name": f"{AGENT} (simulated)",
-        "service.version": version,
-        "cloud.region": region,
-        "deployment.environment.name": "demo",
+        "service.name": request.agent.name,
+        "service.version": request.version,
+        "cloud.region": request.user.region,
+        "deployment.environment.name": request.agent.environment,
         "rca.dim.simulated": "true",
     }
 
 
-@cache
-def _definitions(names: tuple[str, ...]) -> str:
+def _definitions(request: Request) -> str:
     return to_json(
         [
             {"type": "function", "name": tool.name, "description": tool.description, "parameters": tool.input_schema}
-            for tool in (TOOLS[name] for name in names)
+            for tool in (request.agent.tools[name] for name in request.candidates)
         ]
     )
 

@@ -4,13 +4,17 @@ import threading
 import time
 from collections.abc import Iterator
 from contextlib import suppress
+from datetime import UTC, datetime
+from itertools import count
 from random import Random
 from typing import Any
 
 import httpx
+import msgspec
 
-from rca.demo.scenario import REQUESTS_BY_DAY, Scenario
-from rca.demo.shop import CONTRACTS
+from rca.demo.neighbours import Neighbours
+from rca.demo.scenario import EXPERIMENT, REQUESTS_BY_DAY, Request, Scenario, Trial
+from rca.demo.shop import CONTRACTS, SHOP
 from rca.demo.spans import spans_of
 from rca.ingest.otlp.encoding import encode
 from rca.model.errors import Unavailable
@@ -19,6 +23,7 @@ from rca.model.spans import Span
 SEED = 7
 REQUESTS_PER_POST = 400
 TRICKLE_SECONDS = 4.0
+TICKS_BETWEEN_DETECTIONS = 15
 MAX_TRIES = 60
 _BUSY = (429, 502, 503, 504)
 
@@ -28,29 +33,38 @@ class _Stopped(Exception):
 
 
 def run(url: str, stop: threading.Event, seed: int = SEED) -> None:
-    """Sends the history, runs the detectors on it, and then sends a request every few seconds until `stop` is set."""
+    """Sends the history, and then a request every few seconds until `stop` is set.
+
+    It also runs the detectors, since a schedule would have them judge a history that is only half there.
+    """
     start = time.time()
-    # A second demo sent to the same service must not reuse the first one's ids.
-    scenario, ids = Scenario(seed, start), Random(f"{seed} {start}")
+    scenario, neighbours = Scenario(seed, start), Neighbours(seed, start)
     with httpx.Client(base_url=url, timeout=120, trust_env=False) as http, suppress(_Stopped):
-        service = _Service(http, stop)
+        # A second demo sent to the same service must not reuse the first one's ids.
+        service = _Service(http, stop, Random(f"{seed} {start}"))
         for tool, contract in CONTRACTS.items():
-            service.ask("PUT", f"/api/v1/tools/{tool}", json=contract)
-        for spans in history(scenario, ids):
-            service.send(spans)
-        while service.ask("GET", "/api/v1/status").json()["backlog"]:
-            stop.wait(0.3)
-        service.ask("POST", "/api/v1/detectors/run", json={})
-        while not stop.wait(TRICKLE_SECONDS):
-            service.send(_ending_now(spans_of(scenario.live(time.time()), ids)))
+            service.ask("PUT", f"/api/v1/tools/{tool}", params={"service": SHOP.name}, json=contract)
+        # These requests carry the experiment's id, so they wait until the service has started it.
+        waiting: list[Request] = []
+        for requests in history(scenario, neighbours):
+            waiting += filter(scenario.concerns_trial, requests)
+            service.send([request for request in requests if not scenario.concerns_trial(request)])
+        service.detect(start - EXPERIMENT)
+        trial = service.trial()
+        service.send([scenario.enrolled(request, trial) for request in waiting])
+        service.detect()
+        for tick in count(1):
+            stop.wait(TRICKLE_SECONDS)
+            live = [scenario.enrolled(scenario.live(time.time()), service.trial())]
+            service.send_now(live if tick % 4 else [*live, neighbours.live(time.time())])
+            if tick % TICKS_BETWEEN_DETECTIONS == 0:
+                service.detect()
 
 
-def history(scenario: Scenario, ids: Random) -> Iterator[list[Span]]:
-    """Batches of whole traces. The newest day comes first, because it is the one that the overview shows."""
+def history(scenario: Scenario, neighbours: Neighbours) -> Iterator[list[Request]]:
+    """Each day's requests. The newest day comes first, because it is the one that the overview shows."""
     for days_ago in range(len(REQUESTS_BY_DAY)):
-        requests = scenario.day(days_ago)
-        for first in range(0, len(requests), REQUESTS_PER_POST):
-            yield [span for request in requests[first : first + REQUESTS_PER_POST] for span in spans_of(request, ids)]
+        yield scenario.day(days_ago) + neighbours.day(days_ago)
 
 
 def _ending_now(spans: list[Span]) -> list[Span]:
@@ -63,10 +77,34 @@ def _ending_now(spans: list[Span]) -> list[Span]:
 
 
 class _Service:
-    def __init__(self, http: httpx.Client, stop: threading.Event) -> None:
-        self._http, self._stop = http, stop
+    def __init__(self, http: httpx.Client, stop: threading.Event, ids: Random) -> None:
+        self._http, self._stop, self._ids = http, stop, ids
 
-    def send(self, spans: list[Span]) -> None:
+    def send(self, requests: list[Request]) -> None:
+        for first in range(0, len(requests), REQUESTS_PER_POST):
+            batch = requests[first : first + REQUESTS_PER_POST]
+            self._export([span for request in batch for span in spans_of(request, self._ids)])
+
+    def send_now(self, requests: list[Request]) -> None:
+        self._export([span for request in requests for span in _ending_now(spans_of(request, self._ids))])
+
+    def detect(self, as_of: float | None = None) -> None:
+        self._settle()
+        self.ask(
+            "POST", "/api/v1/detectors/run", json={"now": as_of and datetime.fromtimestamp(as_of, UTC).isoformat()}
+        )
+        self._settle()
+
+    def trial(self) -> Trial | None:
+        policy = self.ask("GET", "/api/v1/policy", params={"service": SHOP.name, "environment": SHOP.environment})
+        running = (each for each in policy.json()["experiments"] if each["state"] == "running")
+        return next((msgspec.convert(each, Trial) for each in running if each["subject"] == "search_faq"), None)
+
+    def _settle(self) -> None:
+        while self.ask("GET", "/api/v1/status").json()["backlog"]:
+            self._stop.wait(0.2)
+
+    def _export(self, spans: list[Span]) -> None:
         self.ask("POST", "/v1/traces", content=encode(spans), headers={"content-type": "application/x-protobuf"})
 
     def ask(self, method: str, path: str, **content: Any) -> httpx.Response:

@@ -2,7 +2,9 @@ import threading
 from random import Random
 
 from rca.demo import traffic
+from rca.demo.neighbours import Neighbours
 from rca.demo.scenario import Scenario
+from rca.demo.spans import spans_of
 from rca.detectors.registry import DETECTORS
 from rca.model.taxonomy import LAYERS
 from tests.running import wait_for
@@ -10,14 +12,18 @@ from tests.running import wait_for
 START = 1_773_835_200.0
 
 
+def history(seed):
+    return traffic.history(Scenario(seed, START), Neighbours(seed, START))
+
+
 def test_the_history_is_seeded_labelled_bounded_and_in_the_past():
-    batches = list(traffic.history(Scenario(1, START), Random(1)))
-    spans = [span for batch in batches for span in batch]
-    assert batches[0] == next(traffic.history(Scenario(1, START), Random(1)))
-    assert batches[0] != next(traffic.history(Scenario(2, START), Random(1)))
+    days, ids = list(history(1)), Random(1)
+    spans = [span for requests in days for request in requests for span in spans_of(request, ids)]
+    assert days[0] == next(history(1))
+    assert days[0] != next(history(2))
     assert len(spans) < 60_000
     assert {span.resource["rca.dim.simulated"] for span in spans} == {"true"}
-    assert (START - 86_400) * 1e9 < batches[0][0].start_ns < max(span.end_ns for span in spans) < START * 1e9
+    assert (START - 86_400) * 1e9 < spans[0].start_ns < max(span.end_ns for span in spans) < START * 1e9
 
 
 def test_a_stopped_demo_sends_nothing(service):
@@ -46,6 +52,13 @@ def test_the_demo_fills_every_layer_and_fires_every_detector(service):
         ("preference_skew", "search_faq"),
         ("schema_drift", "track_shipment"),
     ]
+    (experiment,) = service.http.get("/api/v1/experiments").json()["items"]
+    reading = experiment["reading"]
+    assert (experiment["state"], experiment["service"]) == ("running", "shop-assistant")
+    assert 10 < reading["candidate"]["users"] < 0.2 * reading["control"]["users"]
+    for where, fails in (("service.name=warehouse-assistant", False), ("service.name=shop-assistant", True)):
+        stock = service.http.get("/api/v1/heatmap", params={"tool": "check_stock", "where": where}).json()
+        assert stock["calls"] > 20 and bool(stock["cells"]) == fails
     incident = next(finding["evidence"] for finding in findings if finding["detector"] == "failure_spike")
     assert incident["cohorts"][0]["where"]["cloud.region"] == "eu-west"
     assert "2.4.1" in incident["verdict"]
