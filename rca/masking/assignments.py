@@ -23,7 +23,7 @@ _SHORT_WORD_IN_PLACE = (
 _COMMON_WORD_AND_VALUE = (
     r"(?:(?:token|key|auth|creds?|pw|\bpat|_pat|jwt|salt|hmac)[s12]?(?:[-_]\w+)?|session|sess(?:ion)?id|\bsid|-signature)"
     r"(?:[\\\"'`*\] ]*(?:[:=>|]|[(,] ?\\*[\"']| is| was| for| to| provided)"
-    r"(?:[\\\"'`*\[:=>|& -]|\\[nt]|\s|(?:str|string|value)\b)*|[\\\"' ]+)"
+    r"(?:[\\\"'`*\[:=>|& -]|\\[nt]|\s|(?:str|string|value)\b|\]byte\()*|[\\\"' ]+)"
     r"(?:[\w.~+/=@!#$%^*-]{20}|[\w.~+/=@!#$%^*-]{4}[a-z_.-]*[\d+/@!#$%^*]|(?-i:[\w.~+/-]*[A-Z\d][\w.~+/-]{4}))"
 )
 _COMMON_WORD_AND_LATER_KEY = r"\b(?:token|key)\d?(?:[^\w\"]+\w+){0,5}[^\w\"]+[a-z\d+/]{24}"

@@ -41,14 +41,14 @@ _KEYWORD = re.compile(
 _OTHER_MEANING = re.compile(
     r"(?:page|next|prev|previous|continuation|continue|cursor|pagination|paging|sync|delta|skip|resume|scroll|start"
     r"|starting|idempotency|request|cancel|cancellation|max|input|output|prompt|completion|total|stop|[be]os|pad|unk"
-    r"|special|base|quote|from|to|design)_?tokens?$"
+    r"|special|base|quote|from|to|design|public_key)_?tokens?$"
     r"|(?:public|pub|publishable|site|host|cache|idempotency|dedup|dedupe|partition|sort|range|hash|row|shard|foreign"
     r"|unique|object|s_3|file|blob|bucket|storage_object|issue|project|parent|space|group|lookup|message|item"
     r"|record|entity|translation|i_18_n|label|tag|field|flag|feature|lock|redis_cache|start|evaluated|next|kms|map"
     r"|correlation|trace|task|job|event|resource|asset|image|query|index|parameter|attribute|metric|websocket|password)_keys?$"
     r"|(?:boarding|first|second|single|multi|day|season|render|low|high|tests?|checks?)_pass$"
     r"|(?:^|_)(?:has|is|use|requires|needs|enable|allow|show"
-    r"|forgot|min|max|num|hashed|existing|fortune)_(?:api_)?[a-z]+$"
+    r"|no|without|ask|forgot|min|max|num|hashed|existing|fortune)_(?:api_)?[a-z]+$"
 )
 _DESCRIBING = re.compile(
     r"_(?:id|url|uri|endpoint|host|port|domain|file|filename|path|dir|location|name|arn|ref|reference|env|var|type|kind"

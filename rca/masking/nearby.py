@@ -20,8 +20,8 @@ _OFFERED = re.compile(
     r"|[-=]>|send\w*\(?|<td>| [/( ]|\t)[ :\\\"'`*]*$"
 )
 _SOMETHING_ELSE = re.compile(
-    r"(?i)(?:(?<![a-z])(?:id|user(?:name)?|account|commit|sha\d*|md5|hash|digest|fingerprint|etag|request|trace|version"
-    r"|order|ticket|case|ref|reference|number|named?|called|host|error|code|pod|sent to|serial|policy|session)"
+    r"(?i)(?:(?<![a-z])(?:id|user(?:name)?|account|commit|sha\d*|md5|h1|hash|digest|fingerprint|etag|request|trace"
+    r"|version|order|ticket|case|ref|reference|number|named?|called|host|error|code|pod|sent to|serial|policy|session)"
     r"|[#@]|(?-i:Id|Name)|\b(?:my|your) (?!pass|pw|new|old|key|api|token|secret)\w+(?= is))(?: is| was)?[ :=\\\"'`*#]*$"
     r"|\b(?:for|of|by|from|in|on|at) [\\\"'`]*$"
 )

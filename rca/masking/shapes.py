@@ -26,7 +26,7 @@ _PREFIXED = (
 SHAPE = rf"(?:{_PREFIXED})[\w-]*"
 
 _START = re.compile(r"(?<![A-Za-z\d+])|(?<=\\[nrt])|(?<=%3D|%20|%22)")
-_NO_KEY = re.compile(r"[\w-]{0,14}?[xX*]{8}|(?:(?:[a-z]{1,14}|[A-Z]{1,14}|v?\d{1,4})(?:[-_]|$))+$")
+_NO_KEY = re.compile(r"[\w-]{0,14}?[xX*]{8}|(?:(?:[a-z]{1,14}|[A-Z]{1,14}|v?\d{1,4})(?:[-_]{1,2}|$))+$")
 
 
 def is_key(text: str, start: int, end: int) -> bool:

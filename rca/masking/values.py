@@ -42,7 +42,7 @@ _DECLARATION = re.compile(
     r"|(?:[~^=v]|[<>~=]=?) ?\d+(?:\.[\dx*]+)+(?:[-+ ,].*)?|\d+\.\d+\.\d+(?:-[a-z]+[.\d]*)?|@[A-Z][\w.]+\(.*\)|#\{\w+\}#"
     r"|ENC[\[(].*|\(\([\w./-]+\)\)|ref\+\w+:.*|\[[a-z]+=\w+\]?|(?i:bcrypt|scrypt|argon2\w{0,2}|pbkdf2"
     rf"|(?:scram-|pbkdf2-)?{_TERM}|never|always|inherit|hashed|encrypted)|{HARMLESS_COOKIES}++|0x[\da-fA-F]{{40}}|%env\(.*"
-    r"|\w+:\d+(?:\|\w+(?::\d+)?)+|\*[a-z]+\*"
+    r"|\w+:\d+(?:\|\w+(?::\d+)?)+|\*[a-z]+\*|(?:\\*\|[A-Za-z_]+=?)+"
 )
 _LABEL = re.compile(
     rf"(?=[^\W\d_a-z]|.* )[^\d_]*?(?<![a-z])(?i:passwor[dt]|{FOREIGN_PASSWORD})(?: \D*|[:?.]?)"

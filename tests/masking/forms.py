@@ -147,6 +147,7 @@ KEY_FORMS = _lines(r"""
 aws_secret_access_key = §
 aws configure set aws_secret_access_key §
 SECRET_KEY_BASE=§
+hmacKey := []byte("§")
 API_KEY_PROD=§
 AZURE_OPENAI_KEY=§
 RCA_ADMIN_TOKENS=first,§
@@ -358,5 +359,10 @@ user,password_changed,role¶ann,2026-01-01,admin
 boto3.client("route53", "us-east-1")
 mysql -u app -p shop2024
 mkdir -p Build2026
+github.com/golang-jwt/jwt/v5 v5.2.1 h1:Qm9yaW5nQ2hlY2tzdW1PZkFNb2R1bGUxMjM0NTY3ODk=
+System.Core, Version=3.5.0.0, PublicKeyToken=b77a5c561934e089
+pg_dump --no-password orders
+rg "secret=|token=" deploy/
+<label class="sk-toggleable__control--hidden">
 sshpass -p "$SSH_PASS" scp a.tgz deploy@web1:/tmp/
 """)
