@@ -7,7 +7,7 @@ workflows:
       - do: ticket
 
   announce:
-    description: Tell every configured tracker, chat, mailbox and webhook.
+    description: Tell every tracker, chat, mailbox and webhook whose `where` allows it.
     steps:
       - do: send
 

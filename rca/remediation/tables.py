@@ -90,6 +90,8 @@ workflow_runs = sa.Table(
     sa.Column("episode", sa.Integer, nullable=False),
     sa.Column("event", sa.Text, nullable=False),
     sa.Column("subjects", sa.JSON, nullable=False),
+    # Those whose policy the run may change. Null in a run that began before workflows had `where`.
+    sa.Column("deployments", sa.JSON),
     sa.Column("state", sa.Text, nullable=False, index=True, default="due"),
     sa.Column("dry_run", sa.Boolean, nullable=False, default=False),
     # True for a delivery that was put off until a silence ends.

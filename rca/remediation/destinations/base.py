@@ -7,6 +7,7 @@ from typing import Annotated, ClassVar
 from msgspec import Meta, Struct
 
 from rca.model.errors import RcaError
+from rca.remediation.audience import WrittenWhere
 from rca.remediation.records import Event
 
 HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
@@ -23,6 +24,10 @@ class Notice(Struct, kw_only=True):
     episode: int
     detector: str
     subject: str
+    service: str | None
+    """This and `environment` are empty if the traces do not say, and None if the finding spans several."""
+    environment: str | None
+    severity: str
     state: str
     title: str
     summary: str
@@ -70,6 +75,7 @@ class TryLater(RcaError):
 class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=True):
     automatic: bool = True
     """Whether a `send` step that names no destination includes this one."""
+    where: WrittenWhere = []
     timeout_seconds: Annotated[float, Meta(gt=0, le=120)] = 15
 
     SETTLE_SECONDS: ClassVar[float] = 0

@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 import msgspec
 
 from rca.model.errors import BadInput
+from rca.remediation.audience import Audience
 from rca.remediation.destinations.alertmanager import Alertmanager
 from rca.remediation.destinations.base import Destination
 from rca.remediation.destinations.feishu import Feishu
@@ -35,18 +36,23 @@ def read_destinations(section: Mapping[str, Mapping[str, Any]]) -> dict[str, Des
         if kind is None:
             raise BadInput(f"destinations.{name} needs a `type`, one of {', '.join(KINDS)}.")
         try:
-            expanded = {key: _expanded(value) for key, value in keys.items()}
+            expanded = {key: _expanded(value, nested=key == "where") for key, value in keys.items()}
             destinations[name] = msgspec.convert(expanded, kind, strict=False)
+            Audience.of(destinations[name].where)
             # These addresses are shown as links on tickets.
             has_password = kind in (Jira, Kubeflow) and urlsplit(expanded["url"]).username
         except KeyError as missing:
             raise BadInput(f"destinations.{name} uses the environment variable {missing}. Set it.") from None
-        except (msgspec.ValidationError, ValueError) as error:
+        except (msgspec.ValidationError, ValueError, BadInput) as error:
             raise BadInput(f"destinations.{name}: {error}. See docs/reference/workflows.md.") from None
         if has_password:
             raise BadInput(f"destinations.{name} has credentials in its url. Give them as `token`.")
     return destinations
 
 
-def _expanded(value: Any) -> Any:
+def _expanded(value: Any, nested: bool) -> Any:
+    if nested and isinstance(value, list):
+        return [_expanded(item, nested) for item in value]
+    if nested and isinstance(value, dict):
+        return {key: _expanded(item, nested) for key, item in value.items()}
     return _VARIABLE.sub(lambda match: os.environ[match[1]], value) if isinstance(value, str) else value

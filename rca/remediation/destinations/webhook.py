@@ -13,6 +13,7 @@ from rca.remediation.destinations.text import printable, shorten
 # With three bytes a character, these keep the payload under the 20 kB that the standard advises.
 BODY_LIMIT = 4_000
 LINE_LIMIT = 600
+NAME_LIMIT = 256
 
 
 class Webhook(Destination, tag="webhook", kw_only=True):
@@ -28,6 +29,9 @@ class Webhook(Destination, tag="webhook", kw_only=True):
             "episode": notice.episode,
             "detector": notice.detector,
             "state": notice.state,
+            "severity": notice.severity,
+            "service": notice.service and shorten(printable(notice.service), NAME_LIMIT),
+            "environment": notice.environment and shorten(printable(notice.environment), NAME_LIMIT),
             "link": notice.link,
             "subject": shorten(printable(notice.subject), LINE_LIMIT),
             "title": shorten(printable(notice.title), LINE_LIMIT),

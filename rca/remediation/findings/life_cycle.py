@@ -209,7 +209,8 @@ class Findings:
         return finding
 
     def _refresh(self, transaction: Transaction, finding: Row, report: Report, now: datetime) -> Row:
-        report = replace(report, deployments=(*deployments_of(finding), *report.deployments))
+        answered = deployments_of(finding)
+        report = replace(report, deployments=(*answered, *report.deployments))
         values = _reported(report, now) | {"first_seen": min(finding.first_seen, report.first_seen)}
         extent = extent_of(report.evidence, report.deployments)
         is_news = extent != finding.extent and now >= finding.revised_at + UPDATE_INTERVAL
@@ -222,7 +223,11 @@ class Findings:
             # A change that no earlier ticket decided is new trouble, whatever was acknowledged or sent before.
             finding = self._begin_episode(transaction, finding, now)
             self._runs.begin(transaction, finding, "reopened")
-        elif is_news:
+            return finding
+        if not set(answered).issuperset(deployments_of(finding)):
+            # For the team that it has just reached this is a beginning, which does not wait for the next update.
+            self._runs.begin(transaction, finding, "opened", answered=answered)
+        if is_news:
             transaction.audit(finding.id, "updated")
             self._runs.begin(transaction, finding, "updated")
         return finding

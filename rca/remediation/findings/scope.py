@@ -32,8 +32,8 @@ def scope_columns(deployments: Iterable[Deployment], evidence: Evidence) -> dict
     covered = sorted(set(deployments))
     return {
         "deployments": [{"service": at.service, "environment": at.environment} for at in covered],
-        "service": _shared({at.service for at in covered}),
-        "environment": _shared({at.environment for at in covered}),
+        "service": shared({at.service for at in covered}),
+        "environment": shared({at.environment for at in covered}),
         "severity": evidence.severity() if in_production(covered) else "info",
     }
 
@@ -44,7 +44,7 @@ def extent_of(evidence: Evidence, deployments: Iterable[Deployment]) -> str:
     return digest(*evidence.extent(), *(covered if len(covered) > 1 else ()))
 
 
-def _shared(names: set[str]) -> str | None:
+def shared(names: set[str]) -> str | None:
     return storable(min(names)) if len(names) == 1 else None
 
 

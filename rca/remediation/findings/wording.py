@@ -1,6 +1,7 @@
 """A finding as plain text, masked, for tickets and notices."""
 
 import json
+from collections.abc import Sequence
 from typing import Any
 
 from rca.detectors.registry import read_evidence
@@ -11,10 +12,13 @@ from rca.remediation.tables import Row, storable
 JSON_LIMIT = 20_000
 
 
-def describe(finding: Row, suggestion: dict[str, Any] | None = None, note: str = "") -> str:
-    """A ticket that covers only some of the finding gives its own `suggestion`, and a `note` that says so."""
+def describe(finding: Row, suggestion: dict[str, Any] | None = None, note: str = "", lead: Sequence[str] = ()) -> str:
+    """A ticket that covers only some of the finding gives its own `suggestion`, and a `note` that says so.
+
+    The lines in `lead` follow the summary, where no destination's limit cuts them off.
+    """
     evidence = read_evidence(finding.detector, finding.evidence)
-    lines = [finding.summary, ""]
+    lines = [finding.summary, "", *lead]
     if finding.state == "resolved":
         lines.append(f"Resolved at {finding.resolved_at:%Y-%m-%d %H:%M:%S} UTC: {finding.resolution}")
     lines += [f"Subject: {finding.subject}", f"First seen: {finding.first_seen:%Y-%m-%d %H:%M:%S} UTC"]

@@ -10,6 +10,7 @@ from msgspec import Meta, Struct
 
 from rca.detectors.registry import DETECTORS, known_name
 from rca.model.errors import BadInput
+from rca.remediation.audience import Audience, WrittenWhere
 from rca.remediation.destinations.base import Destination
 from rca.shipped import RULES
 from rca.watching import WatchedFile
@@ -66,11 +67,13 @@ class Workflow(Struct, forbid_unknown_fields=True, kw_only=True):
     description: str = ""
     detectors: list[str] = []
     subjects: list[str] = []
+    where: WrittenWhere = []
     enabled: bool = True
     dry_run: bool = False
     steps: Annotated[list[Step], Meta(min_length=1, max_length=50)]
 
     def __post_init__(self) -> None:
+        Audience.of(self.where)
         if not self.subjects and any(isinstance(step, FallBack) for step in self.steps):
             raise ValueError("a fallback step needs `subjects`, the tools that it stands in for")
         about = {DETECTORS[known_name(name)].about for name in self.detectors}

@@ -45,7 +45,7 @@ class Delivery:
                 return Outcome("skipped", "held until the silence ends")
             if transaction.rows(disabled_destinations, **disabled):
                 return Outcome("failed", _DISABLED)
-            labels = sent.labels if awaits_end(sent) else labels_of(finding)
+            labels = sent.labels if awaits_end(sent) else labels_of(finding, self._destination)
             self._sent = transaction.change(deliveries, self._key, claimed_by=run.id, labels=labels)
         try:
             return self._deliver()
@@ -149,7 +149,7 @@ class Delivery:
             raise
 
     def _notice(self, event: Event) -> Notice:
-        return notice_of(self._finding, self._sent, event, self._public_url, self._database.clock())
+        return notice_of(self._finding, self._destination, self._sent, event, self._public_url, self._database.clock())
 
     def _save(self, if_unchanged: bool = False, **values: Any) -> None:
         """`if_unchanged` stops a process that stalled and lost the lead from creating what its successor has made."""
@@ -167,7 +167,7 @@ def repeat_unresolved(database: Database, name: str, destination: Destination, p
     sent = {row.finding_id: row for row in database.rows(sent_there) if awaits_end(row)}
     now = database.clock()
     notices = [
-        notice_of(finding, sent[finding.id], "updated", public_url, now)
+        notice_of(finding, destination, sent[finding.id], "updated", public_url, now)
         for finding in database.rows(unresolved.where(findings.c.id.in_(sent)))
     ]
     if notices:

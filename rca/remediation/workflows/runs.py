@@ -7,13 +7,14 @@ from typing import Any, Literal
 import msgspec
 import sqlalchemy as sa
 
-from rca.detectors.registry import read_evidence
+from rca.model.deployment import Deployment
 from rca.model.errors import BadInput, Conflict
 from rca.remediation.database import Database, Transaction
 from rca.remediation.destinations.base import Destination
 from rca.remediation.records import Event, RunState, StepProgress, WorkflowRun
 from rca.remediation.tables import Row, as_record, deliveries, disabled_destinations, findings, matching, workflow_runs
-from rca.remediation.workflows.definitions import Send, Step, Workflow, WorkflowBook
+from rca.remediation.workflows.definitions import Send, Step, WorkflowBook
+from rca.remediation.workflows.planning import RunPlan, plans_for
 
 BEGINNINGS = ("opened", "reopened")
 
@@ -58,57 +59,64 @@ class Runs:
         )
         return self._database.rows(query.order_by(run.c.id))
 
-    def begin(self, transaction: Transaction, finding: Row, event: Event, dry_run: bool = False) -> list[Row]:
+    def begin(
+        self,
+        transaction: Transaction,
+        finding: Row,
+        event: Event,
+        dry_run: bool = False,
+        answered: Sequence[Deployment] = (),
+    ) -> list[Row]:
         """Starts a run of each workflow that answers the finding.
 
-        An opening or reopening gets every step. Later news gets only the `send` steps, without approval.
+        An opening or reopening gets every step. Later news gets only the `send` steps, without approval. When a finding
+        spreads beyond the `answered` deployments, it opens for whoever those did not concern.
         """
         if event == "resolved":
             _cancel_unapproved(transaction, finding.id)
-        subjects = read_evidence(finding.detector, finding.evidence).subjects(finding.subject)
-        answering = {
-            name: workflow
-            for name, workflow in self._workflows.current().items()
-            if workflow.answered(finding.detector, subjects)
-        }
+        workflows = self._workflows.current()
+        plans = plans_for(finding, workflows, self._destinations)
         if event not in BEGINNINGS:
-            answering = self._for_later_news(transaction, finding, event, answering)
+            plans = self._for_later_news(transaction, finding, event, plans)
         gates = {
             step.to: name
-            for name, workflow in answering.items()
-            for step in workflow.steps
-            if isinstance(step, Send) and step.approval and not workflow.dry_run
+            for name, plan in plans.items()
+            for step in plan.steps
+            if isinstance(step, Send) and step.approval and not plan.dry_run
         }
+        if answered:
+            plans = plans_for(finding, workflows, self._destinations, answered)
         begun = []
-        for name, workflow in answering.items():
-            is_dry = dry_run or workflow.dry_run
-            steps = [_first_progress(step, gates, is_dry) for step in workflow.steps]
-            values = _new_run(workflow.steps, steps, transaction.now) | {"workflow": name, "event": event}
-            values |= {"subjects": workflow.answered(finding.detector, subjects), "dry_run": is_dry}
+        for name, plan in plans.items():
+            is_dry = dry_run or plan.dry_run
+            steps = [_first_progress(step, gates, is_dry) for step in plan.steps]
+            values = _new_run(plan.steps, steps, transaction.now) | {"workflow": name, "event": event}
+            values |= {"subjects": plan.subjects, "deployments": msgspec.to_builtins(plan.deployments)}
             if is_dry:
                 for step in steps:
                     transaction.audit(finding.id, "dry run", step.detail, name)
-            begun.append(transaction.add(workflow_runs, finding_id=finding.id, episode=finding.episode, **values))
+            values |= {"finding_id": finding.id, "episode": finding.episode, "dry_run": is_dry}
+            begun.append(transaction.add(workflow_runs, **values))
         return begun
 
     def _for_later_news(
-        self, transaction: Transaction, finding: Row, event: Event, answering: dict[str, Workflow]
-    ) -> dict[str, Workflow]:
-        """The workflows, cut down to their `send` steps."""
+        self, transaction: Transaction, finding: Row, event: Event, plans: dict[str, RunPlan]
+    ) -> dict[str, RunPlan]:
+        """The plans, cut down to their `send` steps."""
         cut, covered = {}, set()
-        for name, workflow in answering.items():
-            sends = [step for step in workflow.steps if isinstance(step, Send)]
+        for name, plan in plans.items():
+            sends = [step for step in plan.steps if isinstance(step, Send)]
             if event == "acknowledged":
                 sends = [step for step in sends if self._destinations[step.to].PAGES]
             if sends:
-                cut[name] = msgspec.structs.replace(workflow, steps=[_approved(step) for step in sends])
-                covered |= set() if workflow.dry_run else {step.to for step in sends}
+                cut[name] = msgspec.structs.replace(plan, steps=[_approved(step) for step in sends])
+                covered |= set() if plan.dry_run else {step.to for step in sends}
         if event == "resolved":
             # Whoever heard of the beginning hears of the end, even if the workflow or the finding's tools have changed.
             for sent in transaction.rows(deliveries, finding_id=finding.id):
                 destination = self._destinations.get(sent.destination)
                 if destination and not destination.STARTS_JOBS and awaits_end(sent) and sent.destination not in covered:
-                    cut[f"end/{sent.destination}"] = Workflow(steps=[Send(to=sent.destination)])
+                    cut[f"end/{sent.destination}"] = RunPlan([Send(to=sent.destination)])
         return cut
 
     def dry_run(self, finding_id: str) -> list[WorkflowRun]:

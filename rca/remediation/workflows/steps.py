@@ -2,7 +2,8 @@
 
 from datetime import timedelta
 
-from rca.detectors.incidents.evidence import IncidentEvidence
+import msgspec
+
 from rca.detectors.registry import read_evidence
 from rca.model.deployment import Deployment
 from rca.remediation.database import Transaction
@@ -12,6 +13,7 @@ from rca.remediation.policy.changes import current_policy, key_in, made_in, make
 from rca.remediation.records import ToolPolicy
 from rca.remediation.tables import Row, digest, experiments, findings, policy_changes
 from rca.remediation.workflows.definitions import FallBack, Freeze, OpenTicket, StartExperiment
+from rca.remediation.workflows.planning import places_of
 from rca.remediation.workflows.runs import Outcome, is_outdated
 from rca.storage.selection import Selection
 
@@ -25,22 +27,23 @@ def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperimen
     if isinstance(step, Freeze):
         return Outcome("done", _freeze(transaction, run, finding))
     if isinstance(step, StartExperiment):
-        done = [_start_experiment(transaction, step, run, finding, at) for at in _places(finding, run.subjects[0])]
+        places = _places(run, finding, run.subjects[0])
+        done = [_start_experiment(transaction, step, run, finding, place) for place in places]
         return Outcome("done", "; ".join(done))
     return Outcome("done", _fall_back(transaction, step, run, finding))
 
 
-def _places(finding: Row, tool: str) -> list[Deployment]:
-    """The deployments in which the finding is about this tool."""
-    deployments, evidence = deployments_of(finding), read_evidence(finding.detector, finding.evidence)
-    parts = evidence.parts if isinstance(evidence, IncidentEvidence) else []
-    places = sorted({part.deployment for part in parts if part.tool == tool} or deployments)
-    return [place for place in places if place.is_production] or places
+def _places(run: Row, finding: Row, tool: str) -> list[Deployment]:
+    """The deployments in which the finding is about this tool, and whose policy the run may change."""
+    places = places_of(finding).get(tool, deployments_of(finding))
+    if run.deployments is None:
+        return [place for place in places if place.is_production]
+    return [place for place in places if place in msgspec.convert(run.deployments, list[Deployment])]
 
 
 def _freeze(transaction: Transaction, run: Row, finding: Row) -> str:
     for tool in run.subjects:
-        for place in _places(finding, tool):
+        for place in _places(run, finding, tool):
             key = key_in(transaction, digest("freeze", finding.id, finding.episode, tool), place)
             summary = f"Freeze the weight of {tool}"
             make_change(transaction, key, "freeze", finding.id, tool, summary, content={}, **made_in(place))
@@ -90,7 +93,7 @@ def _fall_back(transaction: Transaction, step: FallBack, run: Row, finding: Row)
         for number, where in enumerate(read_evidence(finding.detector, finding.evidence).affected_cohorts() or [{}]):
             cohort = ", ".join(f"{name}={value}" for name, value in where.items()) or "everyone"
             summary, content = f"Use {step.use} in place of {tool} for {cohort}", {"use": step.use, "where": where}
-            for place in _places(finding, tool):
+            for place in _places(run, finding, tool):
                 key = key_in(transaction, digest("fallback", finding.id, finding.episode, tool, number), place)
                 columns = {"content": content, "until": now + duration, **made_in(place)}
                 make_change(transaction, key, "fallback", finding.id, tool, summary, **columns)
