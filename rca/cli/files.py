@@ -10,9 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 import msgspec
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, print_json, print_result
+from rca.cli.remote import AsJson, Url, connect, plain, print_json, print_result
 from rca.cli.serving import Rules
-from rca.model.errors import RcaError, Unavailable
+from rca.model.errors import BadInput, RcaError, Unavailable
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -20,9 +20,8 @@ if TYPE_CHECKING:
     from rca.ingest.otlp.payload import Acceptance
     from rca.runtime.service import Service
 
-Files = Annotated[
-    list[Path], typer.Argument(metavar="FILE...", help="OTLP as protobuf, JSON or JSON Lines, or chat logs; .gz too.")
-]
+_FILES_HELP = "Files or folders: OTLP, chat logs, Claude Code or Codex transcripts, Langfuse exports, console output."
+Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP)]
 
 _WAITING_BYTES = 256 << 20
 _PATIENCE_SECONDS = 120
@@ -51,7 +50,7 @@ def analyze(
         if problems := service.judge.problems + service.contracts.problems:
             raise RcaError("\n".join(problems))
         with _progress() as progress:
-            for receipt in _receipts(files, progress):
+            for receipt in _receipts(files, progress, []):
                 _wait(service, lambda: service.intake.inbox.size() < _WAITING_BYTES)
                 service.accept(receipt.payload).result()
             progress.add_task("Attributing", total=None)
@@ -79,8 +78,9 @@ def import_(files: Files, url: Url = None, as_json: AsJson = False) -> None:
     from rca.ingest.otlp.payload import Encoding
 
     client, spans = connect(url), 0
+    read: list[Path] = []
     with _progress() as progress:
-        for receipt in _receipts(files, progress):
+        for receipt in _receipts(files, progress, read):
             content_type = "application/json" if receipt.payload.encoding is Encoding.JSON else "application/x-protobuf"
             give_up = time.monotonic() + (_PATIENCE_SECONDS if spans else 0)
             while True:
@@ -93,8 +93,8 @@ def import_(files: Files, url: Url = None, as_json: AsJson = False) -> None:
                         raise
                     time.sleep(1)
             spans += receipt.accepted
-    summary = f"Imported {spans:,} spans from {len(files)} file{'s' * (len(files) > 1)}."
-    print_result({"files": len(files), "spans": spans}, as_json, summary)
+    summary = f"Imported {spans:,} spans from {len(read):,} file{'s' * (len(read) > 1)}."
+    print_result({"files": len(read), "spans": spans}, as_json, summary)
 
 
 def _progress() -> "Progress":
@@ -106,18 +106,51 @@ def _progress() -> "Progress":
     return Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
 
 
-def _receipts(files: list[Path], progress: "Progress") -> Iterator["Acceptance"]:
+def _receipts(paths: list[Path], progress: "Progress", read: list[Path]) -> Iterator["Acceptance"]:
+    """The requests in these files and folders. Each file that could be read is added to `read`."""
+    from rca.ingest.files.folders import files_in, may_hold_traces
+    from rca.ingest.files.reading import UnknownFormat
+
+    for path in paths:
+        if not path.is_dir():
+            yield from _file_receipts(path, progress)
+            read.append(path)
+            continue
+        read_before, unrelated = len(read), []
+        for file in progress.track(files_in(path, _warn), description="Files"):
+            try:
+                if not may_hold_traces(file):
+                    raise UnknownFormat(file.name)
+                yield from _file_receipts(file, progress)
+                read.append(file)
+            except UnknownFormat:
+                unrelated.append(str(file.relative_to(path)))
+            except BadInput as error:
+                _warn(f"{error} The file was not read to its end.")
+        if unrelated:
+            names = ", ".join(unrelated[:3]) + ", ..." * (len(unrelated) > 3)
+            typer.echo(plain(f"{path}: Passed over {len(unrelated):,} of its files as not traces: {names}"), err=True)
+        if len(read) == read_before:
+            raise BadInput(f"{path}: No file in this folder could be read as traces. Name one of them to see why.")
+
+
+def _file_receipts(path: Path, progress: "Progress") -> Iterator["Acceptance"]:
     from rca.ingest.files.reading import read_requests
 
-    task = progress.add_task("Reading", total=len(files))
-    for number, path in enumerate(files):
-        rejected = 0
-        for receipt, share in read_requests(path):
+    task, rejected = progress.add_task(plain(f"Reading {path.name}"), total=1), 0
+    try:
+        for receipt, share in read_requests(path, _warn):
             rejected += receipt.rejected
             yield receipt
-            progress.update(task, completed=number + share, description=f"Reading {path.name}")
-        if rejected:
-            typer.echo(f"Warning: {path}: {rejected} spans have no valid trace or span id and were left out.", err=True)
+            progress.update(task, completed=share)
+    finally:
+        progress.remove_task(task)
+    if rejected:
+        _warn(f"{path}: {rejected} spans have no valid trace or span id and were left out.")
+
+
+def _warn(problem: str) -> None:
+    typer.echo(plain(f"Warning: {problem}"), err=True)
 
 
 def _wait(service: "Service", condition: Callable[[], bool]) -> None:

@@ -1,6 +1,11 @@
 """Times are aware datetimes in records and nanoseconds since 1970 in storage."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
+from email.utils import parsedate_to_datetime
+
+from rca.model.errors import BadInput
 
 SECOND_NS = 10**9
 MINUTE_NS = 60 * SECOND_NS
@@ -30,3 +35,29 @@ def clamped(time: datetime) -> datetime:
 
 def rfc3339(time: datetime) -> str:
     return time.astimezone(UTC).isoformat().replace("+00:00", "Z")
+
+
+def recorded_ns(value: object, name: str) -> int | None:
+    """A time as files write it, in UTC unless it names a zone. None if it is left empty, and BadInput if unreadable."""
+    if value in (None, "", 0):
+        return None
+    with suppress(ValueError, OverflowError):
+        text = str(value).strip()
+        if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
+            # Only one of seconds, milliseconds, microseconds and nanoseconds gives a time in this century.
+            whole, _, fraction = text.partition(".")
+            places = 9 - (len(whole) - 8) // 3 * 3
+            time_ns = int(whole + fraction.ljust(places, "0")[:places])
+        else:
+            time = _written_time(text)
+            time_ns = nanoseconds(time.replace(tzinfo=time.tzinfo or UTC))
+        if 0 <= time_ns < END_OF_TIME_NS:
+            return time_ns or None
+    raise BadInput(f"`{name}` is {str(value)[:60]!r}, which is not a clear time. Write it like 2026-05-01T12:00:00Z.")
+
+
+def _written_time(text: str) -> datetime:
+    if re.fullmatch(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]+ (GMT|UTC|[+-]\d{4})", text):
+        return parsedate_to_datetime(text)
+    text = re.sub(r" ?(UTC|GMT)| (?=[+Z-])", "", text.upper())
+    return datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))

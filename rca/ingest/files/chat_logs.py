@@ -1,156 +1,152 @@
-"""Turns an OpenAI-style chat log, which has no ids and often no times, into the spans of one trace."""
+"""Reads logs of messages as a model's API takes them, which have no trace ids and often no times."""
 
 import hashlib
+import re
 import time
-from collections import Counter, defaultdict, deque
-from datetime import UTC, datetime
+from collections import Counter
 from typing import Any, ClassVar
 
-import msgspec
-
+from rca.assembly.content.values import as_object
+from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
 from rca.model.spans import Span
 from rca.model.text import text_of
+from rca.model.time import recorded_ns
 
-_STEP_NS = 1000
-_RESOURCE = {"service.name": "chat-log"}
 _ALIASES = {"user.id": ("user_id", "user"), "session.id": ("session_id", "conversation_id", "thread_id")}
+_TIMES = ("timestamp", "created_at", "created", "createdAt")
+_CONTENTS = frozenset({"content", "parts", "tool_calls", "function_call"})
+_CHANGES_WITH_LENGTH = re.compile("updated|modified|last|usage|tokens|count|reward|success", re.IGNORECASE)
 
 
-def _is_message(value: object) -> bool:
-    return isinstance(value, dict) and isinstance(value.get("role"), str)
+def is_message(value: object) -> bool:
+    """A message with a role, or one of the Responses API's items that have none."""
+    if not isinstance(value, dict):
+        return False
+    kind = value.get("type")
+    is_item = isinstance(kind, str) and (kind == "reasoning" or kind.endswith(("_call", "_call_output")))
+    return is_item or isinstance(value.get("role"), str)
 
 
-def _find_messages(record: object) -> list[dict[str, Any]]:
-    """A conversation is a list of messages, or an object with such a list under any name."""
-    lists = record.values() if isinstance(record, dict) else [record]
-    found = [items for items in lists if isinstance(items, list) and any(map(_is_message, items))]
-    return [message for message in max(found, key=len) if _is_message(message)] if found else []
+def _has_content(value: Any) -> bool:
+    """Tells a message from a record of a person, which may have a role too."""
+    return is_message(value) and ("role" not in value or not _CONTENTS.isdisjoint(value))
+
+
+def _is_conversation(value: object) -> bool:
+    return isinstance(value, list) and any(map(_has_content, value))
+
+
+def _fields(record: Any) -> dict[str, Any]:
+    """A logged exchange keeps the messages, the tools and the model in its request."""
+    if not isinstance(record, dict):
+        return {"messages": record}
+    return record["request"] | record if isinstance(record.get("request"), dict) else record
+
+
+def _find_messages(fields: dict[str, Any]) -> list[dict[str, Any]]:
+    """The longest list of messages under any name, and then the reply if that is logged beside it."""
+    response = fields["response"] if isinstance(fields.get("response"), dict) else fields
+    match response:
+        case {"output": list() as reply} if _is_conversation(reply):
+            pass
+        case {"choices": [{"message": dict() as message}, *_]}:
+            reply = [message]
+        case _:
+            reply = [response] if response is not fields and _has_content(response) else []
+    history: list[Any] = max(
+        (value for value in fields.values() if value is not reply and _is_conversation(value)), key=len, default=[]
+    )
+    if reply and not history and isinstance(fields.get("input"), str):
+        history = [{"role": "user", "content": fields["input"]}]
+    if history and reply[: len(history)] == history:
+        history = []
+    elif reply and history[-len(reply) :] == reply:
+        reply = []
+    return [message for message in history + reply if is_message(message)]
 
 
 class ChatLog:
     """Converts one file's records. Ids come from the content, so importing a file again adds nothing."""
 
-    DESCRIPTION: ClassVar[str] = "chat logs with OpenAI-style messages"
+    DESCRIPTION: ClassVar[str] = "chat logs with OpenAI or Anthropic messages or Responses items"
 
     def __init__(self) -> None:
+        self.is_appended_to = False
         self._now_ns = time.time_ns()
         self._seen: Counter[bytes] = Counter()
-        self._loose_messages: list[dict[str, Any]] = []
+        self._loose_messages: list[LoggedMessage] = []
 
     def recognises(self, record: Any) -> bool:
-        return _is_message(record) or bool(_find_messages(record))
+        if _has_content(record) or (self._loose_messages and is_message(record)):
+            return True
+        return bool(_find_messages(_fields(record)))
 
     def read(self, record: Any) -> list[Span]:
-        if _is_message(record):
-            self._loose_messages.append(record)
+        if is_message(record):
+            self._loose_messages.append(_logged(record))
             return []
-        return self._spans(record, _find_messages(record))
+        fields = _fields(record)
+        messages = [_logged(message) for message in _find_messages(fields)]
+        # Stored imports of Chat Completions records have ids made from the whole record, and must not be doubled.
+        is_whole = any(message.body.get("tool_calls") for message in messages)
+        opening = None if is_whole else _opening(messages, fields)
+        return self._spans(opening or record, messages, fields)
 
     def finish(self) -> list[Span]:
         """A file with a message on each line is one conversation."""
-        return self._spans(self._loose_messages, self._loose_messages) if self._loose_messages else []
+        messages = self._loose_messages
+        identity = _opening(messages, {}) or [message.body for message in messages]
+        return self._spans(identity, messages, {}) if messages else []
 
-    def _spans(self, record: Any, messages: list[dict[str, Any]]) -> list[Span]:
-        digest = hashlib.sha256(msgspec.json.encode(record, order="sorted")).digest()
+    def _spans(self, identity: Any, messages: list[LoggedMessage], fields: dict[str, Any]) -> list[Span]:
+        digest = digest_of(identity)
         self._seen[digest] += 1
-        trace_id = hashlib.sha256(b"%b%d" % (digest, self._seen[digest])).hexdigest()[:32]
-        fields = record if isinstance(record, dict) else {}
-        start = _recorded_time(fields) or self._now_ns - (len(messages) + 1) * _STEP_NS
-        spans = [Span(trace_id, f"{1:016x}", "", "invoke_agent", 1, start, start + (len(messages) + 1) * _STEP_NS)]
-        spans[0].attributes, spans[0].resource = _about_run(fields), _RESOURCE
-
-        def add(step: int, name: str, attributes: dict[str, Any]) -> None:
-            time_ns = start + step * _STEP_NS
-            span = Span(trace_id, f"{step + 1:016x}", spans[0].span_id, name, 1, time_ns, time_ns)
-            span.attributes = {key: value for key, value in attributes.items() if value is not None}
-            span.resource = _RESOURCE
-            spans.append(span)
-
+        start_ns = next((message.time_ns for message in messages if message.time_ns), None) or _time_in(fields)
+        start_ns = start_ns or _time_in(as_object(fields.get("response")))
+        conversation = Conversation(
+            "chat-log", start_ns or self._now_ns - (len(messages) + 1) * STEP_NS, _about_run(fields)
+        )
         tools = fields.get("tools") or fields.get("functions")
         about_request = {
-            "gen_ai.operation.name": "chat",
             "gen_ai.request.model": text_of(fields.get("model")),
             "gen_ai.tool.definitions": text_of(tools) if tools else None,
         }
-        unread: list[dict[str, Any]] = []
-        unanswered: dict[str | None, deque[dict[str, Any]]] = defaultdict(deque)
-        for step, message in enumerate(messages, 1):
-            if message["role"] == "assistant":
-                calls = _calls(message)
-                unanswered.clear()
-                for call in calls:
-                    unanswered[call["id"]].append(call)
-                reply = {"role": "assistant", "parts": _text_parts(message) + calls}
-                exchange = {"gen_ai.input.messages": text_of(unread), "gen_ai.output.messages": text_of([reply])}
-                add(step, "chat", about_request | exchange)
-                unread = []
-            elif message["role"] in ("tool", "function"):
-                call_id, result = text_of(message.get("tool_call_id")), _content(message)
-                call = unanswered[call_id].popleft() if unanswered[call_id] else {"name": text_of(message.get("name"))}
-                unread.append(
-                    {"role": "tool", "parts": [{"type": "tool_call_response", "id": call_id, "response": result}]}
-                )
-                if call["name"]:
-                    add(step, f"execute_tool {call['name']}", _execution(call, call_id, result, message))
-            else:
-                unread.append({"role": message["role"], "parts": _text_parts(message)})
-        return spans
+        for message in messages:
+            conversation.add(message, about_request)
+        return conversation.spans(hashlib.sha256(b"%b%d" % (digest, self._seen[digest])).hexdigest()[:32])
+
+
+def _logged(message: dict[str, Any]) -> LoggedMessage:
+    return LoggedMessage.of(message, _time_in(message))
+
+
+def _opening(messages: list[LoggedMessage], fields: dict[str, Any]) -> list[Any] | None:
+    """What stays the same as a conversation grows, if a unique call id or a time tells it from every other."""
+    for count, message in enumerate(messages, 1):
+        if message.entry.calls:
+            if not (message.time_ns or is_unique(message.entry.calls[0].call_id)):
+                return None
+            lasting = {
+                name: value
+                for name, value in fields.items()
+                if isinstance(value, str | int) and not _CHANGES_WITH_LENGTH.search(name)
+            }
+            return [lasting, *(earlier.body for earlier in messages[:count])]
+    return None
 
 
 def _about_run(fields: dict[str, Any]) -> dict[str, Any]:
-    attributes: dict[str, Any] = {"gen_ai.operation.name": "invoke_agent"}
+    attributes: dict[str, Any] = {}
+    named = as_object(fields.get("metadata")) | fields
     for attribute, names in _ALIASES.items():
         for name in names:
-            if isinstance(fields.get(name), str | int):
-                attributes.setdefault(attribute, str(fields[name]))
+            if isinstance(named.get(name), str | int):
+                attributes.setdefault(attribute, str(named[name]))
     outcome = fields.get("task_success", fields.get("reward"))
     if outcome in (0, 1):
         attributes["rca.task.success"] = bool(outcome)
     return attributes
 
 
-def _recorded_time(fields: dict[str, Any]) -> int | None:
-    for name in ("timestamp", "created_at", "created"):
-        try:
-            moment = msgspec.convert(fields.get(name), datetime, strict=False)
-        except msgspec.ValidationError:
-            continue
-        if 2000 < moment.year < 2100:
-            return int(moment.replace(tzinfo=moment.tzinfo or UTC).timestamp() * 1e6) * 1000
-    return None
-
-
-def _calls(message: dict[str, Any]) -> list[dict[str, Any]]:
-    requested = message.get("tool_calls") or [message.get("function_call")]
-    calls = []
-    for call in requested if isinstance(requested, list) else ():
-        function = call.get("function", call) if isinstance(call, dict) else None
-        if isinstance(function, dict):
-            arguments = function.get("arguments", function.get("args"))
-            name = text_of(function.get("name"))
-            calls.append({"type": "tool_call", "id": text_of(call.get("id")), "name": name, "arguments": arguments})
-    return calls
-
-
-def _execution(call: dict[str, Any], call_id: str | None, result: str, message: dict[str, Any]) -> dict[str, Any]:
-    flagged = message.get("is_error") is True or message.get("status") == "error"
-    return {
-        "gen_ai.operation.name": "execute_tool",
-        "gen_ai.tool.name": call["name"],
-        "gen_ai.tool.call.id": call_id,
-        "gen_ai.tool.call.arguments": text_of(call.get("arguments")),
-        "gen_ai.tool.call.result": result,
-        "error.type": "tool_error" if flagged else None,
-    }
-
-
-def _content(message: dict[str, Any]) -> str:
-    content = message.get("content")
-    if isinstance(content, list) and content and all(isinstance(p, dict) and p.get("type") == "text" for p in content):
-        return "\n".join(text_of(part.get("text")) or "" for part in content)
-    return text_of(content) or ""
-
-
-def _text_parts(message: dict[str, Any]) -> list[dict[str, Any]]:
-    text = _content(message)
-    return [{"type": "text", "content": text}] if text else []
+def _time_in(fields: dict[str, Any]) -> int | None:
+    return next(filter(None, (recorded_ns(fields[name], name) for name in _TIMES if name in fields)), None)

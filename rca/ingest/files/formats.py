@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 from typing import Any, ClassVar, Protocol
 
-from rca.ingest.files import chat_logs
+from rca.ingest.files import chat_logs, claude_code, codex, console, langfuse
 from rca.model.spans import Span
 
 
@@ -15,6 +15,8 @@ class FileFormat(Protocol):
 
     DESCRIPTION: ClassVar[str]
     """Names the format in the error for a file that nothing can read."""
+    is_appended_to: bool
+    """True once the file is known to be a running program's log, where a half-written line is only warned of."""
 
     def recognises(self, record: Any) -> bool: ...
 
@@ -25,5 +27,11 @@ class FileFormat(Protocol):
         """The spans that were held back until the end of the file."""
 
 
-FORMATS: tuple[type[FileFormat], ...] = (chat_logs.ChatLog,)
+FORMATS: tuple[type[FileFormat], ...] = (
+    console.ConsoleOutput,
+    langfuse.LangfuseExport,
+    codex.CodexTranscript,
+    claude_code.ClaudeCodeTranscript,
+    chat_logs.ChatLog,
+)
 """A record goes to the first format that recognises it, so a more specific one comes earlier."""

@@ -2,14 +2,16 @@
 
 import gzip
 import json
+import logging
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from rca.ingest.files import console
 from rca.ingest.files.formats import FORMATS, FileFormat
 from rca.ingest.otlp import from_protobuf
 from rca.ingest.otlp.encoding import encode
@@ -21,20 +23,31 @@ from rca.model.spans import Span
 MAX_FILE_BYTES = 2 << 30
 _REQUEST_BYTES = 2 << 20
 _SPANS_A_REQUEST = 500
+_MOST_BROKEN_LINES = 100
 
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
 _OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics"}
-_ADVICE = f"Give OTLP traces (protobuf, JSON or JSON Lines) or {', or '.join(one.DESCRIPTION for one in FORMATS)}."
+_ADVICE = f"Give OTLP traces (protobuf, JSON or JSON Lines), {', '.join(one.DESCRIPTION for one in FORMATS)}."
+
+Warn = Callable[[str], None]
+log = logging.getLogger(__name__)
 
 
-def read_requests(path: Path) -> Iterator[tuple[Acceptance, float]]:
+class UnknownFormat(BadInput):
+    """The file is in none of the formats, as opposed to being a damaged file of one."""
+
+
+def read_requests(path: Path, warn: Warn = log.warning) -> Iterator[tuple[Acceptance, float]]:
     """Checked requests of a size that the service takes, each with the share of the file read so far."""
     try:
         data = _read(path)
         if not data or data.isspace():
-            raise BadInput("The file is empty.")
+            raise UnknownFormat("The file is empty.")
         is_text = looks_like_json(data) or not json.detect_encoding(data[:4]).startswith("utf-8")
-        yield from _json_requests(data) if is_text and not _is_framed(data) else _protobuf_requests(data)
+        if not _is_framed(data) and (is_text or console.is_printed_in(data)):
+            yield from _json_requests(data, lambda problem: warn(f"{path}: {problem}"))
+        else:
+            yield from _protobuf_requests(data)
     except OSError as error:
         raise BadInput(f"{path}: {error.strerror or error}.") from None
     except (EOFError, zlib.error):
@@ -77,14 +90,16 @@ def _protobuf_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
             done, spans = done + len(body), spans + acceptance.accepted
             yield acceptance, min(done / len(data), 1.0)
     except BadInput as error:
-        raise BadInput(f"{error} {_ADVICE}") from None
+        raise (BadInput if spans else UnknownFormat)(f"{error} {_ADVICE}") from None
     if not spans:
-        raise BadInput(f"The file holds no spans. {_ADVICE}")
+        raise UnknownFormat(f"The file holds no spans. {_ADVICE}")
 
 
-def _json_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
+def _json_requests(data: bytes, warn: Warn) -> Iterator[tuple[Acceptance, float]]:
     formats, spans = [file_format() for file_format in FORMATS], []
-    for record, line, progress in _records(data.decode(json.detect_encoding(data), "replace"), formats):
+    text = data.decode(json.detect_encoding(data), "replace")
+    problem: type[BadInput] = UnknownFormat
+    for record, line, progress in _records(text, formats, warn):
         try:
             if isinstance(record, dict) and _OTLP_KEYS & record.keys():
                 acceptance = admit(Encoding.JSON, _strict_json(record))
@@ -95,15 +110,18 @@ def _json_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
             elif reader := next((one for one in formats if one.recognises(record)), None):
                 spans += reader.read(msgspec.json.decode(_strict_json(record)))
             else:
-                raise BadInput(f"This is neither an OTLP export nor a conversation. {_ADVICE}")
+                raise problem(f"This is neither an OTLP export nor a conversation. {_ADVICE}")
         except BadInput as error:
             raise type(error)(f"line {line}: {error}") from None
+        problem = BadInput
         if len(spans) >= _SPANS_A_REQUEST:
-            yield from _encoded(spans, progress)
+            yield from requests_of(spans, progress)
             spans = []
+    if problem is UnknownFormat:
+        raise UnknownFormat(f"The file holds no records. {_ADVICE}")
     for reader in formats:
         spans += reader.finish()
-    yield from _encoded(spans, 1.0)
+    yield from requests_of(spans, 1.0)
 
 
 def _strict_json(record: Any) -> bytes:
@@ -113,22 +131,29 @@ def _strict_json(record: Any) -> bytes:
         return whole_characters(json.dumps(record, ensure_ascii=False)).encode()
 
 
-def _encoded(spans: list[Span], progress: float) -> Iterator[tuple[Acceptance, float]]:
+def requests_of(spans: list[Span], progress: float) -> Iterator[tuple[Acceptance, float]]:
     for body in from_protobuf.split(encode(spans), _REQUEST_BYTES):
         yield admit(Encoding.PROTOBUF, body), progress
 
 
-def _records(text: str, formats: list[FileFormat]) -> Iterator[tuple[Any, int, float]]:
+def _records(text: str, formats: list[FileFormat], warn: Warn) -> Iterator[tuple[Any, int, float]]:
     """Each record, with the line on which its JSON document starts and the share read."""
     decoder = json.JSONDecoder(parse_constant=str, parse_float=lambda digits: finite(float(digits)), strict=False)
-    start, end, line = 0, 0, 1
-    while (gap := _BETWEEN_DOCUMENTS.match(text, end)) and gap.end() < len(text):
+    between = console.OTHER_OUTPUT if console.is_output(text) else _BETWEEN_DOCUMENTS
+    start, end, line, broken = 0, 0, 1, 0
+    while (gap := between.match(text, end)) and gap.end() < len(text):
         line += text.count("\n", start, gap.end())
         start = gap.end()
         try:
             document, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
-            raise BadInput(f"line {error.lineno}, column {error.colno}: The JSON is not valid: {error.msg}.") from None
+            broken += 1
+            if broken > _MOST_BROKEN_LINES or not any(one.is_appended_to for one in formats):
+                place = f"line {error.lineno}, column {error.colno}"
+                raise BadInput(f"{place}: The JSON is not valid: {error.msg}.") from None
+            warn(f"line {line}: The record is half-written or damaged, and was left out.")
+            end = text.find("\n", start) + 1 or len(text)
+            continue
         except (RecursionError, ValueError):
             raise TooLarge(f"line {line}: The JSON is nested too deeply, or holds an endless number.") from None
         is_one_record = not isinstance(document, list) or any(one.recognises(document) for one in formats)

@@ -5,23 +5,12 @@ from pathlib import Path
 import pytest
 
 from rca.assembly.assembler import assemble
-from rca.ingest.files.reading import read_spans
 from rca.model.errors import BadInput
 from rca.storage.span_rows import by_trace
 
 CAPTURES = Path(__file__).parents[2] / "data" / "captures"
 EXPORT = gzip.decompress((CAPTURES / "vercel_ai_v7" / "traces.json.gz").read_bytes())
 PROTOBUF = gzip.decompress((CAPTURES / "strands" / "traces.pb.gz").read_bytes())
-
-
-@pytest.fixture
-def read(tmp_path):
-    def read(content):
-        path = tmp_path / "input"
-        path.write_bytes(content if isinstance(content, bytes) else json.dumps(content).encode())
-        return [span for spans in read_spans(path) for span in spans]
-
-    return read
 
 
 def one_export_a_line():

@@ -1,0 +1,77 @@
+import pytest
+
+from rca.model.errors import BadInput
+from tests.ingest.files.samples import lines, result, use
+
+ONE, TWO = "toolu_" + "1" * 24, "toolu_" + "2" * 24
+ANTHROPIC = [
+    {"role": "user", "content": "Oslo and Lima"},
+    {"role": "assistant", "content": [use(ONE, "weather", city="Oslo"), use(TWO, "weather", city="Lima")]},
+    {"role": "user", "content": [result(TWO, "down", is_error=True), result(ONE, [{"type": "text", "text": "cold"}])]},
+]
+RESPONSES = [
+    {"type": "message", "role": "user", "content": "Oslo and Lima"},
+    {"type": "reasoning", "summary": []},
+    {"type": "function_call", "call_id": ONE, "name": "weather", "arguments": '{"city":"Oslo"}'},
+    {"type": "function_call", "call_id": TWO, "name": "weather", "arguments": '{"city":"Lima"}'},
+    {"type": "function_call_output", "call_id": TWO, "output": "down"},
+    {"type": "function_call_output", "call_id": ONE, "output": "cold"},
+]
+NOON_NS = 1_777_636_800 * 10**9
+
+
+@pytest.mark.parametrize("messages", [ANTHROPIC, RESPONSES], ids=["anthropic", "responses"])
+@pytest.mark.parametrize("save", [list, lines, lambda m: {"input": m}, lambda m: {"request": {"messages": m}}])
+def test_parallel_calls_are_counted_once_however_far_the_log_had_got(calls, messages, save):
+    found = calls(save(messages[:-1]), save(messages), save(messages))
+    assert [(call.arguments, call.result, call.turn, call.query) for call in found] == [
+        ('{"city":"Oslo"}', "cold", 0, "Oslo and Lima"),
+        ('{"city":"Lima"}', "down", 0, "Oslo and Lima"),
+    ]
+
+
+def test_an_error_flag_stays_with_its_result(calls):
+    assert [bool(call.errors) for call in calls(ANTHROPIC)] == [False, True]
+
+
+@pytest.mark.parametrize(
+    "record",
+    [
+        {"input": "Oslo and Lima", "output": RESPONSES[1:4]},
+        {"input": RESPONSES[:1], "output": RESPONSES[1:4]},
+        {"request": {"messages": ANTHROPIC[:1]}, "response": ANTHROPIC[1]},
+    ],
+)
+def test_a_reply_logged_beside_its_request_is_read(calls, record):
+    assert [call.query for call in calls(record)] == ["Oslo and Lima"] * 2
+
+
+def test_conversations_that_open_alike_with_counted_ids_stay_apart(calls):
+    opening = [ANTHROPIC[0], {"role": "assistant", "content": [use("call_1", "weather")]}]
+    logs = [[*opening, {"role": "user", "content": [result("call_1", text)]}] for text in ("cold", "hot")]
+    assert [call.result for call in calls(*logs)] == ["cold", "hot"]
+
+
+@pytest.mark.parametrize(
+    "written",
+    [
+        *(1_777_636_800, 1_777_636_800.0, 1_777_636_800_000, "1777636800000", NOON_NS // 1000, NOON_NS),
+        *("2026-05-01 12:00:00+00", "2026-05-01 12:00:00 UTC", "2026-05-01 14:00:00 +0200", "2026-05-01T12:00:00z"),
+        *("2026-05-01 12:00:00.000000000 +0000 UTC", "2026/05/01 12:00", "Fri, 01 May 2026 12:00:00 GMT"),
+    ],
+)
+def test_a_time_is_read_however_it_is_written(read, written):
+    assert read({"messages": ANTHROPIC, "timestamp": written})[0].start_ns == NOON_NS
+
+
+def test_a_bare_date_is_midnight_and_a_message_may_have_its_own_time(read):
+    assert read({"messages": ANTHROPIC, "created_at": "2026-05-01"})[0].start_ns == NOON_NS - 12 * 3600 * 10**9
+    assert read([ANTHROPIC[0] | {"timestamp": NOON_NS}, *ANTHROPIC[1:]])[0].start_ns == NOON_NS
+
+
+@pytest.mark.parametrize(
+    "written", ["01/05/2026", "yesterday", "2026-05-01 12:00 CST", 46143, -5, True, {"seconds": 1}]
+)
+def test_an_unclear_time_is_refused(read, written):
+    with pytest.raises(BadInput, match=r"line 1: `timestamp` is .* not a clear time"):
+        read({"messages": ANTHROPIC, "timestamp": written})
