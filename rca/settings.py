@@ -17,6 +17,8 @@ Role = Literal["receiver", "worker", "api"]
 MEGABYTE = 1 << 20
 
 _PREFIX = "RCA_"
+# Names that people try for a setting, though they are spelt too differently to be near misses.
+_GUESSED_NAMES = dict.fromkeys(("tokens", "auth_token", "auth_tokens", "api_tokens"), "admin_tokens")
 _SWITCHES = ("schedule", "automatic", "kafka_options.*")
 # Kubernetes describes a service named `rca` or `rca-grpc` to every pod, with RCA_PORT=tcp://10.0.0.1:4318 and the like.
 _SERVICE_LINK = re.compile(r"(tcp|udp|sctp)://\S+:\d+")
@@ -158,7 +160,7 @@ def _refuse_misspelt_variables(written: dict[str, Any], given: set[str]) -> None
     problems = [
         f"{_PREFIX}{name.upper()} is not a setting; did you mean {_PREFIX}{meant.upper()}?"
         for name, value in sorted(variables.items())
-        if (meant := near_miss(name, names)) and meant not in given
+        if (meant := near_miss(name, names) or _GUESSED_NAMES.get(name)) and meant not in given
         if value not in _as_texts(written.get(meant)) and f"${{rca_{name}}}" not in destinations
     ]
     if problems:

@@ -59,6 +59,7 @@ def test_the_reference_page_lists_exactly_the_settings():
     [
         ("ADMIN_TOKEN", "ADMIN_TOKENS"),
         ("INGEST_TOKEN", "INGEST_TOKENS"),
+        ("TOKENS", "ADMIN_TOKENS"),
         ("TOKENS_READ", "READ_TOKENS"),
         ("ADMIN_TOKENS_FILE", "ADMIN_TOKENS"),
         ("RETENTION_DAY", "RETENTION_DAYS"),

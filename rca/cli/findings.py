@@ -177,7 +177,8 @@ def show_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False) -
     ticket = connect(url).get(api_path("tickets", ticket_id))
     links = [f"{link['destination']}: {link['url']}" for link in ticket["links"]]
     heading = f"{ticket['title']} ({ticket['state']}, version {ticket['version']})"
-    print_result(ticket, as_json, heading, *links, "", ticket["body"])
+    refused = f"Of the latest responses, {ticket['still_refused']} would still fail after accepting."
+    print_result(ticket, as_json, heading, *links, *[refused] * bool(ticket["still_refused"]), "", ticket["body"])
 
 
 @tickets_app.command()

@@ -23,6 +23,7 @@ _SUFFIXES = (".yaml", ".yml", ".json")
 _QUIET = re2.Options()
 _QUIET.log_errors = False
 _FOREIGN_NAMES = {"inputSchema": "input_schema", "parameters": "input_schema", "outputSchema": "output_schema"}
+_SHORT_FORMS = {"min": "minimum", "max": "maximum"}
 _PLACE = ("service", "environment")
 _SWITCHES = (
     *("detect_errors", "additionalProperties", "unevaluatedProperties", "additionalItems", "uniqueItems"),
@@ -81,8 +82,9 @@ def checked_fields(tool: str, fields: dict[str, Any]) -> dict[str, Any]:
             raise TooLarge(f"The contract of {tool} is larger than 1 MiB. Shorten its schemas.")
         written = msgspec.json.decode(encoded, type=WrittenContract)
     except (ValueError, TypeError, RecursionError) as error:
-        names = ", ".join(WrittenContract.__struct_fields__)
-        raise BadInput(f"The contract of {tool} is not valid: {error}. Its fields are {names}.") from error
+        whose, record = ("A check's", WrittenCheck) if "$.checks[" in str(error) else ("Its", WrittenContract)
+        names = ", ".join(record.__struct_fields__)
+        raise BadInput(f"The contract of {tool} is not valid: {error}. {whose} fields are {names}.") from error
     checked: dict[str, Any] = msgspec.to_builtins(written)
     for name in ("input_schema", "output_schema"):
         if checked.get(name) is not None:
@@ -137,7 +139,7 @@ def _document(path: Path) -> Any:
 
 def _refuse_near_misses(keys: Iterable[str], known: Collection[str], holder: str) -> None:
     for key in keys:
-        if key not in known and (meant := near_miss(key, known)):
+        if key not in known and (meant := near_miss(_SHORT_FORMS.get(key, key), known)):
             raise BadInput(f"{holder} has the unknown key `{key}`; did you mean `{meant}`?")
 
 

@@ -39,6 +39,12 @@ _CALL_HINT = (
 )
 _CALL = re.compile(_CALL_HINT)
 _CALL_ARGUMENT = re.compile(rf"(?:\s|\\+n){{0,40}}(?:[\w(]{{0,5}}{_Q}([^\"'\n]{{0,200}}?){_Q}|[\w$.&]{{1,60}})[,).]")
+# The entries under a Kubernetes object's `data`, which kubectl prints before `kind` and people write after it.
+_BREAK = r"(?:\r?\n|\\{1,8}n)"
+_DATA_HINT = rf"(?:data|stringData):{_BREAK} +[\w.-]+: "
+_DATA = re.compile(rf"(?:(?<!\w)|(?<=\\n))(?:data|stringData):(?={_BREAK}( {{1,40}}+))")
+_DATA_ENTRY = re.compile(rf"{_BREAK}( {{1,40}}+)[\w.-]{{1,253}}: (?:{_Q})?([^\s\\\"']+)(?:{_Q}(?={_BREAK}))?")
+_KIND = re.compile(rf"{_BREAK}? {{0,40}}kind: (\w+)")
 
 
 def _after(hint: str, unless: str = "") -> _Idiom:
@@ -141,7 +147,7 @@ _IDIOMS = (
     _option("openssl", r"(?:-k |-pass\w{0,3} pass:)"),
     _option("curl", rf"-b (?:{_Q})?", r"([\w.-]{1,100}=[^\\\"'\s]{1,400}(?:(?<=;) [^\\\"'\s]{1,400}){0,20})"),
 )
-IDIOM_HINT = "|".join([*(f"(?:{idiom.hint})" for idiom in _IDIOMS), _CALL_HINT])
+IDIOM_HINT = "|".join([*(f"(?:{idiom.hint})" for idiom in _IDIOMS), _CALL_HINT, _DATA_HINT])
 _COMPILED = [(re.compile(idiom.hint, re.ASCII), re.compile(idiom.pattern, re.ASCII), idiom) for idiom in _IDIOMS]
 
 
@@ -154,6 +160,20 @@ def secrets_in_idioms(text: str, start: int, end: int) -> Iterator[tuple[int, in
                 yield match.span(match.lastindex)
     if _CALL.match(text, start, end):
         yield from _positional(text, start)
+    if data := _DATA.match(text, start, end):
+        yield from _kubernetes_secrets(text, data)
+
+
+def _kubernetes_secrets(text: str, data: re.Match[str]) -> list[tuple[int, int]]:
+    values, at = [], data.end()
+    while (entry := _DATA_ENTRY.match(text, at)) and entry[1] == data[1]:
+        values += [entry.span(2)] if is_secret(entry[2], Secrecy.SECRET) else []
+        at = entry.end()
+    following = _KIND.match(text, at)
+    kinds = (
+        [following[1]] if following else re.findall(r"kind: (\w+)", text[max(0, data.start() - 1000) : data.start()])
+    )
+    return values if kinds[-1:] == ["Secret"] else []
 
 
 def _positional(text: str, start: int) -> Iterator[tuple[int, int]]:

@@ -64,6 +64,8 @@ class Masker:
                         return "account_key"
                     if key == "value" and self._is_hidden(label, "word"):
                         return label
+        if key in ("data", "stringData") and holder.get("kind") == "Secret":
+            return "secrets"
         if key == "key" and ("username" in holder or "login" in holder):
             return "user_key"
         if key in _PARTS and self._is_hidden(outer, "word"):

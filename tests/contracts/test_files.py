@@ -50,6 +50,8 @@ def test_our_fields_count_beside_an_openai_function(tmp_path):
         ("{name: a, inputSchema: {}, failurePattern: x}", "did you mean `failure_pattern`"),
         ("{name: a, output_schema: {items: {requird: [a]}}}", "did you mean `required`"),
         ("{name: a, checks: [{name: c, schema: {properties: {a: {min_length: 1}}}}]}", "did you mean `minLength`"),
+        ("{name: a, output_schema: {type: integer, min: 3}}", "did you mean `minimum`"),
+        ("{name: a, checks: [{name: c, schema: {}, severty: fail}]}", "fields are name, schema, severity"),
         ("tools:\n- name: a\ntimeout_ms: 5", "Indent it"),
         ("name: a\ntimeout_ms: 5\ntimeout_ms: 6", ":3: `timeout_ms` is given twice"),
     ],

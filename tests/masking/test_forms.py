@@ -124,3 +124,18 @@ def test_every_row_of_every_secret_column_is_masked():
     masked = [f"ann{n},{MASK},{MASK},dev" for n in range(50)]
     header = "user,password,api_key,role"
     assert stored(["\n".join([header, *rows])]) == ["\n".join([header, *masked])]
+
+
+@pytest.mark.parametrize("quotings", [0, 1])
+@pytest.mark.parametrize(
+    "form",
+    [
+        "kind: §\nmetadata:\n  name: pay\ndata:\n  stripe: c3RyaXBlLWxpdmU0Mg==\n  smtp: bWFpbGVyOTk5OQ==\n",
+        "apiVersion: v1\ndata:\n  stripe: c3RyaXBlLWxpdmU0Mg==\n  smtp: bWFpbGVyOTk5OQ==\nkind: §\n",
+        '{"kind":"§","data":{"stripe":"c3RyaXBlLWxpdmU0Mg==","smtp":"bWFpbGVyOTk5OQ=="}}',
+    ],
+)
+def test_the_data_of_a_kubernetes_secret_is_masked_and_a_config_maps_is_not(form, quotings):
+    secret, config = form.replace("§", "Secret"), form.replace("§", "ConfigMap")
+    masked = secret.replace("c3RyaXBlLWxpdmU0Mg==", MASK).replace("bWFpbGVyOTk5OQ==", MASK)
+    assert stored([secret, config], quotings) == [masked, config]

@@ -7,11 +7,13 @@ from typing import Any
 import msgspec
 
 from rca.contracts.registry import read_history, register
+from rca.contracts.schemas import compiled
 from rca.contracts.versions import TICKET, ContractVersion, fields_in_force
 from rca.detectors.schema_drift.evidence import FieldChange, InputFieldChange, OutputFieldChange
 from rca.detectors.schema_drift.proposal import allowing, patch_to, with_any_number
 from rca.model.deployment import Deployment
 from rca.model.errors import Conflict
+from rca.model.text import to_json
 from rca.model.time import END_OF_TIME
 from rca.remediation.database import Transaction
 from rca.remediation.tables import Row, findings
@@ -29,7 +31,14 @@ def narrowed(suggestion: dict[str, Any], changes: Sequence[Any], baseline: str) 
     current = suggestion["current_schema"] if declared else with_any_number(suggestion["current_schema"])
     proposed = allowing(current, changes, suggestion["proposed_schema"])
     patch = patch_to(proposed, current, declared)
-    return suggestion | {"current_schema": current, "proposed_schema": proposed, "patch": patch}
+    newly_refused = _refused(proposed, suggestion) - _refused(suggestion["proposed_schema"], suggestion)
+    narrower = {"current_schema": current, "proposed_schema": proposed, "patch": patch}
+    return suggestion | narrower | {"still_refused": suggestion.get("still_refused", 0) + newly_refused}
+
+
+def _refused(proposed: dict[str, Any], suggestion: dict[str, Any]) -> int:
+    schema = compiled(to_json(proposed))
+    return sum(bool(schema and schema.violations(sample)) for sample in suggestion["samples"])
 
 
 def is_in_force(transaction: Transaction, ticket: Row) -> bool:

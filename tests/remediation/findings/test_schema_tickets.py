@@ -112,6 +112,14 @@ def test_another_drift_after_a_rejection_gets_its_own_ticket_and_notice(declared
     assert (t.tickets.get(rejected.id), hook.events()) == (rejected, ["opened", "reopened"])
 
 
+def test_a_later_ticket_counts_the_responses_that_a_rejected_change_still_fails(declared):
+    t = declared
+    t.contracts.put("weather", {"output_schema": SCHEMA | {"required": ["temp", "wind"]}}, START)
+    t.tickets.close(t.drift(temp="3", wind=9).id, wont_fix=True)
+    second = t.drift(temp="3")
+    assert second.still_refused == sum(sample["temp"] == "3" for sample in second.samples) > 0
+
+
 def test_reopening_the_finding_of_an_accepted_ticket_files_nothing(declared):
     ticket = declared.tickets.accept(declared.drift(temp=3, wind=9).id)
     declared.findings.reopen(ticket.finding_id)

@@ -156,9 +156,7 @@ def test_a_workflow_changes_only_its_own_services_tools(teams):
 
 
 def test_a_step_that_is_left_out_passes_its_approval_on(teams):
-    written = (
-        "workflows: {w: {detectors: [failure_spike], steps: [{do: send, to: a, approval: true}, {do: freeze}]}}"
-    )
+    written = "workflows: {w: {detectors: [failure_spike], steps: [{do: send, to: a, approval: true}, {do: freeze}]}}"
     t = teams(written, a=["service=shop"])
     fire(t, BILLING)
     assert (t.run_of("w").state, changed(t)) == ("awaiting_approval", [])
