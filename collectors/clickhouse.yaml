@@ -1,4 +1,5 @@
-# Writes traces to otel.otel_traces, which toolrca follows. Set the three CLICKHOUSE_ variables and RCA_INGEST_TOKEN.
+# Writes traces to otel.otel_traces, which toolrca follows, and forwards logs to toolrca's receiver.
+# Set the three CLICKHOUSE_ variables, RCA_URL and RCA_INGEST_TOKEN.
 # Needs version 0.130 or later of the Collector's contrib distribution.
 extensions:
   bearertokenauth:
@@ -37,6 +38,25 @@ exporters:
     retry_on_failure:
       # This outlasts an outage, and still lets go of a batch that will never be taken.
       max_elapsed_time: 1h
+  otlphttp:
+    endpoint: ${env:RCA_URL}
+    headers:
+      Authorization: Bearer ${env:RCA_INGEST_TOKEN}
+    timeout: 60s
+    sending_queue:
+      sizer: bytes
+      queue_size: 536870912
+      batch:
+        # Some versions do not take this over from the queue, and would count spans.
+        sizer: bytes
+        flush_timeout: 200ms
+        min_size: 1048576
+        # Keep it above the receivers' limits: a span that fits in no batch is dropped.
+        max_size: 31457280
+    retry_on_failure:
+      # This outlasts an outage, and still lets go of a batch that will never be taken.
+      max_elapsed_time: 1h
+  nop: {}
 
 service:
   extensions: [bearertokenauth]
@@ -44,3 +64,10 @@ service:
     traces:
       receivers: [otlp]
       exporters: [clickhouse]
+    logs:
+      receivers: [otlp]
+      exporters: [otlphttp]
+    # Without this pipeline, an agent that also exports metrics would log an error every minute.
+    metrics:
+      receivers: [otlp]
+      exporters: [nop]

@@ -1,4 +1,4 @@
-# Writes traces to the topic that toolrca's workers consume. Set KAFKA_BROKER and RCA_INGEST_TOKEN.
+# Writes traces and logs to the topic that toolrca's workers consume. Set KAFKA_BROKER and RCA_INGEST_TOKEN.
 # Needs version 0.130 or later of the Collector's contrib distribution.
 extensions:
   bearertokenauth:
@@ -22,6 +22,10 @@ exporters:
     traces:
       topic: otlp_spans
       encoding: otlp_proto
+    logs:
+      # The workers tell the two apart by their content.
+      topic: otlp_spans
+      encoding: otlp_proto
     producer:
       required_acks: -1
       # The topic must allow as much (max.message.bytes): model messages make spans large.
@@ -40,6 +44,7 @@ exporters:
     retry_on_failure:
       # This outlasts an outage, and still lets go of a batch that will never be taken.
       max_elapsed_time: 1h
+  nop: {}
 
 service:
   extensions: [bearertokenauth]
@@ -47,3 +52,10 @@ service:
     traces:
       receivers: [otlp]
       exporters: [kafka]
+    logs:
+      receivers: [otlp]
+      exporters: [kafka]
+    # Without this pipeline, an agent that also exports metrics would log an error every minute.
+    metrics:
+      receivers: [otlp]
+      exporters: [nop]

@@ -1,4 +1,4 @@
-# Forwards traces to toolrca's receiver. Set RCA_URL and RCA_INGEST_TOKEN.
+# Forwards traces and logs to toolrca's receiver. Set RCA_URL and RCA_INGEST_TOKEN.
 # Needs version 0.130 or later of the Collector's contrib distribution.
 extensions:
   bearertokenauth:
@@ -35,6 +35,7 @@ exporters:
     retry_on_failure:
       # This outlasts an outage, and still lets go of a batch that will never be taken.
       max_elapsed_time: 1h
+  nop: {}
 
 service:
   extensions: [bearertokenauth]
@@ -42,3 +43,10 @@ service:
     traces:
       receivers: [otlp]
       exporters: [otlphttp]
+    logs:
+      receivers: [otlp]
+      exporters: [otlphttp]
+    # Without this pipeline, an agent that also exports metrics would log an error every minute.
+    metrics:
+      receivers: [otlp]
+      exporters: [nop]

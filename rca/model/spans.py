@@ -5,7 +5,11 @@ from typing import Any
 from msgspec import Struct
 
 KIND_SERVER, KIND_CLIENT = 2, 3
+KIND_LOG_RECORD = 100
+"""No kind of OTLP's. It marks a log record that is carried and stored in the shape of a span."""
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
+
+EVALUATION_EVENT = "gen_ai.evaluation.result"
 
 MASK = "[masked]"
 """Stands where a credential or personal datum was."""

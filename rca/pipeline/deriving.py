@@ -9,9 +9,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rca.assembly.assembler import assemble
+from rca.assembly.evaluations import read_evaluations
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
-from rca.ingest.otlp.payload import Payload, admit, decode
+from rca.ingest.otlp.payload import Payload, admit_either, decode
 from rca.model.calls import Correction, Feedback, Offer, Trace
 from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
@@ -70,20 +71,24 @@ class Prepared(msgspec.Struct):
     derived: Derived
     """Computed from this batch alone, so final only for a trace that has no other spans and no feedback."""
     refused: list[tuple[Payload, str]]
+    only_logged: set[str] = set()
+    """The traces of which the batch has log records but no span."""
 
 
 def prepare(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> Prepared:
     """Decodes, cleans and derives one batch. A request that cannot be read is refused, and the others go on."""
 
     def read(group: list[Payload]) -> tuple[list[Span], pa.Table]:
-        spans = decode(group if admitted else [admit(payload.encoding, payload.body).payload for payload in group])
+        spans = decode(group if admitted else [admit_either(one.encoding, one.body).payload for one in group])
         return spans, clean(spans)
 
     parts, failures = isolate(load(), read)
     spans, tables = zip(*parts or [read([])], strict=True)
-    derived = derive(list(by_trace(list(chain(*spans))).values()), options)
+    traces = by_trace(list(chain(*spans)))
+    derived = derive(list(traces.values()), options)
     refused = [(payload, reason_of(error)) for payload, error in failures]
-    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused)
+    only_logged = {span.trace_id for span in chain(*spans)} - traces.keys()
+    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused, only_logged)
 
 
 def prepare_batch(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> list[Prepared]:
@@ -121,7 +126,7 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         trace_id = trace.trace_id
         if len(spans) > (most := options.max_spans):
             problems[trace_id] = f"It has over {most} spans (max_spans_per_trace); later calls are left out."
-        feedback = options.feedback.get(trace_id, ())
+        feedback = [*read_evaluations(spans, trace), *options.feedback.get(trace_id, ())]
         facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()))
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))

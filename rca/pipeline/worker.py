@@ -26,6 +26,7 @@ from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.retrying import Retries
 from rca.pipeline.rounds import Rounds
 from rca.pipeline.writing import RowWriter
+from rca.storage.dirty import mark_dirty
 from rca.storage.engine import OverLimit, QueryError
 from rca.storage.traces import store_spans
 
@@ -243,6 +244,9 @@ class Worker:
             current = all(pending.options == options for pending in owners)
             rows = Derived.joined([part.derived for part in parts])
             self._writer.write_new(rows, arrival, buckets if current else frozenset())
+            if only_logged := {trace_id for part in parts for trace_id in part.only_logged}:
+                with self._writer.state.begin() as connection:
+                    mark_dirty(connection, only_logged)
         self._last_progress = time.monotonic()
         if rows.traces.num_rows:
             self._last_stored = self._last_progress

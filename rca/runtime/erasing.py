@@ -57,7 +57,9 @@ class Eraser:
         user_ids = {user_id, stored_user_id(user_id)}
         self._wait_for_accepted_input()
         with self._removing, self.worker.writing:
-            trace_ids = list({*deletion.traces_of_user(engine, user_ids), *self._uncomputed_traces(user_ids)})
+            # A log record whose span never came is in no row that names its user.
+            logged = (one for one, key in deletion.log_records_naming(engine, user_ids) if our_name(key, ()) == USER)
+            trace_ids = list({*deletion.traces_of_user(engine, user_ids), *self._uncomputed_traces(user_ids), *logged})
             mentions = Mentions(user_ids, trace_ids)
             for folder, before in ((self.set_aside, time.time()), (self.scratch, began)):
                 _delete_files(folder, before, mentions.found_in)

@@ -9,6 +9,7 @@ import pyarrow as pa
 import sqlalchemy as sa
 
 from rca.model.errors import Unavailable
+from rca.model.spans import KIND_LOG_RECORD
 from rca.storage.dirty import dirty_traces
 from rca.storage.engine import Engine
 
@@ -31,6 +32,18 @@ def traces_of_user(engine: Engine, user_ids: Collection[str]) -> list[str]:
     # Replaced rows count too: they are still on disk.
     selects = (f"SELECT trace_id FROM {table} WHERE has({{ids:Array(String)}}, user_id)" for table in _DERIVED)
     return [trace_id for (trace_id,) in engine.rows(" UNION DISTINCT ".join(selects), {"ids": list(user_ids)})]
+
+
+def log_records_naming(engine: Engine, values: Collection[str]) -> list[tuple[str, str]]:
+    """The trace id and the attribute's name, wherever a log record or its resource has one of these values."""
+    return engine.rows(
+        f"""SELECT DISTINCT trace_id, pair.1 FROM (
+            SELECT trace_id, attributes, resource FROM spans WHERE kind = {KIND_LOG_RECORD}
+        ) ARRAY JOIN arrayConcat(
+            JSONExtractKeysAndValues(attributes, 'String'), JSONExtractKeysAndValues(toString(resource), 'String')
+        ) AS pair WHERE has({{values:Array(String)}}, pair.2)""",
+        {"values": list(values)},
+    )
 
 
 def waiting_traces(state: sa.Engine) -> set[str]:

@@ -10,9 +10,10 @@ import msgspec
 import numpy as np
 import pyarrow as pa
 
-from rca.model.spans import Event, Link, Span
+from rca.model.spans import KIND_LOG_RECORD, Event, Link, Span
 from rca.model.time import MINUTE_NS
 from rca.storage.arrow import to_array
+from rca.storage.log_records import join_log_records
 
 _TEXT, _NUMBER, _JSON = pa.string(), pa.int64(), pa.binary()
 _SHARED_JSON = pa.dictionary(pa.int32(), _JSON)
@@ -81,14 +82,23 @@ def spans_of(table: pa.Table) -> list[Span]:
 
 
 def by_trace(spans: Sequence[Span]) -> dict[str, list[Span]]:
-    """Each trace's distinct spans. Of two copies, the one that ends later is the more complete."""
+    """Each trace's distinct spans, with their log records as events. Log records alone make no trace.
+
+    Of two copies of a span, the one that ends later is the more complete.
+    """
     traces: dict[str, dict[str, Span]] = {}
+    records: dict[str, dict[str, Span]] = {}
     for span in spans:
+        if span.kind == KIND_LOG_RECORD:
+            records.setdefault(span.trace_id, {}).setdefault(span.span_id, span)
+            continue
         trace = traces.get(span.trace_id)
         if trace is None:
             traces[span.trace_id] = {span.span_id: span}
         elif trace.setdefault(span.span_id, span).end_ns < span.end_ns:
             trace[span.span_id] = span
+    for trace_id in records.keys() & traces.keys():
+        join_log_records(traces[trace_id], list(records[trace_id].values()))
     return {trace_id: list(trace.values()) for trace_id, trace in traces.items()}
 
 

@@ -4,10 +4,11 @@ from collections.abc import Collection, Sequence
 
 import msgspec
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from rca.model.deployment import Deployment
 from rca.model.rows import CallRow
-from rca.model.spans import Span
+from rca.model.spans import KIND_LOG_RECORD, Span
 from rca.model.time import MINUTE_NS
 from rca.storage.arrow import TableFile
 from rca.storage.dirty import Sweep
@@ -39,13 +40,20 @@ def find_arrivals(engine: Engine, trace_ids: Collection[str], other_than: int = 
 
 
 def read_spans(engine: Engine, arrivals: pa.Table) -> pa.Table:
-    """Every stored copy of the spans that `find_arrivals` located, oldest first, with its `arrival`."""
+    """Every stored copy of the spans that `find_arrivals` located, oldest first, with its `arrival`.
+
+    A trace that has only log records so far is left out.
+    """
     if not arrivals.num_rows:
         return SPAN_SCHEMA.empty_table()
-    return engine.arrow(
+    stored = engine.arrow(
         f"SELECT arrival, {', '.join(SPAN_SCHEMA.names)} FROM spans WHERE {_OF_GIVEN_ARRIVALS} ORDER BY arrival",
         given=arrivals,
     )
+    with_spans = stored["trace_id"].filter(pc.not_equal(stored["kind"], KIND_LOG_RECORD))
+    if len(with_spans) == stored.num_rows:
+        return stored
+    return stored.filter(pc.is_in(stored["trace_id"], with_spans.combine_chunks()))
 
 
 def stored_bytes(engine: Engine, arrivals: pa.Table) -> dict[str, int]:

@@ -15,7 +15,7 @@ from rca.ingest.files import console
 from rca.ingest.files.formats import FORMATS, FileFormat
 from rca.ingest.otlp import from_protobuf
 from rca.ingest.otlp.encoding import encode
-from rca.ingest.otlp.payload import Acceptance, Encoding, admit, decode, looks_like_json
+from rca.ingest.otlp.payload import Acceptance, Encoding, admit, admit_either, decode, looks_like_json
 from rca.ingest.otlp.values import finite, whole_characters
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import Span
@@ -26,8 +26,8 @@ _SPANS_A_REQUEST = 500
 _MOST_BROKEN_LINES = 100
 
 _BETWEEN_DOCUMENTS = re.compile(r"[\s\ufeff]*")
-_OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resourceMetrics"}
-_ADVICE = f"Give OTLP traces (protobuf, JSON or JSON Lines), {', '.join(one.DESCRIPTION for one in FORMATS)}."
+_OTLP_KEYS = {"resourceSpans", "resource_spans", "resourceLogs", "resource_logs", "resourceMetrics"}
+_ADVICE = f"Give OTLP traces or logs (protobuf, JSON or JSON Lines), {', '.join(one.DESCRIPTION for one in FORMATS)}."
 
 Warn = Callable[[str], None]
 log = logging.getLogger(__name__)
@@ -86,8 +86,8 @@ def _protobuf_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
     done = spans = 0
     try:
         for body in from_protobuf.split(data, _REQUEST_BYTES):
-            acceptance = admit(Encoding.PROTOBUF, body)
-            done, spans = done + len(body), spans + acceptance.accepted
+            acceptance = admit_either(Encoding.PROTOBUF, body)
+            done, spans = done + len(body), spans + acceptance.accepted + acceptance.log_records
             yield acceptance, min(done / len(data), 1.0)
     except BadInput as error:
         raise (BadInput if spans else UnknownFormat)(f"{error} {_ADVICE}") from None
@@ -102,7 +102,7 @@ def _json_requests(data: bytes, warn: Warn) -> Iterator[tuple[Acceptance, float]
     for record, line, progress in _records(text, formats, warn):
         try:
             if isinstance(record, dict) and _OTLP_KEYS & record.keys():
-                acceptance = admit(Encoding.JSON, _strict_json(record))
+                acceptance = admit_either(Encoding.JSON, _strict_json(record))
                 if len(acceptance.payload.body) <= 4 * _REQUEST_BYTES:
                     yield acceptance, progress
                 else:

@@ -26,10 +26,10 @@ def _attribute(encoded: bytes, depth: int = 0) -> tuple[str, Any]:
         pair = KeyValue.FromString(encoded)
     except DecodeError:
         return "rca.unreadable_attribute", "(damaged, or nested too deeply)"
-    return pair.key.decode("utf-8", "replace"), _value(pair.value, depth)
+    return pair.key.decode("utf-8", "replace"), read_value(pair.value, depth)
 
 
-def _value(value: Any, depth: int) -> Any:
+def read_value(value: Any, depth: int = 0) -> Any:
     if depth > MAX_NESTING:
         return TOO_DEEP
     # Most values are text, and reading it is quicker than asking for the value's kind.
@@ -45,7 +45,7 @@ def _value(value: Any, depth: int) -> Any:
         case "double_value":
             return finite(value.double_value)
         case "array_value":
-            return [_value(item, depth + 1) for item in value.array_value.values]
+            return [read_value(item, depth + 1) for item in value.array_value.values]
         case "kvlist_value":
             return dict(_attribute(item, depth + 1) for item in value.kvlist_value.values)
         case "bytes_value":

@@ -12,8 +12,11 @@ from rca.model.spans import Span
 def encode(spans: Iterable[Span]) -> bytes:
     request = TracesData()
     groups: dict[tuple[str, str], Any] = {}
+    resource, described = None, ""
     for span in spans:
-        origin = (repr(span.resource), span.scope)
+        if span.resource is not resource:
+            resource, described = span.resource, repr(span.resource)
+        origin = (described, span.scope)
         if origin not in groups:
             group = request.resource_spans.add()
             _fill(group.resource.attributes, span.resource)
@@ -49,7 +52,10 @@ def _set(target: AnyValue, value: Any) -> None:
     elif isinstance(value, bool):
         target.bool_value = value
     elif isinstance(value, int):
-        target.int_value = value
+        if -(2**63) <= value < 2**63:
+            target.int_value = value
+        else:
+            target.string_value = str(value)
     elif isinstance(value, float):
         target.double_value = value
     elif isinstance(value, Mapping):

@@ -3,10 +3,12 @@
 import base64
 import json
 import re
+from collections.abc import Iterator
 from typing import Any
 
 import msgspec
 
+from rca.ingest.otlp.log_records import LogRecord
 from rca.ingest.otlp.values import MAX_NESTING, TOO_DEEP, finite, scope_name, storable_times, whole_characters
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import Event, Link, Span
@@ -14,6 +16,8 @@ from rca.model.time import END_OF_TIME_NS
 
 KINDS = {"INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 STATUSES = {"OK": 1, "ERROR": 2}
+_SEVERITIES = {"TRACE": 1, "DEBUG": 5, "INFO": 9, "WARN": 13, "ERROR": 17, "FATAL": 21}
+_SIGNALS = {"resourceSpans": "trace", "resourceLogs": "logs", "resourceMetrics": "metrics"}
 _TRACE_ID, _SPAN_ID = re.compile(r"[0-9a-fA-F]{32}"), re.compile(r"[0-9a-fA-F]{16}")
 _SNAKE = re.compile(r"_([a-z])")
 
@@ -85,28 +89,53 @@ class _ResourceSpans(_Message):
     scope_spans: list[_ScopeSpans] | None = None
 
 
+class _Record(_Link):
+    time_unix_nano: int | None = None
+    observed_time_unix_nano: int | None = None
+    severity_number: int | str | None = None
+    event_name: str | None = None
+    body: _Value | None = None
+
+
+class _ScopeLogs(_Message):
+    scope: _Attributed | None = None
+    log_records: list[_Record] | None = None
+
+
+class _ResourceLogs(_Message):
+    resource: _Attributed | None = None
+    scope_logs: list[_ScopeLogs] | None = None
+
+
 class _Request(_Message):
     resource_spans: list[_ResourceSpans] | None = None
+    resource_logs: list[_ResourceLogs] | None = None
 
 
 _parse = msgspec.json.Decoder(_Request, strict=False).decode
 
 
-def count(body: bytes) -> tuple[bytes, int, int]:
-    """The body, repaired if it had to be, with how many spans have valid ids and how many do not."""
+def _checked(body: bytes, key: str) -> tuple[bytes, _Request]:
+    """The body, repaired if it had to be, and its request, which must be of the signal that has this `key`."""
     try:
         try:
             request = _parse(body)
         except (msgspec.DecodeError, UnicodeError):
             request = _Request()
-        if request.resource_spans is None:
-            body = _repaired(body)
+        if (request.resource_spans if key == "resourceSpans" else request.resource_logs) is None:
+            body = _repaired(body, key)
             request = _parse(body)
     except msgspec.ValidationError as error:
         mend = ' Attributes are a list of {"key": ..., "value": {"stringValue": ...}}.' * ("attributes" in str(error))
-        raise BadInput(f"The JSON is not an OTLP trace export: {error}.{mend}") from None
+        raise BadInput(f"The JSON is not an OTLP {_SIGNALS[key]} export: {error}.{mend}") from None
     except RecursionError:
-        raise TooLarge("The JSON is nested too deeply to be an OTLP trace export.") from None
+        raise TooLarge(f"The JSON is nested too deeply to be an OTLP {_SIGNALS[key]} export.") from None
+    return body, request
+
+
+def count(body: bytes) -> tuple[bytes, int, int]:
+    """The body, repaired if it had to be, with how many spans have valid ids and how many do not."""
+    body, request = _checked(body, "resourceSpans")
     valid = [
         bool(_id(span.trace_id, _TRACE_ID) and _id(span.span_id, _SPAN_ID))
         for group in request.resource_spans or ()
@@ -116,7 +145,7 @@ def count(body: bytes) -> tuple[bytes, int, int]:
     return body, valid.count(True), valid.count(False)
 
 
-def _repaired(body: bytes) -> bytes:
+def _repaired(body: bytes, key: str) -> bytes:
     """Strict JSON from a body with NaN, bad UTF-8, half a surrogate pair, or protobuf's own field names."""
     try:
         request = json.loads(
@@ -128,10 +157,10 @@ def _repaired(body: bytes) -> bytes:
         )
     except ValueError as error:
         raise BadInput(f"The data is not valid JSON: {error}.") from None
-    if isinstance(request, dict) and request and "resourceSpans" not in request:
-        signal = next((name for name in ("Logs", "Metrics") if f"resource{name}" in request), None)
-        found = f"this is a {signal.lower()} export" if signal else "it has no resourceSpans"
-        raise BadInput(f"The JSON is not an OTLP trace export: {found}. Only traces are read.")
+    if isinstance(request, dict) and request and key not in request:
+        signal = next((name for other, name in _SIGNALS.items() if other in request), None)
+        found = f"this is a {signal} export" if signal else f"it has no {key}"
+        raise BadInput(f"The JSON is not an OTLP {_SIGNALS[key]} export: {found}.")
     return whole_characters(json.dumps(request, ensure_ascii=False)).encode()
 
 
@@ -228,3 +257,32 @@ def _event(event: _Event) -> Event:
 
 def _link(link: _Link) -> Link:
     return Link(_id(link.trace_id, _TRACE_ID), _id(link.span_id, _SPAN_ID), _attributes(link.attributes))
+
+
+def decode_logs(body: bytes) -> Iterator[LogRecord]:
+    """The records that name a trace."""
+    for group in _checked(body, "resourceLogs")[1].resource_logs or ():
+        resource = _attributes(group.resource.attributes if group.resource else None)
+        for scoped in group.scope_logs or ():
+            scope = scope_name((scoped.scope.name or "").encode()) if scoped.scope else ""
+            for record in scoped.log_records or ():
+                if trace_id := _id(record.trace_id, _TRACE_ID):
+                    yield LogRecord(
+                        trace_id,
+                        _id(record.span_id, _SPAN_ID),
+                        record.time_unix_nano or record.observed_time_unix_nano or 0,
+                        _severity(record.severity_number),
+                        record.event_name or "",
+                        _attributes(record.attributes),
+                        _value(record.body, 0),
+                        resource,
+                        scope,
+                    )
+
+
+def _severity(value: int | str | None) -> int:
+    if not isinstance(value, str):
+        return value or 0
+    if len(value) <= 2 and value.isdecimal():
+        return int(value)
+    return _SEVERITIES.get(value.rpartition("_")[2].rstrip("234").upper(), 0)

@@ -2,15 +2,17 @@
 
 import re
 from collections.abc import Iterator
+from itertools import pairwise
 from typing import Any
 
 from google.protobuf.message import DecodeError
 
-from rca.ingest.otlp.attributes import AttributeCache
-from rca.ingest.otlp.schema import Request
+from rca.ingest.otlp.attributes import AttributeCache, read_value
+from rca.ingest.otlp.log_records import LogRecord
+from rca.ingest.otlp.schema import LogsRequest, Request
 from rca.ingest.otlp.values import scope_name, storable_times
 from rca.model.errors import BadInput
-from rca.model.spans import Event, Link, Span
+from rca.model.spans import KIND_LOG_RECORD, Event, Link, Span
 from rca.model.time import END_OF_TIME_NS
 
 _NO_TRACE, _NO_SPAN = bytes(16), bytes(8)
@@ -32,15 +34,29 @@ def _has_ids(trace_id: bytes, span_id: bytes) -> bool:
     return len(trace_id) == 16 and len(span_id) == 8 and trace_id != _NO_TRACE and span_id != _NO_SPAN
 
 
-def count(body: bytes) -> tuple[int, int]:
-    """How many spans have valid ids, and how many do not."""
-    valid = [
-        _has_ids(span.trace_id, span.span_id)
+def count(body: bytes) -> tuple[int, int, int]:
+    """How many spans have valid ids, how many do not, and how many stand for log records."""
+    kinds = [
+        span.kind if _has_ids(span.trace_id, span.span_id) else None
         for group in _parse(body).resource_spans
         for scoped in group.scope_spans
         for span in scoped.spans
     ]
-    return valid.count(True), valid.count(False)
+    invalid, records = kinds.count(None), kinds.count(KIND_LOG_RECORD)
+    return len(kinds) - invalid - records, invalid, records
+
+
+def part_signals(body: bytes) -> tuple[bytes, bytes]:
+    """The resources that hold log records, and the others. The two requests differ only in their innermost messages."""
+    logs: list[bytes] = []
+    others: list[bytes] = []
+    for start, end in pairwise([0, *_group_ends(body)]):
+        group = body[start:end]
+        items = [item for one in _parse(group).resource_spans for scoped in one.scope_spans for item in scoped.spans]
+        # Under these three field numbers a log record has other wire types, so they read as empty.
+        is_logs = items and not any(item.trace_id or item.span_id or item.start_time_unix_nano for item in items)
+        (logs if is_logs else others).append(group)
+    return b"".join(logs), b"".join(others)
 
 
 def split(body: bytes, size: int) -> Iterator[bytes]:
@@ -130,3 +146,32 @@ def _event(event: Any, cache: AttributeCache) -> Event:
 
 def _link(link: Any, cache: AttributeCache) -> Link:
     return Link(link.trace_id.hex(), link.span_id.hex(), cache.read(link.attributes))
+
+
+def decode_logs(body: bytes) -> Iterator[LogRecord]:
+    """The records that name a trace."""
+    try:
+        request = LogsRequest.FromString(body)
+    except DecodeError:
+        raise BadInput(
+            "The data is not an OTLP logs export in protobuf: it is cut short, damaged, or something else, "
+            "such as traces, metrics or JSON."
+        ) from None
+    cache = AttributeCache()
+    for group in request.resource_logs:
+        resource = cache.read(group.resource.attributes)
+        for scoped in group.scope_logs:
+            scope = scope_name(scoped.scope.name)
+            for record in scoped.log_records:
+                if len(record.trace_id) == 16 and record.trace_id != _NO_TRACE:
+                    yield LogRecord(
+                        record.trace_id.hex(),
+                        record.span_id.hex() if _has_ids(record.trace_id, record.span_id) else "",
+                        record.time_unix_nano or record.observed_time_unix_nano,
+                        record.severity_number,
+                        record.event_name.decode("utf-8", "replace"),
+                        cache.read(record.attributes),
+                        read_value(record.body),
+                        resource,
+                        scope,
+                    )

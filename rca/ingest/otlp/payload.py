@@ -10,11 +10,14 @@ import msgspec
 
 from rca.ingest.otlp import from_json, from_protobuf
 from rca.ingest.otlp.attributes import AttributeCache
+from rca.ingest.otlp.encoding import encode
+from rca.ingest.otlp.log_records import as_spans
 from rca.model.errors import BadInput, TooLarge
-from rca.model.spans import Span
+from rca.model.spans import KIND_LOG_RECORD, Span
 
 # Protobuf can start with "\n{" too, but never goes on as JSON does.
 _JSON_START = re.compile(rb'(?:\xef\xbb\xbf)?\s*(?:\[\s*){0,3}(?:\{\s*(?:"[^\x00-\x1f]*?"\s*:|\})|\]|\[|$)')
+_JSON_LOGS = re.compile(rb'"resource(?:Logs|_logs)"\s*:')
 
 
 class Encoding(IntEnum):
@@ -34,6 +37,12 @@ class Acceptance(msgspec.Struct):
     payload: Payload
     accepted: int
     rejected: int
+    log_records: int = 0
+    """How many are kept. They are in the payload, but are not among the accepted spans."""
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self.accepted or self.log_records)
 
     @property
     def problem(self) -> str:
@@ -52,21 +61,47 @@ def looks_like_json(body: bytes) -> bool:
 
 def admit(encoding: Encoding, body: bytes, max_spans_per_trace: int | None = None) -> Acceptance:
     """Refuses now what could not be stored later, while the sender can still get an error."""
+    log_records = 0
     if encoding is Encoding.JSON:
         body, accepted, rejected = from_json.count(body)
     else:
-        accepted, rejected = from_protobuf.count(body)
-    acceptance = Acceptance(Payload(encoding, body), accepted, rejected)
-    if rejected and not accepted:
-        raise BadInput(f"{acceptance.problem} If this is a logs or metrics export, note that only traces are read.")
+        accepted, rejected, log_records = from_protobuf.count(body)
+    acceptance = Acceptance(Payload(encoding, body), accepted, rejected, log_records)
+    if rejected and acceptance.is_empty:
+        raise BadInput(f"{acceptance.problem} It may be a logs or metrics export and not traces.")
     if max_spans_per_trace and accepted > max_spans_per_trace:
-        ((trace_id, size),) = Counter(span.trace_id for span in decode([acceptance.payload])).most_common(1)
+        trace_ids = (span.trace_id for span in decode([acceptance.payload]) if span.kind != KIND_LOG_RECORD)
+        ((trace_id, size),) = Counter(trace_ids).most_common(1)
         if size > max_spans_per_trace:
             raise TooLarge(
                 f"Trace {trace_id} has {size} spans; the limit is {max_spans_per_trace}. "
                 "Start a trace for each request, or raise max_spans_per_trace."
             )
     return acceptance
+
+
+def admit_logs(encoding: Encoding, body: bytes) -> Acceptance:
+    """The records of a logs export that are worth keeping, as a request that goes on like any other."""
+    spans = as_spans((from_json if encoding is Encoding.JSON else from_protobuf).decode_logs(body))
+    if not spans and encoding is Encoding.PROTOBUF and from_protobuf.count(body)[0]:
+        raise BadInput("The data is not an OTLP logs export: this is a trace export.")
+    return Acceptance(Payload(Encoding.PROTOBUF, encode(spans)), 0, 0, len(spans))
+
+
+def admit_either(encoding: Encoding, body: bytes) -> Acceptance:
+    """For files and Kafka messages, which do not say whether they hold traces or logs."""
+    try:
+        acceptance = admit(encoding, body)
+        if encoding is Encoding.JSON or not acceptance.rejected:
+            return acceptance
+    except BadInput:
+        if encoding is Encoding.JSON:
+            if _JSON_LOGS.search(body):
+                return admit_logs(encoding, body)
+            raise
+    # Log records read as spans without ids, and one file can hold both.
+    logs, others = from_protobuf.part_signals(body)
+    return admit(encoding, others + admit_logs(encoding, logs).payload.body)
 
 
 def decode(payloads: list[Payload]) -> list[Span]:

@@ -8,13 +8,14 @@ from typing import Any
 
 from google.protobuf import descriptor_pb2, descriptor_pool, message_factory
 from opentelemetry.proto.common.v1 import common_pb2
+from opentelemetry.proto.logs.v1 import logs_pb2
 from opentelemetry.proto.resource.v1 import resource_pb2
 from opentelemetry.proto.trace.v1 import trace_pb2
 
 
 def _lenient_classes(*originals: Any) -> list[Any]:
     pool = descriptor_pool.DescriptorPool()
-    for module in (common_pb2, resource_pb2, trace_pb2):
+    for module in (common_pb2, resource_pb2, trace_pb2, logs_pb2):
         file = descriptor_pb2.FileDescriptorProto.FromString(module.DESCRIPTOR.serialized_pb)
         messages = list(file.message_type)
         for message in messages:
@@ -27,4 +28,4 @@ def _lenient_classes(*originals: Any) -> list[Any]:
     return [message_factory.GetMessageClass(pool.FindMessageTypeByName(one.DESCRIPTOR.full_name)) for one in originals]
 
 
-Request, KeyValue = _lenient_classes(trace_pb2.TracesData, common_pb2.KeyValue)
+Request, LogsRequest, KeyValue = _lenient_classes(trace_pb2.TracesData, logs_pb2.LogsData, common_pb2.KeyValue)

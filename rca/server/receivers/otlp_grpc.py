@@ -3,18 +3,23 @@
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 
 import grpc
 
-from rca.ingest.otlp.payload import Encoding, admit
+from rca.ingest.otlp.payload import Encoding
 from rca.model.errors import BadInput, RcaError, Unavailable
 from rca.runtime.service import Service
 from rca.server.health import ACKNOWLEDGEMENT
-from rca.server.receivers.receiving import acknowledge, refuse
+from rca.server.receivers.receiving import Signal, acknowledge, admit_signal, refuse
 from rca.server.tokens import Tokens
 from rca.settings import MEGABYTE
 
-_SERVICE = "opentelemetry.proto.collector.trace.v1.TraceService"
+_SERVICES: dict[Signal, str] = {
+    "traces": "opentelemetry.proto.collector.trace.v1.TraceService",
+    "logs": "opentelemetry.proto.collector.logs.v1.LogsService",
+    "metrics": "opentelemetry.proto.collector.metrics.v1.MetricsService",
+}
 _THREADS = 32
 _GRACE_SECONDS = 10
 
@@ -23,15 +28,15 @@ _GRACE_SECONDS = 10
 def grpc_receiver(service: Service) -> Iterator[None]:
     settings, tokens = service.settings, Tokens(service.settings, service.state)
 
-    def export(body: bytes, context: grpc.ServicerContext) -> bytes:
+    def export(signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
         if settings.has_tokens:
             grants = tokens.grants_of_header(dict(context.invocation_metadata()).get("authorization", ""))
             if "ingest" not in grants:
                 code = grpc.StatusCode.PERMISSION_DENIED if grants else grpc.StatusCode.UNAUTHENTICATED
                 context.abort(code, "Send an ingest token as the header `authorization: Bearer TOKEN`.")
         try:
-            receipt = admit(Encoding.PROTOBUF, body, settings.max_spans_per_trace)
-            if receipt.accepted:
+            receipt = admit_signal(signal, Encoding.PROTOBUF, body, settings)
+            if not receipt.is_empty:
                 with ACKNOWLEDGEMENT.time():
                     service.accept(receipt.payload).result()
         except BadInput as error:
@@ -43,7 +48,12 @@ def grpc_receiver(service: Service) -> Iterator[None]:
     server = grpc.server(
         ThreadPoolExecutor(_THREADS, "grpc"),
         # With no deserialiser the handler gets the bytes, which is what the inbox stores.
-        [grpc.method_handlers_generic_handler(_SERVICE, {"Export": grpc.unary_unary_rpc_method_handler(export)})],
+        [
+            grpc.method_handlers_generic_handler(
+                name, {"Export": grpc.unary_unary_rpc_method_handler(partial(export, signal))}
+            )
+            for signal, name in _SERVICES.items()
+        ],
         options=[("grpc.max_receive_message_length", settings.max_request_mb * MEGABYTE), ("grpc.so_reuseport", 0)],
     )
     host = f"[{settings.host}]" if ":" in settings.host else settings.host

@@ -6,24 +6,44 @@ from fastapi import APIRouter, Request, Response
 from google.protobuf.json_format import MessageToJson
 from starlette.concurrency import run_in_threadpool
 
-from rca.ingest.otlp.payload import Acceptance, Encoding, admit, inflate
-from rca.model.errors import BadInput, RcaError
+from rca.ingest.otlp.payload import Acceptance, Encoding, inflate
+from rca.model.errors import RcaError
 from rca.runtime.service import Service
 from rca.server.errors import PROTOBUF_TYPES, content_type_of, error_reply, status_of
 from rca.server.health import ACKNOWLEDGEMENT
-from rca.server.receivers.receiving import acknowledge, refuse
+from rca.server.receivers.receiving import Signal, acknowledge, admit_signal, refuse
 from rca.settings import MEGABYTE
 
-_PATHS = ("/v1/traces", "/api/public/otel/v1/traces")
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
 _ENCODINGS = {_JSON: Encoding.JSON} | dict.fromkeys(PROTOBUF_TYPES, Encoding.PROTOBUF)
 _WORTH_A_THREAD = 1 << 20
+_BODY = {"requestBody": {"required": True, "content": {_PROTOBUF: {}, _JSON: {"schema": {"type": "object"}}}}}
 
 router = APIRouter(tags=["ingest"])
 
 
+@router.post("/v1/traces", openapi_extra=_BODY)
+@router.post("/api/public/otel/v1/traces", openapi_extra=_BODY)
 async def export_traces(request: Request) -> Response:
     """Takes an OTLP trace export as protobuf or JSON, gzipped or not. 200 means that the spans are on disk."""
+    return await _receive(request, "traces")
+
+
+@router.post("/v1/logs", openapi_extra=_BODY)
+@router.post("/api/public/otel/v1/logs", include_in_schema=False)
+async def export_logs(request: Request) -> Response:
+    """Takes OTLP logs. Only records with a trace id and GenAI content or an exception are kept."""
+    return await _receive(request, "logs")
+
+
+@router.post("/v1/metrics", openapi_extra=_BODY)
+@router.post("/api/public/otel/v1/metrics", include_in_schema=False)
+async def export_metrics(request: Request) -> Response:
+    """Accepts OTLP metrics and drops them."""
+    return await _receive(request, "metrics")
+
+
+async def _receive(request: Request, signal: Signal) -> Response:
     service: Service = request.app.state.service
     content_type = content_type_of(request)
     compression = request.headers.get("content-encoding", "identity").strip().lower()
@@ -36,14 +56,14 @@ async def export_traces(request: Request) -> Response:
     def check(body: bytes) -> Acceptance:
         if compressed:
             body = inflate(body, service.settings.max_request_mb * MEGABYTE)
-        return admit(encoding, body, service.settings.max_spans_per_trace)
+        return admit_signal(signal, encoding, body, service.settings)
 
     compressed = compression not in ("identity", "")
     try:
         body = await request.body()
-        is_small = not compressed and len(body) < _WORTH_A_THREAD
+        is_small = signal != "logs" and not compressed and len(body) < _WORTH_A_THREAD
         receipt = check(body) if is_small else await run_in_threadpool(check, body)
-        if receipt.accepted:
+        if not receipt.is_empty:
             with ACKNOWLEDGEMENT.time():
                 await asyncio.wrap_future(service.accept(receipt.payload))
     except RcaError as error:
@@ -52,20 +72,3 @@ async def export_traces(request: Request) -> Response:
     if encoding is Encoding.PROTOBUF:
         return Response(response.SerializeToString(), media_type=content_type)
     return Response(MessageToJson(response, indent=None), media_type=_JSON)
-
-
-for _path in _PATHS:
-    router.add_api_route(
-        _path,
-        export_traces,
-        methods=["POST"],
-        openapi_extra={
-            "requestBody": {"required": True, "content": {_PROTOBUF: {}, _JSON: {"schema": {"type": "object"}}}}
-        },
-    )
-
-
-@router.post("/v1/logs", include_in_schema=False)
-@router.post("/v1/metrics", include_in_schema=False)
-def refuse_other_signals() -> None:
-    raise BadInput("Only traces are read. Set OTEL_LOGS_EXPORTER=none and OTEL_METRICS_EXPORTER=none.")

@@ -39,6 +39,6 @@ def test_requests_in_a_row_are_cut_without_loss(size):
 
 def test_a_long_file_that_is_cut_short_is_refused_before_any_of_it_is_sent():
     body = b"".join(encode(Workload(seed).spans(2)) for seed in range(9))
-    assert count(body) == (90, 0)
+    assert count(body) == (90, 0, 0)
     with pytest.raises(BadInput, match="cut short"):
         next(split(body[:-5], 12_000))
