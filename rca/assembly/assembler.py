@@ -12,6 +12,9 @@ from rca.assembly.history import History
 from rca.assembly.matching import match_executions
 from rca.assembly.records import Execution, RequestedCall, Role
 from rca.assembly.routing import CANDIDATES, read_decision, read_feedback
+from rca.assembly.sessions.linking import apply_links
+from rca.assembly.sessions.opening import read_opening
+from rca.assembly.sessions.pauses import join_resumed, read_pauses
 from rca.assembly.steps import attach_step_errors
 from rca.assembly.surroundings import Surroundings
 from rca.assembly.tree import Node, build_tree, count_tokens
@@ -19,6 +22,7 @@ from rca.assembly.turns import read_turns
 from rca.assembly.upstream import attach_by_time, attach_last_failures, attach_to_executions
 from rca.model.calls import Call, Trace
 from rca.model.deployment import Deployment
+from rca.model.sessions import Links, LooseEnds
 from rca.model.spans import Span
 
 _MOST_CONCURRENT = 16
@@ -32,8 +36,18 @@ def assemble(
 
     `arrivals` says when each span id first arrived. It keeps a call's key from passing to a late call with the same id.
     """
+    return assemble_in_session(spans, extra_dimensions, arrivals)[0]
+
+
+def assemble_in_session(
+    spans: Sequence[Span],
+    extra_dimensions: Sequence[str] = (),
+    arrivals: Mapping[str, int] | None = None,
+    links: Links | None = None,
+) -> tuple[Trace, LooseEnds | None]:
+    """The trace with what `links` bring from its session, and its own loose ends, which do not depend on them."""
     if not spans:
-        return Trace("", [])
+        return Trace("", []), None
     extra = tuple(extra_dimensions)
     nodes = build_tree(spans, extra)
     by_role: dict[Role, list[Node]] = {"agent": [], "model": [], "tool": [], "http": [], "other": []}
@@ -43,7 +57,7 @@ def assemble(
         if node.layout.has_decision_or_feedback:
             annotated.append(node)
     turns, repeats = read_turns(by_role["model"])
-    drafts = _join(turns, by_role["tool"], by_role["http"], nodes)
+    drafts, earlier_results = _join(turns, by_role["tool"], by_role["http"], nodes)
     context = TraceContext(nodes, extra)
     nearest = context.undisputed or context.around(nodes[0], [])
     trace = Trace(spans[0].trace_id, [], [], nearest.user_id, nearest.session_id)
@@ -80,7 +94,10 @@ def assemble(
         _number_repeats(trace.calls, drafts, arrivals)
     if context.tool_versions:
         _set_tool_versions(trace.calls, drafts, context.tool_versions)
-    return trace
+    ends = read_pauses(trace, drafts, earlier_results, turns, nodes, _call)
+    if links is not None and ends is not None:
+        apply_links(trace, links, ends)
+    return trace, ends
 
 
 def _set_tool_versions(calls: list[Call], drafts: list[Draft], versions: dict[Node, str]) -> None:
@@ -109,7 +126,10 @@ def _governing(routers: list[Node], draft: Draft, time_ns: int) -> int:
     return 0 if count and node and node.tool and node.tool is not routers[count - 1].tool else count
 
 
-def _join(turns: list[Turn], tools: list[Node], requests: list[Node], nodes: list[Node]) -> list[Draft]:
+def _join(
+    turns: list[Turn], tools: list[Node], requests: list[Node], nodes: list[Node]
+) -> tuple[list[Draft], list[Draft]]:
+    """The trace's calls, and the results in its history of calls that only earlier traces have."""
     history = History()
     for turn in turns:
         history.add(turn)
@@ -120,11 +140,14 @@ def _join(turns: list[Turn], tools: list[Node], requests: list[Node], nodes: lis
         attach_last_failures(nodes, execution_of)
     if unrequested := match_executions(drafts, executions, turns, history.unmatched):
         drafts = sorted(drafts + _unrequested_drafts(unrequested, turns, history), key=_order)
+    if turns and (unrequested or any(draft.earlier_attempts for draft in drafts)):
+        drafts = join_resumed(drafts)
+    earlier_results = read_opening(turns, drafts)
     if loose:
-        attach_by_time(loose, drafts, turns)
+        attach_by_time(loose, earlier_results + drafts, turns)
     if any(draft.execution is None for draft in drafts):
         attach_step_errors(drafts, turns)
-    return drafts
+    return drafts, earlier_results
 
 
 def _unrequested_drafts(executions: list[JoinedExecution], turns: list[Turn], history: History) -> list[Draft]:

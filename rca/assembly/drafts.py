@@ -10,6 +10,7 @@ from rca.assembly.content.values import parse
 from rca.assembly.records import Entry, Exchange, Execution, RequestedCall, Result
 from rca.assembly.tree import Node
 from rca.model.calls import Error, UpstreamRequest
+from rca.model.sessions import Pause
 from rca.model.spans import Span
 
 _MOST_VALUES = 200
@@ -26,6 +27,7 @@ class Turn(Struct, gc=False, eq=False):
     """The id of whichever of its spans ended first, which is the one that arrives first."""
     number: int = 0
     query: str = ""
+    opens_with_results: bool = False
 
 
 class JoinedExecution(Execution, gc=False, eq=False):
@@ -56,6 +58,10 @@ class Draft(Struct, gc=False, eq=False):
     errors: tuple[Error, ...] = ()
     upstream: tuple[UpstreamRequest, ...] = ()
     """With `errors`, evidence from the spans around a call that has none of its own."""
+    resumed: Pause = ""
+    """The pause that came before `execution` in this trace."""
+    query: str = ""
+    """For a call of an earlier trace, the user's message before it in the history."""
 
     @property
     def tool_nodes(self) -> list[Node]:

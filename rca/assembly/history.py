@@ -55,6 +55,7 @@ class History:
         if latest is not None and end.echoes and not latest[1]:
             self._recover_requests(*latest, turn, end)
         if end.results:
+            turn.opens_with_results = True
             asked_in = self._answer(turn, end, latest[1] if latest else [])
         if end.query is not None:
             turn.query = end.query

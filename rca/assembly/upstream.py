@@ -106,6 +106,10 @@ def _windows(drafts: list[Draft], turns: list[Turn]) -> list[_Window]:
             end_ns = draft.fed_back_ns or (turns[turn.number + 1].node.span.start_ns if turn is not turns[-1] else None)
             values = argument_values(request.arguments)
             windows.append(_Window(turn.node.span.end_ns, end_ns, draft, turn.node, request.tool, values))
+        elif turn is None and request is not None:
+            # It was asked for in an earlier trace, so it ran between the start of this one and the first request.
+            values = argument_values(request.arguments)
+            windows.append(_Window(0, draft.fed_back_ns, draft, turns[0].node, request.tool, values))
     return windows
 
 

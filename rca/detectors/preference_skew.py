@@ -32,6 +32,7 @@ _OBJECTION_WORDS = {
     "feedback": "feedback named another tool {count:,} times, most often {rival}",
     "recovery": "another tool had to make up for it {count:,} times, most often {rival}",
 }
+_RECOVERY_TRACE = "if(recovered_in = '', trace_id, recovered_in) AS later_trace"
 _CHOSEN = f"{CONTESTED} AND has(candidates, tool)"
 
 
@@ -160,7 +161,7 @@ def _call_shares_query(calls: Selection) -> Sql:
 
 def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
     """A decision's choice is its first call. A call that makes up for a failed one is left out, being a repair."""
-    repairs = calls.only(RECOVERED).select("trace_id, recovered_by")
+    repairs = calls.only(RECOVERED).select(f"{_RECOVERY_TRACE}, recovered_by")
     choices = calls.only(f"{_CHOSEN} AND hasAny(candidates, $suspects)", suspects=suspects)
     firsts = choices.only("(trace_id, call_key) NOT IN ($repairs)", repairs=repairs).select(
         f"tool, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, outcome, task_success, feedback_score",
@@ -186,15 +187,15 @@ def _objections_query(calls: Selection, tools: list[str]) -> Sql:
         SELECT 'feedback' AS kind, tool, expected_tool AS rival, count() FROM ($named) GROUP BY tool, rival
         UNION ALL
         SELECT 'recovery' AS kind, broken.tool, repair.tool AS rival, count() FROM ($later) AS repair
-        JOIN ($broken) AS broken ON repair.trace_id = broken.trace_id AND repair.call_key = broken.recovered_by
+        JOIN ($broken) AS broken ON repair.trace_id = broken.later_trace AND repair.call_key = broken.recovered_by
         WHERE repair.tool != broken.tool GROUP BY broken.tool, rival
         UNION ALL
         SELECT 'candidate' AS kind, tool, rival, count() FROM ($offered) ARRAY JOIN candidates AS rival
         WHERE rival != tool GROUP BY tool, rival
         """,
         named=own.only("expected_tool NOT IN ('', tool)").select("tool, expected_tool"),
-        later=calls.only("position > 0").select("trace_id, call_key, tool"),
-        broken=own.only(RECOVERED).select("trace_id, recovered_by, tool"),
+        later=calls.only("position > 0 OR session_id != ''").select("trace_id, call_key, tool"),
+        broken=own.only(RECOVERED).select(f"{_RECOVERY_TRACE}, recovered_by, tool"),
         offered=own.select("tool, candidates"),
     )
 

@@ -99,6 +99,12 @@ class Call(Struct, gc=False):
     """What was fed back to the model, where that was recorded and differs from `result`."""
     former_keys: tuple[str, ...] = ()
     """Other keys that this call may have had before all of its spans arrived."""
+    approval: str = ""
+    """`pending`, `approved`, `edited` or `denied`, where the spans' structure shows it."""
+    unanswered: bool = False
+    """The run ended cleanly without the call's result, though nothing says that a person was asked."""
+    answered_in: str = ""
+    """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""
 
     @property
     def deployment(self) -> Deployment:

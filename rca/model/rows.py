@@ -70,6 +70,11 @@ class CallRow(Struct, gc=False):
     recovered_by: Plain[str] = ""
     """The key of the later call that made up for this failed one."""
     retry_loop: Plain[bool] = False
+    recovered_in: Plain[str] = ""
+    """The trace of `recovered_by`, if that is a later one of the session."""
+    approval: Plain[str] = ""
+    answered_in: Plain[str] = ""
+    """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""
 
 
 MASKED_COLUMNS = frozenset(

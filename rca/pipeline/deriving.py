@@ -8,7 +8,7 @@ import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from rca.assembly.assembler import assemble
+from rca.assembly.assembler import assemble_in_session
 from rca.assembly.evaluations import read_evaluations
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
@@ -16,10 +16,13 @@ from rca.ingest.otlp.payload import Payload, admit_either, decode
 from rca.model.calls import Correction, Feedback, Offer, Trace
 from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
+from rca.model.sessions import Links, LooseEnds
 from rca.model.spans import Span
 from rca.model.time import HOUR_NS
 from rca.pipeline.isolation import isolate, reason_of
+from rca.pipeline.sessions import digest_of
 from rca.storage.arrow import TableFile, to_table
+from rca.storage.sessions import LooseEndRow
 from rca.storage.span_rows import by_trace, spans_of, trace_minutes
 from rca.verdicts.facts.choices import feedback_of
 from rca.verdicts.facts.extraction import extract, offer_id
@@ -38,6 +41,7 @@ class DerivingOptions(msgspec.Struct, frozen=True):
     corrections: Mapping[str, Sequence[Correction]] = {}
     arrivals: Mapping[str, Mapping[str, int]] = {}
     """When each span first arrived, by trace and span id, so that a late call does not take a known call's key."""
+    links: Mapping[str, Links] = {}
 
 
 class Derived(msgspec.Struct):
@@ -47,6 +51,7 @@ class Derived(msgspec.Struct):
     definitions: pa.Table
     problems: dict[str, str]
     """Why a trace's calls are missing or incomplete, by trace id."""
+    loose_ends: list[LooseEndRow] = []
 
     @classmethod
     def joined(cls, parts: Sequence["Derived"]) -> "Derived":
@@ -56,6 +61,7 @@ class Derived(msgspec.Struct):
             pa.concat_tables(part.decisions for part in parts),
             pa.concat_tables(part.definitions for part in parts),
             {trace_id: reason for part in parts for trace_id, reason in part.problems.items()},
+            [row for part in parts for row in part.loose_ends],
         )
 
     def without(self, trace_ids: Collection[str]) -> "Derived":
@@ -63,7 +69,8 @@ class Derived(msgspec.Struct):
             return self
         others = ~pc.field("trace_id").isin(list(trace_ids))
         facts, traces, decisions = (table.filter(others) for table in (self.facts, self.traces, self.decisions))
-        return Derived(facts, traces, decisions, self.definitions, self.problems)
+        loose_ends = [row for row in self.loose_ends if row.trace_id not in trace_ids]
+        return Derived(facts, traces, decisions, self.definitions, self.problems, loose_ends)
 
 
 class Prepared(msgspec.Struct):
@@ -118,11 +125,11 @@ def derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
 
 def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     facts: list[Facts] = []
-    trace_rows, decision_rows = [], []
+    trace_rows, decision_rows, loose_ends = [], [], []
     problems: dict[str, str] = {}
     offers: dict[tuple[str, int, Deployment], tuple[int, Offer]] = {}
     # Assembling them all first is a tenth faster than going back and forth between the two steps.
-    for spans, trace in [(spans, _assembled(spans, options)) for spans in traces]:
+    for spans, (trace, ends) in [(spans, _assembled(spans, options)) for spans in traces]:
         trace_id = trace.trace_id
         if len(spans) > (most := options.max_spans):
             problems[trace_id] = f"It has over {most} spans (max_spans_per_trace); later calls are left out."
@@ -130,6 +137,8 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()))
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
+        if ends is not None:
+            loose_ends.append(_loose_end_row(trace_rows[-1], ends, options.links.get(trace_id)))
         if trace.decisions:
             decision_rows += _decision_rows(trace)
         for call in trace.calls:
@@ -137,13 +146,27 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
                 key = (offer_id(call.offer), call.time_ns // HOUR_NS, call.deployment)
                 if key not in offers or call.time_ns < offers[key][0]:
                     offers[key] = (call.time_ns, call.offer)
-    return _tables(facts, trace_rows, decision_rows, offers, problems)
+    return msgspec.structs.replace(_tables(facts, trace_rows, decision_rows, offers, problems), loose_ends=loose_ends)
 
 
-def _assembled(spans: list[Span], options: DerivingOptions) -> Trace:
+def _loose_end_row(trace: TraceRow, ends: LooseEnds, links: Links | None) -> LooseEndRow:
+    return LooseEndRow(
+        trace.session_id,
+        trace.trace_id,
+        trace.time_ns,
+        trace.environment,
+        awaits=bool(ends.open_calls),
+        answers=bool(ends.answers),
+        linked=digest_of(links),
+        ends=msgspec.json.encode(ends).decode(),
+    )
+
+
+def _assembled(spans: list[Span], options: DerivingOptions) -> tuple[Trace, LooseEnds | None]:
     if len(spans) > options.max_spans:
         spans = sorted(spans, key=lambda span: (span.start_ns, span.span_id))[: options.max_spans]
-    return assemble(spans, options.dimensions, options.arrivals.get(spans[0].trace_id))
+    trace_id = spans[0].trace_id
+    return assemble_in_session(spans, options.dimensions, options.arrivals.get(trace_id), options.links.get(trace_id))
 
 
 def _tables(

@@ -17,6 +17,7 @@ from rca.model.calls import Correction, Feedback
 from rca.pipeline.deriving import Derived, derive_stored
 from rca.pipeline.isolation import MANY_FAILURES, is_outage, isolate, reason_of
 from rca.pipeline.processes import Processes
+from rca.pipeline.sessions import load_links
 from rca.pipeline.sweeping import expand_sweeps
 from rca.pipeline.writing import RowWriter
 from rca.storage import deletion, dirty
@@ -89,7 +90,8 @@ class Recomputer:
             stored = read_spans(writer.engine, arrivals.filter(pc.field("trace_id").isin(piece)))
             if stored.num_rows:
                 notes = load_notes(writer.state, Feedback, piece), load_notes(writer.state, Correction, piece)
-                own = msgspec.structs.replace(options, feedback=notes[0], corrections=notes[1])
+                links = load_links(writer.engine, piece)
+                own = msgspec.structs.replace(options, feedback=notes[0], corrections=notes[1], links=links)
                 works.append(self.processes.submit(stored.nbytes, partial(derive_stored, stored, own), isolated))
         if not works:
             return trace_ids

@@ -14,6 +14,7 @@ from rca.model.calls import Correction, Feedback
 from rca.model.errors import Unavailable
 from rca.pipeline.deriving import Derived, DerivingOptions
 from rca.pipeline.leases import Leases
+from rca.pipeline.sessions import SessionWrite
 from rca.storage import deletion, derived, dirty
 from rca.storage.engine import Engine
 from rca.storage.feedback import load_notes
@@ -74,8 +75,12 @@ class RowWriter(msgspec.Struct):
 
     def write(self, rows: Derived, version: int, earlier_minutes: pa.Table | None) -> None:
         derived.add_definitions(self.engine, rows.definitions)
-        calls = self.judge.judge(rows.facts)
+        session = SessionWrite(self.engine, rows.traces, version, replacing=earlier_minutes is not None)
+        calls = session.before(rows.loose_ends, self.judge.judge(rows.facts))
         for table, own in ((derived.CALLS, calls), (derived.DECISIONS, rows.decisions), (derived.TRACES, rows.traces)):
             derived.replace_rows(self.engine, table, own, version, earlier_minutes)
+        if stale := session.after(calls):
+            with self.state.begin() as connection:
+                dirty.mark_dirty(connection, stale)
         for trace_id, reason in rows.problems.items():
             self.aside.note(trace_id, f"Trace {trace_id}: {reason}")

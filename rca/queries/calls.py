@@ -56,7 +56,10 @@ class JudgedCall(Struct):
     gap: str | None
     corrected: bool
     recovered_by: str | None
+    recovered_in: str | None
     retry_loop: bool
+    approval: str | None
+    answered_in: str | None
     task_success: bool | None
     feedback_score: float | None
 

@@ -26,8 +26,9 @@ from rca.remediation.database import Database
 from rca.remediation.findings.detection import DetectorRunner
 from rca.runtime.intake import Intake
 from rca.runtime.stores import Stores
-from rca.storage import deletion, feedback
+from rca.storage import deletion, dirty, feedback
 from rca.storage.checkpoints import LAST_DELETION, set_checkpoint
+from rca.storage.sessions import linked_traces
 from rca.storage.state import drop_old_pages, rewrite_tables
 from rca.storage.traces import find_arrivals, load_spans
 from rca.training.production.reviews import ReviewQueue
@@ -66,7 +67,13 @@ class Eraser:
             ReviewQueue(state).forget(trace_ids)
             with state.begin() as connection:
                 feedback.delete_notes(connection, trace_ids)
+            # Another person's call can hold a result that one of these traces recorded, as when this user approved it.
+            linked = linked_traces(engine, trace_ids)
+            self._recompute(linked)
             deletion.delete_traces(self.stores.shards, trace_ids)
+            deletion.delete_calls(self.stores.shards, linked)
+            # The first request covers a crash, but another worker may have answered it already.
+            self._recompute(linked)
             self.worker.writes += 1
         # Findings come after the traces, or a detector could quote the user in them again.
         with self.detection.paused():
@@ -88,6 +95,10 @@ class Eraser:
         self.worker.writes += 1
         _delete_files(self.set_aside, cutoff.timestamp())
         self._remove_remains()
+
+    def _recompute(self, trace_ids: list[str]) -> None:
+        with self.stores.state.begin() as connection:
+            dirty.mark_dirty(connection, trace_ids)
 
     def _wait_for_accepted_input(self) -> None:
         """Whose a span is shows only once its trace is computed, so input is stored first and then erased."""

@@ -14,8 +14,9 @@ from rca.storage.dirty import dirty_traces
 from rca.storage.engine import Engine
 
 _TRACES_A_STATEMENT = 200_000
+_IDS_A_STATEMENT = 50_000
 _DERIVED = ("call_rows", "decision_rows", "trace_rows")
-_TABLES = ("spans", "arrivals", *_DERIVED, "definition_rows")
+_TABLES = ("spans", "arrivals", "loose_ends", *_DERIVED, "definition_rows")
 _OF_OUR_TABLES = "database = currentDatabase() AND has({tables:Array(String)}, table)"
 _NO_PARTITION = "999999"
 _READERS_SECONDS = 60
@@ -74,6 +75,14 @@ def delete_traces(nodes: Sequence[Shard], trace_ids: Sequence[str]) -> None:
             _delete(node, hashes.column(0), "1")
 
 
+def delete_calls(nodes: Sequence[Shard], trace_ids: Sequence[str]) -> None:
+    """Removes every version of the traces' calls. Their spans stay, so they can be computed again."""
+    for node in nodes:
+        for start in range(0, len(trace_ids), _IDS_A_STATEMENT):
+            listed = ",".join(f"'{int(one, 16):032x}'" for one in trace_ids[start : start + _IDS_A_STATEMENT])
+            _mutate(node, "call_rows", f"trace_id IN ({listed})")
+
+
 def delete_expired(nodes: Sequence[Shard], cutoff_ns: int) -> None:
     """A trace expires whole, once its last span arrived before the cutoff."""
     before = f"arrival < {cutoff_ns:d}"
@@ -96,7 +105,7 @@ def _delete(node: Shard, hashes: pa.ChunkedArray, arrived: str) -> None:
         # Spans go first, so that nothing is computed from them again; arrivals go last, as they say what has expired.
         conditions = {
             "spans": f"{arrived} AND {of_traces}",
-            **dict.fromkeys(_DERIVED, of_traces),
+            **dict.fromkeys(("loose_ends", *_DERIVED), of_traces),
             "arrivals": f"{arrived} AND trace_hash IN ({listed})",
         }
         for table, condition in conditions.items():

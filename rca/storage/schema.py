@@ -17,6 +17,7 @@ SHARDING_KEYS = {
     "trace_rows": "cityHash64(trace_id)",
     "decision_rows": "cityHash64(trace_id)",
     "definition_rows": "cityHash64(offer_id)",
+    "loose_ends": "cityHash64(trace_id)",
     "followed": "span_hash",
 }
 

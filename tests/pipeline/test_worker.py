@@ -134,8 +134,10 @@ def test_a_request_that_cannot_be_read_is_set_aside_and_the_rest_go_on(pipeline)
 
 
 def test_a_trace_that_cannot_be_assembled_keeps_its_spans(pipeline, monkeypatch):
-    spans, assemble = Workload().spans(7), deriving.assemble
-    monkeypatch.setattr(deriving, "assemble", lambda own, *rest: assemble(own if own[0] != spans[0] else [None], *rest))
+    spans, assemble = Workload().spans(7), deriving.assemble_in_session
+    monkeypatch.setattr(
+        deriving, "assemble_in_session", lambda own, *rest: assemble(own if own[0] != spans[0] else [None], *rest)
+    )
     pipeline.drain(spans)
     assert (pipeline.counts(), pipeline.aside.count()) == ((35, 6, 6), 1)
 

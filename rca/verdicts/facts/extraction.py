@@ -15,6 +15,7 @@ from rca.model.spans import CUT
 from rca.verdicts.facts.choices import apply_corrections, note_feedback, note_routing
 from rca.verdicts.facts.contracts import NO_MATCH, note_arguments, note_result, note_unfinished_arguments
 from rca.verdicts.facts.errors import note_error, note_upstream
+from rca.verdicts.facts.interruptions import note_interruption
 from rca.verdicts.facts.record import Facts
 from rca.verdicts.results.programs import found_nothing
 from rca.verdicts.results.purpose import Purpose, purpose_of
@@ -129,6 +130,7 @@ def _facts_of(trace_id: str, position: int, call: Call, contract: Contract) -> F
         or facts.offered == "no"
         or facts.routed in ("blocked", "outside")
     )
+    note_interruption(facts, call)
     return facts
 
 

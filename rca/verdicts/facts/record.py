@@ -32,11 +32,12 @@ class Facts(CallRow, gc=False):
     routed: str = "unrouted"
     expected_state: str = ""
     blocking_rule: str = ""
+    called_off: bool = False
 
 
 _STORED_FACTS = (
     "tool", "user_id", "session_id", "dimensions", "query", "arguments", "result", "result_cut", "duration_ms",
     "candidates", "experiment", "variant", "upstream_host", "upstream_status", "error_type", "error_message",
-    "error_template", "offending_field", "schema_score", "expected_tool", "task_success",
+    "error_template", "offending_field", "schema_score", "expected_tool", "task_success", "approval",
 )  # fmt: skip
 FACT_NAMES = _STORED_FACTS + Facts.__struct_fields__[len(CallRow.__struct_fields__) :]
