@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from typing import Any
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -11,9 +10,10 @@ from rca.analysis.changes import Change, coinciding
 from rca.analysis.heatmap.cells import Heatmap, ScopedCohort, heatmap, is_raised
 from rca.analysis.onset import Onset
 from rca.analysis.onset_series import lasting, onset_of, value_changes
+from rca.model.deployment import ENVIRONMENT, SERVICE
 from rca.model.taxonomy import FaultType, Layer
 from rca.storage.engine import Engine
-from rca.storage.measures import Measure
+from rca.storage.measures import ATTRIBUTED, Measure
 from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
@@ -33,8 +33,16 @@ class ErrorTemplate(Struct, frozen=True):
     trace_id: str
 
 
+class _Fault(Struct, frozen=True):
+    layer: Layer | None = None
+    fault_type: FaultType | None = None
+    failures: int = 0
+    baseline: float | None = None
+    users: int = 0
+
+
 class Explanation(Struct, frozen=True, kw_only=True):
-    """Counts are of `tool`'s calls (all calls, if None) while the problem lasted, within the range.
+    """Counts are of `tool`'s calls (all calls, if None) that match `within`, while the problem lasted in the range.
 
     Only the calls that count in a rate, those ok or failed, are counted.
     """
@@ -52,17 +60,23 @@ class Explanation(Struct, frozen=True, kw_only=True):
     cohort: ScopedCohort | None = None
     where: dict[str, str] = {}
     """The cohort's attribute values; empty when everyone is affected alike."""
+    within: dict[str, str] = {}
+    """The part of `where` that the counts are confined to.
+
+    That is its service and environment, or all of it if the other calls mostly fail in another way.
+    """
     exclusive: bool = False
     """Whether those outside the cohort are unaffected."""
     layer: Layer | None = None
-    """`layer` and `fault_type` are the verdict of most of the failures, if most share one."""
+    """`layer` and `fault_type` are the verdict of most of the failures or, in a rise, most of the extra ones."""
     fault_type: FaultType | None = None
     fault_failures: int = 0
     fault_baseline: float | None = None
     """How often calls failed with that verdict before."""
+    fault_users: int = 0
     users: int = 0
     recovered: int = 0
-    """Failures that the agent made up for later in the trace."""
+    """Failures that the agent made up for later in the trace, also outside `within`."""
     users_recovered: int = 0
     """Users for whom it made up for every failure."""
     changes: list[Change] = []
@@ -93,9 +107,21 @@ def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()
         onset, episode, focused = None, subject, heatmap(engine, subject)
         cohort = _main_cohort(focused)
 
+    within = {name: value for name, value in cohort.where.items() if name in (SERVICE, ENVIRONMENT)} if cohort else {}
+    problem = episode.narrowed(where=within)
+    if within:
+        focused = heatmap(engine, problem)
+    fault = _main_fault(engine, problem, focused)
+    is_whole = cohort is None or cohort.where == within or selection.slow_ms is not None
+    if cohort and not is_whole and (cohort.layer, cohort.fault_type) != (fault.layer, fault.fault_type):
+        # The cohort has a problem of its own, and the others' fault must not be told as if it were the cohort's.
+        within, problem = cohort.where, episode.narrowed(cohort.tool, cohort.where)
+        focused = heatmap(engine, problem)
+        fault = _main_fault(engine, problem, focused)
+
     explanation = Explanation(
         heatmap=whole,
-        tool=subject.tool,
+        tool=problem.tool,
         calls=focused.rated_calls,
         failures=focused.failures,
         rate=focused.rate,
@@ -104,7 +130,13 @@ def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()
         onset=onset,
         cohort=cohort,
         where=cohort.where if cohort else {},
+        within=within,
         exclusive=cohort is not None and _is_exclusive(focused, cohort),
+        layer=fault.layer,
+        fault_type=fault.fault_type,
+        fault_failures=fault.failures,
+        fault_baseline=fault.baseline,
+        fault_users=fault.users,
         users=focused.users,
         tools=selection.tools,
         slow_ms=selection.slow_ms,
@@ -115,12 +147,7 @@ def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()
         failing = [each.tool for each in focused.tools if each.above_baseline or each.tool == explanation.tool]
         seen = value_changes(engine, subject.narrowed(None, lasting(explanation.where)), onset)
         explanation = replace(explanation, changes=seen + coinciding(changes, onset, failing))
-    return replace(
-        explanation,
-        templates=_templates(engine, episode),
-        **_recoveries(engine, episode),
-        **_main_fault(engine, episode, focused),
-    )
+    return replace(explanation, templates=_templates(engine, problem), **_recoveries(engine, episode))
 
 
 def _excess(cohort: ScopedCohort) -> float:
@@ -128,9 +155,12 @@ def _excess(cohort: ScopedCohort) -> float:
 
 
 def _subject(heatmap: Heatmap) -> tuple[str | None, dict[str, str]]:
-    """The tool and cohort with the most failures beyond the usual; for ordinary failures, the tool with most."""
+    """The tool and cohort with the most extra failures. A cohort that is not new gives way to anything that is."""
     only = heatmap.tools[0].tool if heatmap.tools and heatmap.tools[0].calls == heatmap.calls else None
-    options = [(_excess(cohort), cohort.tool or only, cohort.where) for cohort in heatmap.cohorts]
+    has_news = heatmap.above_baseline or any(each.above_baseline for each in heatmap.tools)
+    has_news = has_news or any(cohort.new for cohort in heatmap.cohorts)
+    cohorts = [cohort for cohort in heatmap.cohorts if cohort.new is not False or not has_news]
+    options = [(_excess(cohort), cohort.tool or only, cohort.where) for cohort in cohorts]
     raised = {}
     for each in heatmap.tools:
         others = heatmap.failures - each.failures, heatmap.rated_calls - each.rated_calls
@@ -139,26 +169,40 @@ def _subject(heatmap: Heatmap) -> tuple[str | None, dict[str, str]]:
         elif each.baseline is None and is_raised(each.failures / OUTLYING_TOOL_LIFT, each.rated_calls, *others):
             raised[each.tool] = each.failures - others[0] / others[1] * each.rated_calls
     for tool, excess in raised.items():
-        options.append((excess - sum(_excess(each) for each in heatmap.cohorts if each.tool in (None, tool)), tool, {}))
+        options.append((excess - sum(_excess(each) for each in cohorts if each.tool in (None, tool)), tool, {}))
     if heatmap.above_baseline:
         excess = heatmap.failures - (heatmap.baseline or 0) * heatmap.rated_calls
         if 2 * max(raised.values(), default=0) < excess:
-            options.append((excess - sum(map(_excess, heatmap.cohorts)), only, {}))
+            options.append((excess - sum(map(_excess, cohorts)), only, {}))
     if not options:
         return only, {}
     return max(options, key=lambda option: option[0])[1:]
 
 
 def _main_cohort(heatmap: Heatmap) -> ScopedCohort | None:
-    """The largest cohort, unless it is a small part of what is wrong."""
-    cohort = max(heatmap.cohorts, key=_excess, default=None)
+    """The largest cohort, a new one if possible, unless it is a small part of what is wrong."""
     wrong = heatmap.failures - (heatmap.baseline or 0) * heatmap.rated_calls if heatmap.above_baseline else 0
-    return cohort if cohort and _excess(cohort) >= STRAY_SHARE * wrong else None
+    cohorts = [cohort for cohort in heatmap.cohorts if _excess(cohort) >= STRAY_SHARE * wrong]
+    if wrong:
+        # A group that always failed more has nothing to do with a rise that is mostly among the others.
+        cohorts = [each for each in cohorts if each.new is not False or 2 * _rise_outside(heatmap, each) < wrong]
+    if any(cohort.new for cohort in cohorts):
+        cohorts = [cohort for cohort in cohorts if cohort.new is not False]
+    return max(cohorts, key=_excess, default=None)
+
+
+def _rise_outside(heatmap: Heatmap, cohort: ScopedCohort) -> float:
+    """How many more failures those outside the cohort have than their own baseline would give."""
+    earlier_failures = heatmap.baseline_failures - (cohort.baseline or 0) * cohort.baseline_calls
+    usual = earlier_failures / max(1, heatmap.baseline_calls - cohort.baseline_calls)
+    return heatmap.failures - cohort.failures - usual * (heatmap.rated_calls - cohort.rated_calls)
 
 
 def _is_exclusive(heatmap: Heatmap, cohort: ScopedCohort) -> bool:
-    usual = (heatmap.baseline or 0) * (heatmap.rated_calls - cohort.rated_calls)
-    return len(heatmap.cohorts) == 1 and heatmap.failures - cohort.failures - usual <= STRAY_SHARE * _excess(cohort)
+    if cohort.new is False:
+        return heatmap.failures - cohort.failures <= STRAY_SHARE * _excess(cohort)
+    alone = sum(each.new is not False for each in heatmap.cohorts) <= 1
+    return alone and _rise_outside(heatmap, cohort) <= STRAY_SHARE * _excess(cohort)
 
 
 def _during(selection: Selection, onset: Onset | None) -> Selection:
@@ -187,14 +231,22 @@ def _recoveries(engine: Engine, selection: Selection) -> dict[str, int]:
     return {"recovered": recovered, "users_recovered": users}
 
 
-def _main_fault(engine: Engine, selection: Selection, heatmap: Heatmap) -> dict[str, Any]:
+def _main_fault(engine: Engine, selection: Selection, heatmap: Heatmap) -> _Fault:
     verdicts: Counter[tuple[Layer, FaultType]] = Counter()
     for cell in heatmap.cells:
         verdicts[cell.layer, cell.fault_type] += cell.count
-    if 2 * max(verdicts.values(), default=0) <= heatmap.failures:
-        return {}
-    (layer, fault_type), count = verdicts.most_common(1)[0]
-    alike = replace(selection.baseline(), layer=layer, fault_type=fault_type).only(selection.bad)
-    ((earlier,),) = engine.rows(*alike.select(Measure.CALLS))
-    usual = earlier / heatmap.baseline_calls if heatmap.baseline_calls >= FEWEST_BASELINE_CALLS else None
-    return {"layer": layer, "fault_type": fault_type, "fault_failures": count, "fault_baseline": usual}
+    if not verdicts:
+        return _Fault()
+    before = selection.baseline().only(selection.bad).only(ATTRIBUTED).select(Measure.CALLS, by=["layer", "fault_type"])
+    usual = {(layer, kind): count / max(1, heatmap.baseline_calls) for layer, kind, count in engine.rows(*before)}
+    # The commonest fault may always have been there, and then it is not the one that rose.
+    calls = heatmap.rated_calls if heatmap.above_baseline else 0
+    extra = {verdict: count - usual.get(verdict, 0) * calls for verdict, count in verdicts.items()}
+    layer, fault_type = verdict = max(extra, key=extra.__getitem__)
+    if 2 * extra[verdict] <= heatmap.failures - (heatmap.baseline or 0) * calls:
+        return _Fault()
+    alike = replace(selection, layer=layer, fault_type=fault_type).only(selection.bad)
+    is_sole = verdicts[verdict] == heatmap.failures
+    users = heatmap.users if is_sole else engine.rows(*alike.select(Measure.USERS))[0][0]
+    baseline = usual.get(verdict, 0.0) if heatmap.baseline_calls >= FEWEST_BASELINE_CALLS else None
+    return _Fault(layer, fault_type, verdicts[verdict], baseline, users)

@@ -8,6 +8,7 @@ from functools import partial
 from rca.analysis.changes import Change
 from rca.analysis.explanation import Explanation
 from rca.analysis.translation import catalogue, translate
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
 from rca.model.taxonomy import CUSTOM_DIMENSION_PREFIX, USER
 
 # One verdict names the failures when it has this share of them.
@@ -66,9 +67,12 @@ _SPACE_WITHIN_CHINESE = re.compile(r"(?<=[\u3000-\u9fff]) (?=[\u3000-\u9fff])")
 
 def sentence(explanation: Explanation, language: str = "en", zone: tzinfo = UTC) -> str:
     say = partial(translate, language)
-    clauses = [_what(explanation, say, zone)]
+    clauses = [_what(explanation, language, zone)]
     if explanation.failures:
         clauses.append(_who(explanation, language))
+        if explanation.cohort and explanation.cohort.alike:
+            clauses.append(say("this equally fits {cohort}", cohort=describe_cohort(explanation.cohort.alike, language)))
+        clauses.append(_novelty(explanation, say))
         if changes := dict.fromkeys(describe_change(change, language) for change in explanation.changes):
             clauses.append(say("it coincides with {changes}", changes=say(" and ").join(changes)))
     return _tidy(say("; ").join(filter(None, clauses)) + say("."), language)
@@ -110,10 +114,24 @@ def _tidy(text: str, language: str) -> str:
     return _SPACE_WITHIN_CHINESE.sub("", text) if catalogue(language) else text
 
 
-def _what(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> str:
+def _calls(explanation: Explanation, language: str) -> str:
+    say, within = partial(translate, language), explanation.within
     tools = [explanation.tool] if explanation.tool else explanation.tools
     named = 0 < len(tools) <= MOST_NAMED_TOOLS
     calls = say("{tool} calls", tool=say(" and ").join(tools)) if named else say("tool calls")
+    if within.keys() - {SERVICE, ENVIRONMENT}:
+        return say("{calls} by {cohort}", calls=calls, cohort=describe_cohort(within, language))
+    return say("{calls} in {deployment}", calls=calls, deployment=Deployment.of(within).label) if within else calls
+
+
+def _is_about_one_fault(explanation: Explanation) -> bool:
+    """Whether to count only the main fault: it has nearly all the failures, or it rose beside commoner ones."""
+    share = explanation.fault_failures / explanation.failures
+    return explanation.slow_ms is None and (share >= SOLE_FAULT_SHARE or 0 < share <= 0.5)
+
+
+def _what(explanation: Explanation, language: str, zone: tzinfo) -> str:
+    say, calls = partial(translate, language), _calls(explanation, language)
     count, ms = f"{explanation.calls:,}", f"{explanation.slow_ms or 0:,.0f}"
     if not explanation.calls:
         return say("There are no {calls} in this range", calls=calls)
@@ -127,7 +145,7 @@ def _what(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> st
         verb = say("take over {ms} ms", ms=ms)
     elif explanation.fault_type:
         action, name = FAULTS.get(f"{explanation.layer}/{explanation.fault_type}", FAULTS[explanation.fault_type])
-        if explanation.fault_failures >= SOLE_FAULT_SHARE * failures:
+        if _is_about_one_fault(explanation):
             verb, failures, usual = say(action), explanation.fault_failures, explanation.fault_baseline
         else:
             mostly = say(", mostly from {fault}", fault=say(name))
@@ -161,17 +179,32 @@ def _when(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> st
 
 def _who(explanation: Explanation, language: str) -> str:
     say, cohort = partial(translate, language), explanation.cohort
-    users = cohort.users if cohort else explanation.users
+    where = {name: value for name, value in explanation.where.items() if name not in explanation.within}
+    users = explanation.fault_users if _is_about_one_fault(explanation) else explanation.users
+    users = cohort.users if cohort and where else users
     people = say("{count} people", count=f"{users:,}") if users > 1 else say("1 person")
-    if cohort is None:
-        return say("{people} affected", people=people) if users else ""
+    if cohort is None or not where:
+        return say("{people} affected", people=people) if users and USER not in explanation.where else ""
     majority = 2 * cohort.failures > explanation.failures
     who = say(
         "only {cohort}" if explanation.exclusive else "mostly {cohort}" if majority else "above all {cohort}",
-        cohort=describe_cohort(cohort.where, language),
+        cohort=describe_cohort(where, language),
     )
     if cohort.tool and cohort.tool != explanation.tool:
         who += say(" ({rate} of their {tool} calls)", rate=percentage(cohort.rate), tool=cohort.tool)
     else:
         who += say(" ({rate} of their calls)", rate=percentage(cohort.rate))
-    return who + say(", ") + people if users and USER not in cohort.where else who
+    return who + say(", ") + people if users and USER not in where else who
+
+
+def _novelty(explanation: Explanation, say: Callable[..., str]) -> str:
+    cohort = explanation.cohort
+    if cohort is None or cohort.new is None:
+        return ""
+    if cohort.new:
+        # An onset has said so already.
+        return "" if explanation.onset else say("this is new")
+    rate = percentage(cohort.baseline or 0)
+    if explanation.onset or explanation.above_baseline:
+        return say("they already stood out before ({rate})", rate=rate)
+    return say("this is not new ({rate} in the period before)", rate=rate)

@@ -65,8 +65,15 @@ def _cell(count: int, largest: int) -> Text:
 
 
 def _cohort_name(cohort: dict[str, Any]) -> str:
-    name = ", ".join(f"{attribute}={value}" for attribute, value in cohort["where"].items())
-    return f"{name} in {cohort['tool']}" if cohort["tool"] else name
+    name = _terms(cohort["where"]) + (f" in {cohort['tool']}" if cohort["tool"] else "")
+    notes = [] if cohort["new"] is None else ["new" if cohort["new"] else "not new"]
+    notes += [f"others {cohort['others_rate']:.1%}"] if cohort["others_rate"] is not None else []
+    notes += [f"equally {_terms(cohort['alike'])}"] if cohort["alike"] else []
+    return f"{name} ({'; '.join(notes)})" if notes else name
+
+
+def _terms(where: dict[str, str]) -> str:
+    return ", ".join(f"{attribute}={value}" for attribute, value in where.items())
 
 
 def _rates(title: str, rows: list[tuple[str, dict[str, Any]]]) -> Table:

@@ -35,9 +35,10 @@ def masked_call(call: JudgedCall) -> JudgedCall:
 
 
 def masked_overview(overview: Overview) -> Overview:
+    cohorts = [_masked(cohort, "where", "alike") for cohort in overview.heatmap.cohorts]
     return replace(
         overview,
-        heatmap=replace(overview.heatmap, cohorts=[_masked(cohort, "where") for cohort in overview.heatmap.cohorts]),
+        heatmap=replace(overview.heatmap, cohorts=cohorts),
         problems=[_masked(problem, "template", "example") for problem in overview.problems],
     )
 

@@ -101,13 +101,14 @@ def test_a_broken_tool_is_global_even_if_one_segment_uses_it_most(engine, store_
     assert heatmap(engine, RANGE).cohorts == []
 
 
-def test_a_cohort_that_always_fails_more_stays_unreported_across_a_release(engine, store_rows):
+def test_a_cohort_that_always_fails_more_is_named_and_is_not_new_after_a_release(engine, store_rows):
     def extra(c):
         return {"service.version": "2" if c.time >= START else "1"}
 
     store_rows(traffic(lambda c: 0.2 if c.segment == "vip" else 0.02, 12_000, start=START - HOUR, hours=2, extra=extra))
     result = heatmap(engine, RANGE)
-    assert (result.cohorts, result.above_baseline) == ([], False)
+    assert (found(result), result.above_baseline) == ([(None, {"user.segment": "vip"})], False)
+    assert result.cohorts[0].new is False
 
 
 def test_the_only_user_of_a_segment_is_named_as_a_user(engine, store_rows):

@@ -103,6 +103,9 @@ Scope: 影响范围
 'Unattributed for lack of evidence: {failures}.': 因证据不足而未归因：{failures}。
 Who is affected: 受影响的人群
 Cohort: 人群
+Others: 其他人
+New: 新出现
+Not new: 此前已有
 Rate: 失败率
 Baseline: 基线
 Users: 用户数

@@ -43,6 +43,12 @@ business logic: 业务逻辑
 "above all {cohort}": "受影响最重的是 {cohort}"
 " ({rate} of their calls)": "（占其调用的 {rate}）"
 " ({rate} of their {tool} calls)": "（占其 {tool} 调用的 {rate}）"
+"{calls} in {deployment}": "{calls}（{deployment}）"
+"{calls} by {cohort}": "{calls}（来自 {cohort}）"
+"this equally fits {cohort}": "同样符合的还有 {cohort}"
+this is new: 这是新出现的情况
+"this is not new ({rate} in the period before)": "这不是新情况（上一时段为 {rate}）"
+"they already stood out before ({rate})": "该人群此前已高于其他人（{rate}）"
 1 person: 共 1 人
 "{count} people": "共 {count} 人"
 "{people} affected": "{people}受影响"

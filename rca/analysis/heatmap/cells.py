@@ -57,6 +57,16 @@ class ScopedCohort(CallCounts, frozen=True):
     """The rate it would have now if it had moved like the rest."""
     users: int
     confidence: float
+    new: bool | None = None
+    """False if it failed more than the others in the baseline period too, and None if that period cannot tell."""
+    baseline_calls: int = 0
+    others_rate: float | None = None
+    """The rate of everyone else in the tools where it has failures."""
+    alike: dict[str, str] = {}
+    """Other attribute values that pick out about the same calls, and so fit the failures as well as `where`."""
+    layer: Layer | None = None
+    """`layer` and `fault_type` are the verdict of most of its failures, if most share one."""
+    fault_type: FaultType | None = None
 
 
 class ToolFailures(CallCounts, frozen=True):
@@ -112,8 +122,12 @@ def heatmap(engine: Engine, selection: Selection) -> Heatmap:
     # Every count of failures comes from this one query, so they add up even while calls are arriving.
     groups = _failure_groups(engine, selection, found) if rollup.failures.any() else []
     by_cohort = {group.cohort: group for group in groups if group.level == _BY_COHORT}
-    cohorts = {number: _scoped(each, by_cohort[number]) for number, each in enumerate(found, 1) if number in by_cohort}
     verdicts = [group for group in groups if group.level == _BY_VERDICT]
+    cohorts = {
+        number: _scoped(each, by_cohort[number], verdicts)
+        for number, each in enumerate(found, 1)
+        if number in by_cohort
+    }
     tools = _tool_failures(rollup, verdicts)
     remaining_scopes = {each.tool: each.remaining_scope for each in tools}
     cells: Counter[tuple[Layer, FaultType, Scope]] = Counter()
@@ -191,8 +205,13 @@ def _failure_groups(engine: Engine, selection: Selection, found: list[Found]) ->
     return [_Group(*row) for row in zip(*(column.to_pylist() for column in engine.arrow(*query).columns), strict=True)]
 
 
-def _scoped(found: Found, group: _Group) -> ScopedCohort:
+def _scoped(found: Found, group: _Group, verdicts: list[_Group]) -> ScopedCohort:
     calls = max(found.calls, group.failures)
+    counts: Counter[tuple[Layer, FaultType]] = Counter()
+    for each in verdicts:
+        if each.cohort == group.cohort and each.layer and each.fault_type:
+            counts[each.layer, each.fault_type] += each.failures
+    layer, fault_type = next((verdict for verdict in counts if 2 * counts[verdict] > group.failures), (None, None))
     return ScopedCohort(
         scope="single_user" if USER in found.where else "segment",
         where=found.where,
@@ -206,6 +225,12 @@ def _scoped(found: Found, group: _Group) -> ScopedCohort:
         expected=found.expected,
         users=group.users,
         confidence=found.confidence,
+        new=found.new,
+        baseline_calls=found.baseline_calls,
+        others_rate=found.others_rate,
+        alike=found.alike,
+        layer=layer,
+        fault_type=fault_type,
     )
 
 

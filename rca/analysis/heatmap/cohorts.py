@@ -7,11 +7,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from rca.analysis.cohorts.baseline import find_causes
+from rca.analysis.cohorts.chronic import with_chronic
 from rca.analysis.cohorts.localize import distinct_columns
 from rca.analysis.cohorts.model import NO_CALLS, Counts, Floats, Indices, bounded, likelihood_ratio, totals
-from rca.analysis.cohorts.scan import ABSENT, Space
+from rca.analysis.cohorts.scan import ABSENT, Conjunction, Space
 from rca.analysis.cohorts.search import Cause
+from rca.analysis.cohorts.ties import LEAST_OVERLAP, tied
 from rca.analysis.heatmap.counts import Rollup
+from rca.model.deployment import ENVIRONMENT, SERVICE
 from rca.model.taxonomy import USER
 
 TOOL_ROW, USER_ROW, FIRST_DIMENSION_ROW = 0, 1, 2
@@ -28,11 +31,14 @@ class Found:
 
     tool: str | None
     where: dict[str, str]
+    alike: dict[str, str]
+    new: bool | None
     calls: int
     unknown: int
     interrupted: int
     baseline_calls: int
     baseline_failures: int
+    others_rate: float | None
     expected: float
     confidence: float
 
@@ -57,13 +63,20 @@ def find_cohorts(rollup: Rollup) -> list[Found]:
         return Counts(totals(leaf, calls), totals(leaf, failures), usual, strata)
 
     sizes = {TOOL_ROW: max(1, int(np.count_nonzero(failures))), USER_ROW: max(1, rollup.failing_users)}
-    causes = find_causes(
-        Space(codes, tool=TOOL_ROW, user=USER_ROW, sizes=sizes),
-        counts(rollup.calls, rollup.failures, rates),
-        counts(rollup.baseline_calls, rollup.baseline_failures, baseline_rates),
-    )
+    space = Space(codes, tool=TOOL_ROW, user=USER_ROW, sizes=sizes)
+    now = counts(rollup.calls, rollup.failures, rates)
+    before = counts(rollup.baseline_calls, rollup.baseline_failures, baseline_rates)
     unclaimed = np.ones(len(rollup.calls), dtype=np.bool_)
-    return [found for cause in causes if (found := _claim(rollup, cause, unclaimed))]
+    claims = (
+        _claim(rollup, cause, tied(space, now, cause.conjunction, _deployment_rows(rollup)), new, unclaimed)
+        for cause, new in with_chronic(space, now, before, find_causes(space, now, before))
+    )
+    return [found for found in claims if found]
+
+
+def _deployment_rows(rollup: Rollup) -> set[int]:
+    named = enumerate(rollup.dimension_names, FIRST_DIMENSION_ROW)
+    return {row for row, name in named if name in (SERVICE, ENVIRONMENT)}
 
 
 def _smoothed(failures: Floats, calls: Floats) -> Floats:
@@ -117,31 +130,47 @@ def _promising_tools(rollup: Rollup, expected: Floats) -> Indices:
     return np.union1d(worse, _best(np.where(failures > 0, uneven, -math.inf), MOST_TOOLS - len(worse), least))
 
 
-def _claim(rollup: Rollup, cause: Cause, unclaimed: NDArray[np.bool_]) -> Found | None:
-    """Turn a cause into a cohort with readable values, and take its rows out of `unclaimed`."""
-    wanted = dict(cause.conjunction)
+def _claim(
+    rollup: Rollup, cause: Cause, ties: list[Conjunction], new: bool | None, unclaimed: NDArray[np.bool_]
+) -> Found | None:
+    """Turn a cause into a cohort named by the first of its `ties`, and take its rows out of `unclaimed`."""
+    wanted, alike = dict(ties[0]), {row: code for each in ties[1:] for row, code in each}
     rows = unclaimed & _matches(rollup, wanted)
     failing = np.unique(rollup.user[rows & (rollup.failures > 0)])
     if not len(failing):
         return None
     if len(failing) == 1 and failing[0] != ABSENT and USER_ROW not in wanted:
-        # One person's failures say nothing about the segment that the person is in.
-        wanted = {row: code for row, code in wanted.items() if row == TOOL_ROW} | {USER_ROW: int(failing[0])}
-        rows = unclaimed & _matches(rollup, wanted)
+        # One person's failures say nothing about the segment that the person is in, but a whole service or
+        # environment may run under one account.
+        share = rollup.calls[rows & (rollup.user == failing[0])].sum() / rollup.calls[rows].sum()
+        if share < LEAST_OVERLAP or _deployment_rows(rollup).isdisjoint(wanted):
+            wanted = {row: code for row, code in wanted.items() if row == TOOL_ROW} | {USER_ROW: int(failing[0])}
+            rows, alike = unclaimed & _matches(rollup, wanted), {}
     unclaimed &= ~rows
-    names = ["", USER, *rollup.dimension_names]
-    values = [rollup.tool_names, rollup.user_names, *rollup.dimension_values]
+    tools = np.unique(rollup.tool[rows & (rollup.failures > 0)])
+    tool_calls, tool_failures, earlier_calls, _ = (column[tools].sum() for column in rollup.by_tool)
+    own = np.flatnonzero(rows)[np.isin(rollup.tool[rows], tools)]
+    other_calls, other_failures = tool_calls - rollup.calls[own].sum(), tool_failures - rollup.failures[own].sum()
     return Found(
         tool=rollup.tool_names[wanted[TOOL_ROW] - 1] if TOOL_ROW in wanted else None,
-        where={names[row]: values[row][code - 1] for row, code in wanted.items() if row != TOOL_ROW},
+        where=_attributes(rollup, wanted),
+        alike=_attributes(rollup, alike),
+        new=new if earlier_calls else None,
         calls=int(rollup.calls[rows].sum()),
         unknown=int(rollup.unknown[rows].sum()),
         interrupted=int(rollup.interrupted[rows].sum()),
         baseline_calls=int(rollup.baseline_calls[rows].sum()),
         baseline_failures=int(rollup.baseline_failures[rows].sum()),
+        others_rate=float(other_failures / other_calls) if other_calls else None,
         expected=cause.expected,
         confidence=cause.confidence,
     )
+
+
+def _attributes(rollup: Rollup, codes: dict[int, int]) -> dict[str, str]:
+    names = ["", USER, *rollup.dimension_names]
+    values = [rollup.tool_names, rollup.user_names, *rollup.dimension_values]
+    return {names[row]: values[row][code - 1] for row, code in codes.items() if row != TOOL_ROW}
 
 
 def _matches(rollup: Rollup, wanted: dict[int, int]) -> NDArray[np.bool_]:

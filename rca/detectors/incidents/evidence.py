@@ -72,8 +72,10 @@ class IncidentEvidence(Evidence, frozen=True, kw_only=True):
         return self.tools
 
     def affected_cohorts(self) -> list[dict[str, str]]:
-        in_cohorts = sum(cohort.failures for cohort in self.cohorts)
-        return [cohort.where for cohort in self.cohorts] if 2 * in_cohorts >= self.heatmap.failures else []
+        # A group that always failed more is not the extent of this incident, and must not confine its remedy.
+        cohorts = [cohort for cohort in self.cohorts if cohort.new is not False]
+        in_cohorts = sum(cohort.failures for cohort in cohorts)
+        return [cohort.where for cohort in cohorts] if 2 * in_cohorts >= self.heatmap.failures else []
 
     def facts(self) -> dict[str, str]:
         return labelled(onset=self.onset, upstream=self.upstream, tools=self.tools, calls=self.calls, users=self.users)
@@ -96,4 +98,5 @@ def _change_line(change: Change) -> str:
 
 def _cohort_line(cohort: ScopedCohort) -> str:
     where = ", ".join(f"{name}={value}" for name, value in mask_personal(cohort.where).items())
-    return f"{where or 'everyone'}: {cohort.failures} of {cohort.rated_calls} calls"
+    note = " (not new)" if cohort.new is False else ""
+    return f"{where or 'everyone'}: {cohort.failures} of {cohort.rated_calls} calls{note}"
