@@ -71,7 +71,9 @@ def sentence(explanation: Explanation, language: str = "en", zone: tzinfo = UTC)
     if explanation.failures:
         clauses.append(_who(explanation, language))
         if explanation.cohort and explanation.cohort.alike:
-            clauses.append(say("this equally fits {cohort}", cohort=describe_cohort(explanation.cohort.alike, language)))
+            clauses.append(
+                say("this equally fits {cohort}", cohort=describe_cohort(explanation.cohort.alike, language))
+            )
         clauses.append(_novelty(explanation, say))
         if changes := dict.fromkeys(describe_change(change, language) for change in explanation.changes):
             clauses.append(say("it coincides with {changes}", changes=say(" and ").join(changes)))

@@ -95,7 +95,9 @@ def test_a_service_or_environment_is_preferred_to_its_model_and_both_are_named(e
     assert (explanation.within, explanation.rate) == (place, 1)
     assert re.search(rf"(100% of )?search calls in {value} (\(100%\) )?time out upstream", sentence(explanation))
     assert "; this equally fits users on model claude" in sentence(explanation)
-    assert value in sentence(explanation, "zh") and "同样符合的还有使用模型 claude 的用户" in sentence(explanation, "zh")
+    assert value in sentence(explanation, "zh") and "同样符合的还有使用模型 claude 的用户" in sentence(
+        explanation, "zh"
+    )
 
 
 def test_a_service_is_preferred_in_the_one_tool_where_it_fits(engine, store_rows):
@@ -137,7 +139,11 @@ def test_an_onset_is_not_given_the_fault_that_was_always_there(engine, store_row
     timeouts = two_hours(lambda c: 0.16 * (c.time >= ONSET), seed=1)
     store_rows(two_hours(lambda c: 0.2, **BAD_ARGUMENTS) + timeouts)
     explanation = explain(engine, RANGE)
-    hit = {row.user_id for row in timeouts if row.outcome == "failed" and row.time_ns >= explanation.onset.time.timestamp() * 1e9}
+    hit = {
+        row.user_id
+        for row in timeouts
+        if row.outcome == "failed" and row.time_ns >= explanation.onset.time.timestamp() * 1e9
+    }
     assert sentence(explanation).endswith(f" calls time out upstream (usually 0%); {len(hit)} people affected.")
 
 

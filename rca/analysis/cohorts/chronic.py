@@ -31,7 +31,9 @@ def with_chronic(space: Space, now: Counts, before: Counts, new: Sequence[Cause]
     rest = replace(now, calls=np.maximum(now.calls * unexplained, NO_CALLS), failures=now.failures * unexplained)
     earlier = replace(before, calls=before.calls * unexplained, failures=before.failures * unexplained)
     further = Search(space, rest).causes() if rest.failures.sum() >= FEWEST_FAILURES else []
-    judged = [(_as_user(space, rest, cause), _is_new(space.rows(cause.conjunction), rest, earlier)) for cause in further]
+    judged = [
+        (_as_user(space, rest, cause), _is_new(space.rows(cause.conjunction), rest, earlier)) for cause in further
+    ]
     kept = [each for each in judged if each[1] is False or each[0].confidence >= LEAST_UNCONFIRMED_CONFIDENCE]
     # A failure belongs to the first cohort that it matches, and a segment would take those of a user who is in it.
     users = [each for each in kept if space.names_user(each[0].conjunction)]

@@ -1,7 +1,7 @@
 """The space of conjunctions: which leaves each covers, what naming it costs, and a beam search for promising ones."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from itertools import combinations, islice
 
 import numpy as np
@@ -18,6 +18,8 @@ FEWEST_FAILURES = 3
 BEAM_WIDTH = 12
 # A further attribute must earn this much log likelihood beyond the price of having been picked among many.
 ATTRIBUTE_COST = 0.5
+# Small arrays cost NumPy more to start on than to work through, so parents are scored together up to this size.
+BATCH_CELLS = 50_000
 
 
 class Space:
@@ -42,6 +44,7 @@ class Space:
         self._varying = max(1, sum(1 for index, count in enumerate(values) if count and index != tool))
         self._value_costs = np.log([max((sizes or {}).get(index, 1), count) for index, count in enumerate(values)])
         self._rows: dict[Conjunction, Indices] = {(): np.arange(codes.shape[1])}
+        self._costs: dict[Conjunction, float] = {}
 
     def rows(self, conjunction: Conjunction) -> Indices:
         if conjunction not in self._rows:
@@ -62,10 +65,11 @@ class Space:
 
     def cost(self, conjunction: Conjunction) -> float:
         """The log of the number of conjunctions like this one: the correction for testing them all."""
-        length = self.attributes(conjunction)
-        shapes = math.log(max(1, math.comb(self._varying, length)))
-        values = sum(self._value_costs[dimension] for dimension, _ in conjunction)
-        return float(shapes + values + ATTRIBUTE_COST * (len(conjunction) - 1))
+        if conjunction not in self._costs:
+            shapes = math.log(max(1, math.comb(self._varying, self.attributes(conjunction))))
+            values = sum(self._value_costs[dimension] for dimension, _ in conjunction)
+            self._costs[conjunction] = float(shapes + values + ATTRIBUTE_COST * (len(conjunction) - 1))
+        return self._costs[conjunction]
 
     def shortlist(
         self, counts: Counts, current: Fit, noise: Noise, size: int, within: Conjunction = ()
@@ -83,8 +87,8 @@ class Space:
         tools = [] if within else self._tools()
         while beam:
             level: dict[Conjunction, float] = {}
-            for parent in beam:
-                level.update(self._children(parent, seen, due, whole))
+            for parents in self._batches(beam):
+                level.update(self._children(parents, seen, due, whole))
             found.update(level)
             ranked = sorted(level, key=level.__getitem__, reverse=True)
             beam = list(islice(filter(self._can_grow, ranked), BEAM_WIDTH))
@@ -103,22 +107,41 @@ class Space:
         may_add_tool = self.tool is not None and len(conjunction) == self.attributes(conjunction)
         return may_add_tool or self.attributes(conjunction) < MOST_ATTRIBUTES
 
+    def _batches(self, parents: list[Conjunction]) -> Iterator[list[Conjunction]]:
+        batch: list[Conjunction] = []
+        cells = 0
+        for parent in parents:
+            own = len(self.rows(parent)) * len(self.codes) + len(self._nameable)
+            if batch and cells + own > BATCH_CELLS:
+                yield batch
+                batch, cells = [], 0
+            batch.append(parent)
+            cells += own
+        yield batch
+
     def _children(
-        self, parent: Conjunction, seen: Floats, due: Floats, whole: tuple[float, float]
+        self, parents: list[Conjunction], seen: Floats, due: Floats, whole: tuple[float, float]
     ) -> dict[Conjunction, float]:
-        rows, width = self.rows(parent), len(self.codes)
-        slots = self._slots.take(rows, axis=0).ravel()
-        own_seen, own_due = seen[rows], due[rows]
-        child_seen = totals(slots, own_seen.repeat(width), len(self._nameable))
-        child_due = totals(slots, own_due.repeat(width), len(self._nameable))
-        narrower = child_due < own_due.sum() * (1 - 1e-9)
+        """The best few ways to narrow each parent by one value, with their scores."""
+        members, width, size = [self.rows(parent) for parent in parents], len(self.codes), len(self._nameable)
+        rows = np.concatenate(members)
+        slots = self._slots.take(rows, axis=0)
+        if len(parents) > 1:
+            slots += (np.arange(len(parents)) * size).repeat([len(each) for each in members])[:, None]
+        child_seen, child_due = (
+            totals(slots.ravel(), column[rows].repeat(width), len(parents) * size).reshape(-1, size)
+            for column in (seen, due)
+        )
+        # Each of a parent's leaves counts once in every dimension.
+        narrower = child_due < child_due.sum(axis=1, keepdims=True) / width * (1 - 1e-9)
         wanted = self._nameable & narrower & (child_seen * whole[1] > child_due * whole[0])
-        if self.attributes(parent) == MOST_ATTRIBUTES:
-            wanted &= self._dimension_of == self.tool
-        picked = np.flatnonzero(wanted)
-        child_seen, child_due, dimensions = child_seen[picked], child_due[picked], self._dimension_of[picked]
+        wanted[[self.attributes(parent) == MOST_ATTRIBUTES for parent in parents]] &= self._dimension_of == self.tool
+        owners, picked = np.nonzero(wanted)
+        child_seen, child_due, dimensions = child_seen[wanted], child_due[wanted], self._dimension_of[picked]
         scores = exposure_contrast(child_seen, child_due, whole[0] - child_seen, whole[1] - child_due)
-        scores -= self._value_costs[dimensions] + self.cost(parent)
-        best = np.argsort(-scores, kind="stable")[:BEAM_WIDTH]
+        scores -= self._value_costs[dimensions] + np.array([self.cost(parent) for parent in parents])[owners]
+        # `owners` is in order already, so a position less that of its owner's first is a rank among siblings.
+        best = np.lexsort((-scores, owners))[np.arange(len(owners)) - np.searchsorted(owners, owners) < BEAM_WIDTH]
         pairs = zip(dimensions[best].tolist(), (picked - self._starts[dimensions])[best].tolist(), strict=True)
-        return {tuple(sorted((*parent, pair))): score for pair, score in zip(pairs, scores[best].tolist(), strict=True)}
+        children = zip(owners[best].tolist(), pairs, scores[best].tolist(), strict=True)
+        return {tuple(sorted((*parents[owner], pair))): score for owner, pair, score in children}

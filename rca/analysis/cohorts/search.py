@@ -153,8 +153,9 @@ class Search:
         self._assume(measure_noise(self.counts, self.fit(chosen).rates, parameters))
 
     def _assume(self, noise: Noise) -> None:
-        self.noise = noise
-        self._fits.clear()
+        if noise != self.noise:
+            self.noise = noise
+            self._fits.clear()
 
     def _shortlist(self, chosen: Selection, within: Conjunction = ()) -> list[Conjunction]:
         found = self.space.shortlist(self.counts, self.fit(chosen), self.noise, SHORTLIST, within)
