@@ -47,6 +47,18 @@ def test_a_region_that_failed_in_the_baseline_too_is_named_from_few_calls(engine
     assert sentence(explanation, "zh").endswith("共 20 人；这不是新情况（上一时段为 91%）。")
 
 
+def test_a_long_outage_in_two_tools_is_not_lost_among_the_others(engine, store_rows):
+    def rate(c):
+        return 0.9 * (c.region == "eu-west") if c.tool in "ab" else {"c": 1, "d": 0.2}.get(c.tool, 0.02)
+
+    store_rows(two_hours(rate, 700, tools="abcdefgh"))
+    result = heatmap(engine, RANGE)
+    assert {(cohort.tool, cohort.new) for cohort in result.cohorts if cohort.where == EU} == {
+        ("a", False),
+        ("b", False),
+    }
+
+
 @pytest.mark.parametrize("segment_fails", [False, True])
 def test_a_user_who_always_crashes_is_named_even_inside_a_new_cohort(engine, store_rows, segment_fails):
     crashes = [call(number, "risk_score_api", "ann", dimensions=VIP | EU) for number in range(25)]

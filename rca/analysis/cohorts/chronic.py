@@ -69,7 +69,7 @@ def _explained_rows(space: Space, now: Counts, before: Counts, cause: Cause) -> 
     failures, calls = totals(users, before.failures[rows]), totals(users, before.calls[rows])
     apart = (failures > LEAST_LIFT * rate * calls) & (likelihood_ratio(failures, rate * calls, calls) >= LEAST_EVIDENCE)
     apart[ABSENT] = False
-    return rows[~apart[users]]
+    return rows.compress(~apart[users])
 
 
 def _is_new(rows: Indices, now: Counts, before: Counts) -> bool | None:

@@ -60,6 +60,10 @@ class Space:
         shorter = (each for size in range(1, len(conjunction)) for each in combinations(conjunction, size))
         return list(filter(self.attributes, shorter))
 
+    def in_each_tool(self, conjunction: Conjunction) -> list[Conjunction]:
+        """The narrower cohorts that naming a tool gives."""
+        return [] if self.tool in dict(conjunction) else [tuple(sorted(conjunction + tool)) for tool in self._tools()]
+
     def names_user(self, conjunction: Conjunction) -> bool:
         return any(dimension == self.user for dimension, _ in conjunction)
 

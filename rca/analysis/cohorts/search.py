@@ -93,6 +93,8 @@ class Search:
                 # A fault in a few leaves can pass for noise so fully that the search does not even propose it.
                 self._assume(Noise())
                 larger, gain = self._add(chosen)
+                if -math.inf < gain < 0 and self._variance(self.noise) > INFLATED * self._variance(Noise()):
+                    larger, gain = self._confine_newest(larger, gain)
             calmer = self._variance(noise) > INFLATED * self._variance(self.noise)
             # Two faults can each make the other look like noise, so one doubtful step is allowed where noise fell.
             if gain < 0 and (doubtful or not calmer):
@@ -131,6 +133,28 @@ class Search:
         larger = max(((*chosen, each) for each in new), key=self._worth)
         self._measure(larger)
         return larger, self._worth(larger) - self._worth(chosen)
+
+    def _confine_newest(self, larger: Selection, gain: float) -> tuple[Selection, float]:
+        """A cohort that fails in some tools and not in others fits badly across them all, so try it tool by tool."""
+        chosen, newest, noise = larger[:-1], larger[-1], self.noise
+        failures, expected = self.counts.failures, self.counts.calls * self.counts.usual
+        rows = {each: self.space.rows(each) for each in self.space.in_each_tool(newest) if each not in chosen}
+        parts = [
+            each
+            for each, own in rows.items()
+            if failures[own].sum() >= max(FEWEST_FAILURES, LEAST_LIFT * expected[own].sum())
+        ]
+        if not parts:
+            return larger, gain
+        self._assume(Noise())
+        worths = {each: self._worth((*chosen, each)) - self._worth(chosen) for each in parts}
+        if paying := [each for each in parts if worths[each] > 0][: MOST_COHORTS - len(chosen)]:
+            confined = (*chosen, *paying)
+            self._measure(confined)
+            if (confined_gain := self._worth(confined) - self._worth(chosen)) > 0:
+                return confined, confined_gain
+        self._assume(noise)
+        return larger, gain
 
     def fit(self, chosen: Selection) -> Fit:
         return self._fitted(chosen)[1]

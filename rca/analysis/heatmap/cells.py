@@ -61,7 +61,7 @@ class ScopedCohort(CallCounts, frozen=True):
     """False if it failed more than the others in the baseline period too, and None if that period cannot tell."""
     baseline_calls: int = 0
     others_rate: float | None = None
-    """The rate of everyone else in the tools where it has failures."""
+    """The rate of the calls that are in no cohort, in the tools where it has failures."""
     alike: dict[str, str] = {}
     """Other attribute values that pick out about the same calls, and so fit the failures as well as `where`."""
     layer: Layer | None = None

@@ -1,7 +1,7 @@
 """Searches a roll-up for cohorts. A tool that fails more for everyone is not one: each tool has its own level."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
@@ -38,9 +38,10 @@ class Found:
     interrupted: int
     baseline_calls: int
     baseline_failures: int
-    others_rate: float | None
     expected: float
     confidence: float
+    failing_tools: Indices
+    others_rate: float | None = None
 
 
 def find_cohorts(rollup: Rollup) -> list[Found]:
@@ -71,7 +72,18 @@ def find_cohorts(rollup: Rollup) -> list[Found]:
         _claim(rollup, cause, tied(space, now, cause.conjunction, _deployment_rows(rollup)), new, unclaimed)
         for cause, new in with_chronic(space, now, before, find_causes(space, now, before))
     )
-    return [found for found in claims if found]
+    found = [each for each in claims if each]
+    return _with_others(rollup, found, unclaimed) if found else []
+
+
+def _with_others(rollup: Rollup, found: list[Found], unclaimed: NDArray[np.bool_]) -> list[Found]:
+    calls, failures = (totals(rollup.tool, column * unclaimed) for column in (rollup.calls, rollup.failures))
+    return [
+        replace(each, others_rate=float(failures[each.failing_tools].sum() / others))
+        if (others := calls[each.failing_tools].sum())
+        else each
+        for each in found
+    ]
 
 
 def _deployment_rows(rollup: Rollup) -> set[int]:
@@ -148,20 +160,18 @@ def _claim(
             rows, alike = unclaimed & _matches(rollup, wanted), {}
     unclaimed &= ~rows
     tools = np.unique(rollup.tool[rows & (rollup.failures > 0)])
-    tool_calls, tool_failures, earlier_calls, _ = (column[tools].sum() for column in rollup.by_tool)
-    own = np.flatnonzero(rows)[np.isin(rollup.tool[rows], tools)]
-    other_calls, other_failures = tool_calls - rollup.calls[own].sum(), tool_failures - rollup.failures[own].sum()
+    _, _, baseline_calls, _ = rollup.by_tool
     return Found(
         tool=rollup.tool_names[wanted[TOOL_ROW] - 1] if TOOL_ROW in wanted else None,
         where=_attributes(rollup, wanted),
         alike=_attributes(rollup, alike),
-        new=new if earlier_calls else None,
+        new=new if baseline_calls[tools].any() else None,
         calls=int(rollup.calls[rows].sum()),
         unknown=int(rollup.unknown[rows].sum()),
         interrupted=int(rollup.interrupted[rows].sum()),
         baseline_calls=int(rollup.baseline_calls[rows].sum()),
         baseline_failures=int(rollup.baseline_failures[rows].sum()),
-        others_rate=float(other_failures / other_calls) if other_calls else None,
+        failing_tools=tools,
         expected=cause.expected,
         confidence=cause.confidence,
     )
