@@ -11,6 +11,7 @@ from rca.analysis.sentence import sentence
 from rca.model.deployment import ENVIRONMENT, SERVICE
 from tests.analysis.test_heatmap import linked, scopes
 from tests.analysis.traffic import HOUR, ONSET, RANGE, START, call, traffic
+from tests.detectors.samples import sample_evidence
 
 MODEL = "gen_ai.request.model"
 VIP, EU = {"user.segment": "vip"}, {"cloud.region": "eu-west"}
@@ -157,6 +158,12 @@ def test_an_onset_is_not_given_the_fault_that_was_always_there(engine, store_row
         if row.outcome == "failed" and row.time_ns >= explanation.onset.time.timestamp() * 1e9
     }
     assert sentence(explanation).endswith(f" calls time out upstream (usually 0%); {len(hit)} people affected.")
+
+
+@pytest.mark.parametrize(("stored", "affected"), [({}, [VIP]), ({"new": True}, [VIP]), ({"new": False}, [])])
+def test_a_cohort_that_is_not_new_does_not_confine_an_incident(stored, affected):
+    evidence = sample_evidence("failure_spike", "pay", failures=50, cohorts=[{"where": VIP, "failures": 45} | stored])
+    assert evidence.affected_cohorts() == affected
 
 
 def test_quiet_traffic_with_a_baseline_has_no_cohorts(engine, store_rows):

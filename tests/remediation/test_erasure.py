@@ -46,11 +46,12 @@ def test_an_id_is_masked_in_field_names_and_beside_chinese_text(t, state):
 
 
 def test_a_user_who_has_a_tools_name_is_masked_and_the_tool_is_not(t):
-    t.fire(summary="search fails for user search.", cohorts=[{"where": {"user.id": "search"}}])
+    cohort = {"where": {"user.id": "search"}, "alike": {"user.id": "search"}}
+    t.fire(summary="search fails for user search.", cohorts=[cohort])
     t.erase_user("search")
     (finding,) = t.findings.items()
     assert (finding.summary, finding.evidence.tools) == (f"search fails for user {MASK}.", ["search"])
-    assert finding.evidence.cohorts[0].where == {"user.id": MASK}
+    assert finding.evidence.cohorts[0].where == finding.evidence.cohorts[0].alike == {"user.id": MASK}
 
 
 class NewEvidence(Evidence, frozen=True):
