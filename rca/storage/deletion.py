@@ -48,9 +48,11 @@ def log_records_naming(engine: Engine, values: Collection[str]) -> list[tuple[st
 
 
 def waiting_traces(state: sa.Engine) -> set[str]:
-    """The dirty traces. Their rows, if they have any, may not yet name the user of their latest spans."""
+    """The traces with new input, whose rows may not yet name the user of their latest spans."""
+    # A trace that only a sweep made dirty has all its spans in its rows already.
+    waiting = sa.select(dirty_traces.c.trace_ids).where(dirty_traces.c.background.is_not(True))
     with state.connect() as connection:
-        return set(re.findall(".{32}", "".join(connection.scalars(sa.select(dirty_traces.c.trace_ids)))))
+        return set(re.findall(".{32}", "".join(connection.scalars(waiting))))
 
 
 def defined_offers(engine: Engine) -> pa.Table:
@@ -123,7 +125,10 @@ def remove_remains(nodes: Sequence[Shard]) -> None:
     """Removes what deleting leaves on disk: the parts that held the rows, and the statements that name their traces."""
     for node in nodes:
         tables = {"tables": [table + node.suffix for table in _TABLES]}
-        node.engine.command(f"KILL MUTATION WHERE {_OF_OUR_TABLES} AND is_done", tables)
+        finished = f"{_OF_OUR_TABLES} AND is_done"
+        # The engine refuses the statement when it matches nothing.
+        if node.engine.rows(f"SELECT 1 FROM system.mutations WHERE {finished} LIMIT 1", tables):
+            node.engine.command(f"KILL MUTATION WHERE {finished}", tables)
         remaining, pause, deadline = _replaced_parts(node, tables), 0.02, time.monotonic() + _READERS_SECONDS
         while remaining:
             if time.monotonic() > deadline:

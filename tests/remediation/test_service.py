@@ -92,7 +92,7 @@ def test_lists_of_findings_take_where_and_refuse_what_they_cannot_apply(service)
     for name in ("findings", "tickets", "incidents"):
         path = f"/api/v1/{name}"
         assert [len(service.http.get(path, params={"where": term}).json()["items"]) for term in (own, other)] == [1, 0]
-        for params in {"where": "user.segment=vip"}, {"where": "billing"}, {"service": "billing"}:
+        for params in {"where": "user.segment=vip"}, {"where": "billing"}, {"servce": "billing"}:
             assert service.http.get(path, params=params).status_code == 400
     for name in ("findings", "tickets"):
         listed, empty = (CliRunner().invoke(app, [name, "--where", it, "--url", service.url]) for it in (own, other))

@@ -146,6 +146,8 @@ def test_a_set_aside_trace_is_erased_if_a_span_names_the_user_and_not_if_it_only
         SetAside(service.data / "set-aside").note(root.trace_id, "Its calls could not be assembled.")
     assert service.http.delete("/api/v1/users/42").json() == {"traces": 2}
     assert [path.stem for path in (service.data / "set-aside").iterdir()] == ["c" * 32]
+    for user in ("42", "nobody"):
+        assert service.http.delete(f"/api/v1/users/{user}").json() == {"traces": 0}
 
 
 def test_retention_leaves_no_text_of_expired_traces(tmp_path):
