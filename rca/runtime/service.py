@@ -16,6 +16,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.detectors.run import Detectors
 from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
+from rca.metrics.counting import CallCounter
 from rca.model.calls import Correction, Feedback
 from rca.model.errors import BadInput, NotFound
 from rca.pipeline.deriving import DerivingOptions
@@ -91,6 +92,7 @@ class Service:
             )
             self.worker = Worker(self.intake.sources, writer, Processes(settings.processes), self._wake)
             self._counts = StoredCounts(self.engine)
+            self.call_counter = CallCounter(self.engine, self.state, self.leases.leading)
             self.examples = KeptExamples(
                 self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
             )

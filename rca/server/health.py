@@ -13,9 +13,10 @@ from prometheus_client import (
     ProcessCollector,
     generate_latest,
 )
-from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.core import GaugeMetricFamily, Metric
 from prometheus_client.registry import Collector
 
+from rca.metrics.families import tool_families
 from rca.model.errors import Unavailable
 from rca.runtime.service import Service
 from rca.server.dependencies import ServiceDep
@@ -47,15 +48,17 @@ def health(service: ServiceDep) -> Response:
 
 @router.get("/metrics", response_class=Response)
 def metrics(service: ServiceDep) -> Response:
-    """Prometheus metrics of this process."""
-    return Response(generate_latest(_REGISTRY) + generate_latest(_Gauges(service)), media_type=CONTENT_TYPE_LATEST)
+    """Prometheus metrics of this process. The leading process adds those of tool calls and findings."""
+    return Response(
+        generate_latest(_REGISTRY) + generate_latest(_ServiceMetrics(service)), media_type=CONTENT_TYPE_LATEST
+    )
 
 
-class _Gauges(Collector):
+class _ServiceMetrics(Collector):
     def __init__(self, service: Service) -> None:
         self._service = service
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
+    def collect(self) -> Iterator[Metric]:
         service = self._service
         yield GaugeMetricFamily("rca_inbox_bytes", "Bytes waiting in the local inbox", service.intake.inbox.size())
         yield GaugeMetricFamily("rca_worker_stalled", "1 if no round finished for a minute", service.worker.stalled)
@@ -69,6 +72,8 @@ class _Gauges(Collector):
             with service.state.connect() as connection:
                 connection.execute(sa.select(1))
             status = service.status()
+            if service.leases.leading():
+                yield from tool_families(service.call_counter, service.state)
         except (Unavailable, sa.exc.OperationalError, sa.exc.TimeoutError):
             yield GaugeMetricFamily("rca_storage_up", "1 if storage answers", 0)
             return

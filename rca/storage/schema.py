@@ -19,6 +19,8 @@ SHARDING_KEYS = {
     "definition_rows": "cityHash64(offer_id)",
     "loose_ends": "cityHash64(trace_id)",
     "followed": "span_hash",
+    # One shard has them all, so that an insert is stored whole or not at all.
+    "counted_calls": "0",
 }
 
 _COLUMNS = "* EXCEPT (version, deleted), toUnixTimestamp64Nano(time) AS time_ns"

@@ -1,4 +1,4 @@
-"""Real Gitea, Mailpit, Alertmanager and PostgreSQL on loopback, installed on first use."""
+"""Real Gitea, Mailpit, Prometheus, Alertmanager and PostgreSQL on loopback, installed on first use."""
 
 import json
 import os
@@ -138,6 +138,27 @@ def running_alertmanager(receiver_url, port):
         ):
             url = f"http://127.0.0.1:{port}"
             wait_for(lambda: httpx.get(f"{url}/-/ready").is_success, "Alertmanager", 30)
+            yield url
+
+
+@contextmanager
+def running_prometheus(scraped_port, rules, port):
+    """Gives its address. It scrapes and evaluates the rules every two seconds."""
+    prometheus_programs()
+    program = Path(shutil.which("prometheus"))
+    settings = {
+        "global": {"scrape_interval": "2s", "evaluation_interval": "2s"},
+        "rule_files": [rules.name],
+        "scrape_configs": [{"job_name": "toolrca", "static_configs": [{"targets": [f"127.0.0.1:{scraped_port}"]}]}],
+    }
+    with _home(program.parent) as (home, options):
+        for name, text in (("settings.yml", json.dumps(settings)), (rules.name, rules.read_text())):
+            (home / name).write_text(text)
+            (home / name).chmod(0o644)
+        files = [f"--config.file={home / 'settings.yml'}", f"--storage.tsdb.path={home / 'data'}"]
+        with _running([program, *files, f"--web.listen-address=127.0.0.1:{port}", "--log.level=warn"], options):
+            url = f"http://127.0.0.1:{port}"
+            wait_for(lambda: httpx.get(f"{url}/-/ready").is_success, "Prometheus", 30)
             yield url
 
 

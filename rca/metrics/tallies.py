@@ -1,0 +1,72 @@
+"""Tells new calls from changed ones, by comparing what some minutes hold now with what they held before."""
+
+from collections import Counter
+from collections.abc import Mapping
+from typing import NamedTuple
+
+BUCKET_SECONDS = (0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0)
+NO_DURATION = -1
+
+# A late span can move a call's time, from when the model asked for it to when it ran.
+_LONGEST_MOVE_SECONDS = 600
+
+
+class CallKind(NamedTuple):
+    """The calls that the metrics do not tell apart."""
+
+    service: str
+    environment: str
+    tool: str
+    outcome: str
+    layer: str
+    fault_type: str
+    bucket: int
+    """How many of `BUCKET_SECONDS` their duration is above, or `NO_DURATION`."""
+
+
+class Amount(NamedTuple):
+    calls: int = 0
+    microseconds: int = 0
+
+    def plus(self, other: "Amount", times: int = 1) -> "Amount":
+        return Amount(self.calls + times * other.calls, self.microseconds + times * other.microseconds)
+
+    def part(self, calls: int) -> "Amount":
+        return Amount(calls, max(self.microseconds, 0) * calls // self.calls)
+
+
+Amounts = dict[CallKind, Amount]
+NOTHING = Amount()
+
+
+def add(amounts: Amounts, kind: CallKind, amount: Amount, times: int = 1) -> None:
+    amounts[kind] = amounts.get(kind, NOTHING).plus(amount, times)
+
+
+def new_calls(changes: Mapping[int, Amounts]) -> Amounts:
+    """The new calls among the changes to each minute. A minute has as many as it has grown by, which a verdict cannot
+    change, less those that have moved there from a minute nearby."""
+    growth = {minute: sum(amount.calls for amount in changed.values()) for minute, changed in changes.items()}
+    for minute in [minute for minute, calls in growth.items() if calls < 0]:
+        for distance in range(60, _LONGEST_MOVE_SECONDS + 1, 60):
+            for near in (minute + distance, minute - distance):
+                if (moved := min(-growth[minute], growth.get(near, 0))) > 0:
+                    growth[minute] += moved
+                    growth[near] -= moved
+    new: Amounts = {}
+    for minute, calls in growth.items():
+        if calls > 0:
+            _share_out(calls, changes[minute], new)
+    return new
+
+
+def _share_out(calls: int, changed: Amounts, new: Amounts) -> None:
+    """Gives the new calls to the kinds that grew, and no tool more than it grew by."""
+    room: Counter[tuple[str, ...]] = Counter()
+    for kind, amount in changed.items():
+        room[kind[:3]] += amount.calls
+    for kind, amount in changed.items():
+        if (own := min(calls, amount.calls, room[kind[:3]])) > 0:
+            add(new, kind, amount.part(own))
+            room[kind[:3]] -= own
+            calls -= own
