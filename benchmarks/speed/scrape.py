@@ -17,8 +17,7 @@ from tests.running import running_service
 NEW_TRACES = 2000
 
 
-def main() -> None:
-    calls = int(sys.argv[1]) if len(sys.argv) > 1 else 2_000_000
+def main(calls: int = 2_000_000) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data = Path(folder) / "data"
         # The first start has nothing to judge again, and so neither has the next.
@@ -35,7 +34,7 @@ def main() -> None:
 
             while "\nrca_tool_calls_total" not in pages[-1]:
                 first.append(seconds_of(scrape))
-            print(f"counting {calls:,} stored calls: {len(first)} scrapes, {sum(first):.1f} s, at most {max(first):.1f} s")
+            print(f"{calls:,} stored calls: {len(first)} scrapes, {sum(first):.1f} s, at most {max(first):.1f} s each")
             print(f"nothing new: {statistics.median(seconds_of(scrape) for _ in range(RUNS)):.2f} s")
             busy = []
             for seed in range(RUNS):
@@ -50,4 +49,4 @@ def main() -> None:
 
 
 if __name__ == "__main__":
-    main()
+    main(*map(int, sys.argv[1:]))

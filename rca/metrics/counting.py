@@ -8,15 +8,18 @@ growth is added to the totals. Reading a minute again is harmless. A scrape does
 import threading
 import time
 from collections import Counter, defaultdict
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
 
 import pyarrow as pa
+import pyarrow.compute as pc
 import sqlalchemy as sa
 from msgspec import Struct
 
 from rca.metrics.labels import LabelBook
-from rca.metrics.tallies import BUCKET_SECONDS, NO_DURATION, NOTHING, Amount, Amounts, CallKind, add, new_calls
+from rca.metrics.tallies import BUCKET_SECONDS, NO_DURATION, NOTHING, Amount, Amounts, CallKind, minutes_near, new_calls
 from rca.model.deployment import Deployment
+from rca.storage.arrow import to_table
 from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.engine import Engine
 from rca.storage.measures import RATED
@@ -30,18 +33,42 @@ SCRAPE_SECONDS = 3.0
 
 _CHECKPOINT = "counted calls"
 _TOTALS = -1
+_CLEAR = -86_400
+"""Stands for all the minutes whose changes are plainly new calls."""
 # A row's version is taken before it is computed, perhaps by another machine's clock. This also outlasts the wait for a
 # result, so that a restart finds the minutes with waiting calls again.
 _LATEST_WRITE_NS = 600 * 10**9
-_FIRST_MINUTES, _MOST_MINUTES, _QUICK_SECONDS = 16, 4096, 0.3
+_FIRST_MINUTES, _MOST_MINUTES, _QUICK_SECONDS = 16, 4096, 0.5
 
 _MINUTE = "toInt64(toUnixTimestamp(toStartOfMinute(time)))"
+_NAME = (*BY_DEPLOYMENT, "tool")
 _KIND = ", ".join(CallKind._fields)
 _BUCKET = f"if(duration_ms IS NULL, {NO_DURATION}, toInt32(arrayCount(ms -> ifNull(duration_ms, 0) > ms, $bounds)))"
 # A span from a broken clock can last decades, so no call adds more than a day.
 _MICROSECONDS = "sum(toInt64(round(least(greatest(ifNull(duration_ms, 0), 0), 86400000) * 1000)))"
 # A tool exists if it was on offer, or if it ran without the verdict being that the model named the wrong one.
 _REAL = f"max(has(candidates, tool) OR if({RATED}, fault_type != 'semantic_mismatch', span_id != ''))"
+_CHANGES = f"""
+SELECT minute, {_KIND}, sum(gained) AS calls, sum(spent) AS microseconds, toInt64(0) AS revised
+FROM (
+    SELECT minute, service_label AS service, environment_label AS environment, tool_label AS tool,
+        outcome, layer, fault_type, bucket, calls AS gained, microseconds AS spent
+    FROM ($stored) AS stored
+    JOIN given ON stored.service = own_service AND stored.environment = own_environment AND stored.tool = own_tool
+    UNION ALL
+    SELECT minute, {_KIND}, -calls, -microseconds FROM counted_calls WHERE minute IN $minutes
+)
+GROUP BY minute, {_KIND} HAVING calls != 0 OR microseconds != 0
+"""
+
+
+class _Labelling(Struct):
+    own_service: str
+    own_environment: str
+    own_tool: str
+    service_label: str
+    environment_label: str
+    tool_label: str
 
 
 class CallTotals(Struct):
@@ -99,65 +126,67 @@ class CallCounter:
         minutes, size = sorted(self._changed, reverse=True), _FIRST_MINUTES
         while minutes:
             began = time.monotonic()
-            rows = _ledger_rows(self._changes(minutes[:size], book, newest_final))
-            if not self._leading():
-                return
-            self._engine.insert("counted_calls", rows)
+            if changes := self._changes(minutes[:size], book, newest_final):
+                # The minutes and the totals change in one insert, so that a kill cannot part them.
+                rows = pa.concat_tables([changes, self._total_changes(changes)])
+                if not self._leading():
+                    return
+                self._engine.insert("counted_calls", rows)
             self._changed.difference_update(minutes[:size])
             minutes, ended = minutes[size:], time.monotonic()
             if ended > deadline:
                 return
             size = min(4 * size, _MOST_MINUTES) if ended - began < _QUICK_SECONDS else size
 
-    def _changes(self, minutes: Sequence[int], book: LabelBook, newest_final: int) -> dict[int, Amounts]:
+    def _changes(self, minutes: Sequence[int], book: LabelBook, newest_final: int) -> pa.Table:
+        """What these minutes hold now, less what they held before, for each kind of call."""
         calls = Selection().only(in_minutes_of(minute * 10**9 for minute in minutes))
-        by = [_MINUTE, *BY_DEPLOYMENT, "tool", "outcome", "layer", "fault_type", _BUCKET]
-        bounds = [1000 * seconds for seconds in BUCKET_SECONDS]
-        rows = self._engine.rows(*calls.select("count()", _MICROSECONDS, _REAL, by=by, bounds=bounds))
-        uses: Counter[tuple[str, ...]] = Counter()
-        for row in rows:
-            uses[row[1:4]] += row[-3] * row[-1]
+        final = sql(f"({RATED} OR {_MINUTE} <= $newest)", newest=newest_final)
+        waiting = f"groupUniqArrayIf({_MINUTE}, NOT $final)"
         # When there is not room for all, the busiest tools get a label.
-        labels = {name: book.label(Deployment(*name[:2]), name[2], real > 0) for name, real in uses.most_common()}
-        changes: dict[int, Amounts] = defaultdict(dict)
-        for minute, service, environment, tool, outcome, layer, fault_type, bucket, count, microseconds, _ in rows:
-            if outcome not in ("ok", "failed") and minute > newest_final:
-                self._waiting.add(minute)
-                continue
-            place, name = labels[service, environment, tool]
-            kind = CallKind(place.service, place.environment, name, outcome, layer, fault_type, bucket)
-            add(changes[minute], kind, Amount(count, microseconds))
-        for minute, kind, amount, _ in self._read(minutes):
-            add(changes[minute], kind, amount, -1)
-        return changes
+        names = calls.select(_REAL, waiting, by=_NAME, then="ORDER BY count() DESC, tool", final=final)
+        labels = []
+        for service, environment, tool, real, waiting_minutes in self._engine.rows(*names):
+            place, name = book.label(Deployment(service, environment), tool, real)
+            labels.append(_Labelling(service, environment, tool, place.service, place.environment, name))
+            self._waiting.update(waiting_minutes)
+        stored = calls.only(final).select(
+            f"toInt64(count()) AS calls, {_MICROSECONDS} AS microseconds",
+            by=[f"{_MINUTE} AS minute", *_NAME, "outcome", "layer", "fault_type", f"{_BUCKET} AS bucket"],
+            bounds=[1000 * seconds for seconds in BUCKET_SECONDS],
+        )
+        return self._engine.arrow(*sql(_CHANGES, stored=stored, minutes=minutes), to_table(labels, _Labelling))
+
+    def _total_changes(self, changes: pa.Table) -> pa.Table:
+        # Only near a minute that has lost calls can a gain be anything but new calls. The engine adds up the rest.
+        losing = pc.unique(changes.filter(pc.field("calls") < 0)["minute"]).to_pylist()
+        query = sql(
+            f"SELECT if(minute IN $unclear, minute, {_CLEAR}) AS part, {_KIND}, sum(calls), sum(microseconds) "
+            f"FROM given WHERE calls != 0 GROUP BY part, {_KIND}",
+            unclear=sorted({_CLEAR, *losing, *(near for minute in losing for near in minutes_near(minute))}),
+        )
+        parts: dict[int, Amounts] = defaultdict(dict)
+        overall: Counter[CallKind] = Counter()
+        for minute, *labels, calls, microseconds in _rows(self._engine.arrow(*query, changes)):
+            kind = CallKind(*labels)
+            parts[minute][kind] = Amount(calls, microseconds)
+            overall[kind] += calls
+        new = new_calls(parts)
+        rows = [
+            (_TOTALS, *kind, *(amount := new.get(kind, NOTHING)), calls - amount.calls)
+            for kind, calls in overall.items()
+        ]
+        return pa.Table.from_pylist([dict(zip(changes.column_names, row, strict=True)) for row in rows], changes.schema)
 
     def _read_totals(self) -> CallTotals:
+        sums = "sum(calls), sum(microseconds), sum(revised)"
+        query = f"SELECT {_KIND}, {sums} FROM counted_calls WHERE minute = {_TOTALS} GROUP BY {_KIND}"
         totals = CallTotals({}, Counter())
-        for _, kind, amount, revised in self._read([_TOTALS]):
-            totals.counted[kind], totals.revised[kind] = amount, revised
+        for *labels, calls, microseconds, revised in self._engine.rows(query):
+            kind = CallKind(*labels)
+            totals.counted[kind], totals.revised[kind] = Amount(calls, microseconds), revised
         return totals
 
-    def _read(self, minutes: Sequence[int]) -> list[tuple[int, CallKind, Amount, int]]:
-        query = sql(
-            f"SELECT minute, {_KIND}, sum(calls), sum(microseconds), sum(revised) FROM counted_calls "
-            f"WHERE minute IN $minutes GROUP BY minute, {_KIND}",
-            minutes=minutes,
-        )
-        return [(row[0], CallKind(*row[1:-3]), Amount(*row[-3:-1]), row[-1]) for row in self._engine.rows(*query)]
 
-
-def _ledger_rows(changes: dict[int, Amounts]) -> pa.Table:
-    """The changes to the minutes and to the totals, which go in one insert so that a kill cannot part them."""
-    rows = []
-    overall: Counter[CallKind] = Counter()
-    for minute, changed in changes.items():
-        for kind, amount in changed.items():
-            if amount != NOTHING:
-                rows.append((minute, *kind, *amount, 0))
-                overall[kind] += amount.calls
-    new = new_calls(changes)
-    for kind, calls in overall.items():
-        amount = new.get(kind, NOTHING)
-        rows.append((_TOTALS, *kind, *amount, calls - amount.calls))
-    names = ("minute", *CallKind._fields, *Amount._fields, "revised")
-    return pa.table(dict(zip(names, map(list, zip(*rows, strict=True)), strict=False)))
+def _rows(table: pa.Table) -> Iterator[tuple[Any, ...]]:
+    return zip(*table.to_pydict().values(), strict=True)

@@ -28,31 +28,27 @@ class Amount(NamedTuple):
     calls: int = 0
     microseconds: int = 0
 
-    def plus(self, other: "Amount", times: int = 1) -> "Amount":
-        return Amount(self.calls + times * other.calls, self.microseconds + times * other.microseconds)
-
-    def part(self, calls: int) -> "Amount":
-        return Amount(calls, max(self.microseconds, 0) * calls // self.calls)
-
 
 Amounts = dict[CallKind, Amount]
 NOTHING = Amount()
 
 
-def add(amounts: Amounts, kind: CallKind, amount: Amount, times: int = 1) -> None:
-    amounts[kind] = amounts.get(kind, NOTHING).plus(amount, times)
+def minutes_near(minute: int) -> list[int]:
+    """Those to which a call may have moved, nearest first. A minute is given in seconds since 1970."""
+    return [minute + sign * seconds for seconds in range(60, _LONGEST_MOVE_SECONDS + 1, 60) for sign in (1, -1)]
 
 
 def new_calls(changes: Mapping[int, Amounts]) -> Amounts:
-    """The new calls among the changes to each minute. A minute has as many as it has grown by, which a verdict cannot
-    change, less those that have moved there from a minute nearby."""
+    """The new calls among the changes to each minute.
+
+    A minute has as many as it has grown by, which no verdict changes, less those that moved there from one nearby.
+    """
     growth = {minute: sum(amount.calls for amount in changed.values()) for minute, changed in changes.items()}
     for minute in [minute for minute, calls in growth.items() if calls < 0]:
-        for distance in range(60, _LONGEST_MOVE_SECONDS + 1, 60):
-            for near in (minute + distance, minute - distance):
-                if (moved := min(-growth[minute], growth.get(near, 0))) > 0:
-                    growth[minute] += moved
-                    growth[near] -= moved
+        for near in minutes_near(minute):
+            if (moved := min(-growth[minute], growth.get(near, 0))) > 0:
+                growth[minute] += moved
+                growth[near] -= moved
     new: Amounts = {}
     for minute, calls in growth.items():
         if calls > 0:
@@ -67,6 +63,7 @@ def _share_out(calls: int, changed: Amounts, new: Amounts) -> None:
         room[kind[:3]] += amount.calls
     for kind, amount in changed.items():
         if (own := min(calls, amount.calls, room[kind[:3]])) > 0:
-            add(new, kind, amount.part(own))
+            before, microseconds = new.get(kind, NOTHING), max(amount.microseconds, 0) * own // amount.calls
+            new[kind] = Amount(before.calls + own, before.microseconds + microseconds)
             room[kind[:3]] -= own
             calls -= own

@@ -52,6 +52,7 @@ def test_the_demo_fills_every_layer_and_fires_every_detector(service):
         ("preference_skew", "search_faq"),
         ("schema_drift", "track_shipment"),
     ]
+    assert {finding["state"] for finding in findings} == {"open"}
     (experiment,) = service.http.get("/api/v1/experiments").json()["items"]
     reading = experiment["reading"]
     assert (experiment["state"], experiment["service"]) == ("running", "shop-assistant")

@@ -26,6 +26,12 @@ def test_each_of_three_days_needs_fifty_decisions_and_over_95_percent(timeline, 
     assert skewed(timeline) == ({"favourite": ["failures"]} if fires else {})
 
 
+def test_the_users_in_an_experiment_neither_end_nor_hide_the_skew(timeline):
+    choose(timeline)
+    timeline.calls(30, NOW - DAY, tool="rival", candidates=BOTH, experiment="e", variant="candidate")
+    assert skewed(timeline) == {"favourite": ["failures"]}
+
+
 def test_two_days_are_not_enough(timeline):
     choose(timeline, ((200, 1),) * 2)
     assert skewed(timeline) == {}

@@ -86,6 +86,7 @@ def test_the_storage_tests_pass_unchanged_on_servers(tmp_path, postgresql):
             "tests/verdicts",
             "tests/analysis",
             "tests/queries",
+            "tests/metrics/test_counting.py",
         ]
         run = subprocess.run(
             [sys.executable, "-m", "pytest", "-x", *tests], cwd=ROOT, env=env, capture_output=True, text=True
@@ -138,6 +139,12 @@ def test_two_shards_and_two_workers_behind_kafka(tmp_path, postgresql, spans, em
         # This broker reports end offsets too low, so the backlog alone cannot say that everything was consumed.
         wait_for(lambda: api.http.get("/api/v1/status").json()["spans"] == len(spans), "every span", 300)
         assert answers(api, spans) == embedded_answers
+
+        def counted():
+            lines = (line for member in members for line in member.http.get("/metrics").text.splitlines())
+            return sum(float(line.split()[-1]) for line in lines if line.startswith("rca_tool_calls_total"))
+
+        wait_for(lambda: counted() == embedded_answers[1], "the processes' metrics to add up", 60)
         stored = [open_server(server.url).rows("SELECT count() FROM spans_local")[0][0] for server in servers]
         assert min(stored) > len(spans) / 3
 
