@@ -131,7 +131,8 @@ def _judge(
     window: Window[SkewThresholds], periods: int, limits_of: dict[str, SkewThresholds]
 ) -> Iterator[tuple[str, Report | None]]:
     """Each suspect with its report, or with None if it is clear. One with too few decisions to judge is left out."""
-    calls = window.since(window.end - periods * DAY)
+    # An experiment steers its candidate users away from the tool, which would pass for the end of the skew.
+    calls = window.since(window.end - periods * DAY).only("variant != 'candidate'")
     choices: dict[str, list[_Choices]] = {}
     for row in window.engine.records(*_choices_query(calls, sorted(limits_of), window.now_ns), _Choices):
         choices.setdefault(row.suspect, []).append(row)
