@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from typing import Any, ClassVar
 
-from rca.assembly.content.values import as_object
+from rca.assembly.content.values import as_object, parse
 from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
 from rca.model.spans import Span
 from rca.model.text import text_of
@@ -15,6 +15,8 @@ from rca.model.time import recorded_ns
 _ALIASES = {"user.id": ("user_id", "user"), "session.id": ("session_id", "conversation_id", "thread_id")}
 _TIMES = ("timestamp", "created_at", "created", "createdAt")
 _CONTENTS = frozenset({"content", "parts", "tool_calls", "function_call"})
+_NO_NAME = "(no name)"
+"""Given to a call that names no tool, which would otherwise not be counted."""
 _CHANGES_WITH_LENGTH = re.compile("updated|modified|last|usage|tokens|count|reward|success", re.IGNORECASE)
 
 
@@ -32,7 +34,7 @@ def _has_content(value: Any) -> bool:
     return is_message(value) and ("role" not in value or not _CONTENTS.isdisjoint(value))
 
 
-def _is_conversation(value: object) -> bool:
+def is_conversation(value: object) -> bool:
     return isinstance(value, list) and any(map(_has_content, value))
 
 
@@ -47,14 +49,14 @@ def _find_messages(fields: dict[str, Any]) -> list[dict[str, Any]]:
     """The longest list of messages under any name, and then the reply if that is logged beside it."""
     response = fields["response"] if isinstance(fields.get("response"), dict) else fields
     match response:
-        case {"output": list() as reply} if _is_conversation(reply):
+        case {"output": list() as reply} if is_conversation(reply):
             pass
         case {"choices": [{"message": dict() as message}, *_]}:
             reply = [message]
         case _:
             reply = [response] if response is not fields and _has_content(response) else []
     history: list[Any] = max(
-        (value for value in fields.values() if value is not reply and _is_conversation(value)), key=len, default=[]
+        (value for value in fields.values() if value is not reply and is_conversation(value)), key=len, default=[]
     )
     if reply and not history and isinstance(fields.get("input"), str):
         history = [{"role": "user", "content": fields["input"]}]
@@ -117,6 +119,11 @@ class ChatLog:
 
 
 def _logged(message: dict[str, Any]) -> LoggedMessage:
+    for value in (message.get("content"), message.get("tool_calls"), [message]):
+        for part in value if isinstance(value, list) else ():
+            if isinstance(part, dict) and part.get("type") in ("tool_use", "function_call", "function"):
+                call = part["function"] if isinstance(part.get("function"), dict) else part
+                call["name"] = call.get("name") or _NO_NAME
     return LoggedMessage.of(message, _time_in(message))
 
 
@@ -140,9 +147,13 @@ def _about_run(fields: dict[str, Any]) -> dict[str, Any]:
     named = as_object(fields.get("metadata")) | fields
     for attribute, names in _ALIASES.items():
         for name in names:
-            if isinstance(named.get(name), str | int):
-                attributes.setdefault(attribute, str(named[name]))
-    outcome = fields.get("task_success", fields.get("reward"))
+            value = named.get(name)
+            if isinstance(value, str | int | float):
+                # Data frames write whole numbers with a point in a column that has gaps.
+                attributes.setdefault(
+                    attribute, str(int(value) if type(value) is float and value.is_integer() else value)
+                )
+    outcome = parse(str(fields.get("task_success", fields.get("reward"))).lower())
     if outcome in (0, 1):
         attributes["rca.task.success"] = bool(outcome)
     return attributes

@@ -4,6 +4,7 @@ import time
 from typing import Any, ClassVar
 
 from rca.assembly.content.values import as_count, as_name, as_object, first
+from rca.ingest.files.chat_logs import is_conversation
 from rca.ingest.files.conversations import Conversation, LoggedMessage, digest_of
 from rca.model.errors import BadInput
 from rca.model.spans import Span
@@ -25,17 +26,18 @@ class ClaudeCodeTranscript:
         self._thread_of: dict[str, str] = {}
         """By each line's id: the subagent that the line belongs to, or nothing for the main conversation."""
         self._turns: dict[str, tuple[str, Conversation]] = {}
-        self._turns_begun = 0
+        self._turns_begun, self._session = 0, ""
 
     def recognises(self, record: Any) -> bool:
         if not isinstance(record, dict) or not isinstance(kind := record.get("type"), str):
             return False
-        if self.is_appended_to or kind in _BOOKKEEPING:
+        if self.is_appended_to:
             return True
+        if "role" in record or any(map(is_conversation, record.values())):
+            return False
         if kind in ("user", "assistant") and isinstance(record.get("message"), dict):
-            return "role" not in record
-        names_session = "sessionId" in record or ("session_id" in record and "subtype" in record)
-        return names_session and not record.keys() & {"role", "messages", "traceId"}
+            return True
+        return kind in _BOOKKEEPING or "sessionId" in record or record.keys() >= {"session_id", "subtype"}
 
     def read(self, record: Any) -> list[Span]:
         self.is_appended_to = True
@@ -45,19 +47,21 @@ class ClaudeCodeTranscript:
         thread = self._thread(record, line_id)
         if line_id:
             self._thread_of[line_id] = thread
-        if record["type"] not in ("user", "assistant"):
+        body = {"role": record["type"]} | as_object(record.get("message"))
+        if body["role"] not in ("user", "assistant"):
             return []
-        body = as_object(record.get("message"))
         if "content" not in body:
-            raise BadInput(f"This {record['type']} line of a Claude Code transcript has no `message.content`.")
+            raise BadInput(f"This {body['role']} line of a Claude Code transcript has no `message.content`.")
         message = _logged(record, body)
-        ended = []
-        if thread in self._turns and self._turns[thread][1].is_ended_by(message):
+        ended, session = [], as_name(first(record, "sessionId", "session_id"))
+        # Transcripts may have been joined in one file, where a session can end in a call with no result.
+        if session != self._session and not message.entry.results and message.entry.role != "assistant":
+            ended, self._session = self.finish(), session
+        elif thread in self._turns and self._turns[thread][1].is_ended_by(message):
             ended = self._end_turn(thread)
         if thread not in self._turns:
             # A resumed session copies earlier lines under a new session id, so that is no part of the trace's id.
             identity = [line_id, message.time_ns, message.entry.text] if line_id else [record, self._turns_begun]
-            session = as_name(first(record, "sessionId", "session_id"))
             about_run = {"session.id": session or None, "service.version": as_name(record.get("version")) or None}
             turn = Conversation("claude-code", message.time_ns or time.time_ns(), about_run)
             self._turns[thread] = digest_of(identity).hex()[:32], turn
@@ -80,7 +84,7 @@ class ClaudeCodeTranscript:
 
 def _logged(record: dict[str, Any], body: dict[str, Any]) -> LoggedMessage:
     time_ns = recorded_ns(record.get("timestamp"), "timestamp")
-    message = LoggedMessage.of({"role": record["type"], "content": body["content"]}, time_ns, as_name(body.get("id")))
+    message = LoggedMessage.of({"role": body["role"], "content": body["content"]}, time_ns, as_name(body.get("id")))
     entry = message.entry
     is_inserted = record.get("isMeta") or record.get("isCompactSummary") or entry.text.startswith(_NOT_TYPED_BY_USER)
     return message.as_context() if is_inserted and entry.role == "user" and not entry.results else message

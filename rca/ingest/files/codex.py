@@ -1,5 +1,6 @@
 """Reads Codex's transcripts, which log the Responses API's items among other events, as a trace for each turn."""
 
+import re
 import time
 from typing import Any, ClassVar
 
@@ -8,11 +9,15 @@ from rca.ingest.files.chat_logs import is_message
 from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
 from rca.model.errors import BadInput
 from rca.model.spans import Span
-from rca.model.time import recorded_ns
+from rca.model.time import SECOND_NS, recorded_ns
 
 _KINDS = ("session_meta", "response_item", "event_msg", "turn_context", "compacted")
 _EARLY_HEADER = frozenset({"id", "timestamp", "instructions"})
 """Early versions open the file with these fields, and then log bare items without times."""
+_DURATION = re.compile(
+    r'"duration_seconds": ?(\d{1,6}(?:\.\d+)?)\}\}$|\A(?:.*\n)?Wall time: (\d{1,6}(?:\.\d+)?) seconds'
+)
+"""Some versions log a call only when it has ended, so only its output says how long it took."""
 _NOT_TYPED_BY_USER = ("<environment_context>", "<user_instructions>", "<turn_aborted>", "# AGENTS.md instructions")
 
 
@@ -31,8 +36,8 @@ class CodexTranscript:
     def recognises(self, record: Any) -> bool:
         if not isinstance(record, dict):
             return False
-        if self.is_appended_to:
-            return "type" in record or "record_type" in record
+        if self.is_appended_to and ("payload" in record or "record_type" in record or is_message(record)):
+            return True
         return (record.get("type") in _KINDS and "payload" in record) or record.keys() - {"git"} == _EARLY_HEADER
 
     def read(self, record: Any) -> list[Span]:
@@ -73,6 +78,8 @@ class CodexTranscript:
             call_id = item.get("call_id") or item.get("id")
             item = {"type": "function_call", "name": "local_shell", "call_id": call_id, "arguments": item.get("action")}
         message = LoggedMessage.of(item, time_ns)
+        if message.entry.results and (took := _DURATION.search(as_name(item.get("output")))):
+            message.took_ns = int(float(took[1] or took[2]) * SECOND_NS)
         if message.entry.role == "user" and message.entry.text.startswith(_NOT_TYPED_BY_USER):
             message = message.as_context()
         ended = self.finish() if self._turn and self._turn.is_ended_by(message) else []

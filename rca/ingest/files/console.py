@@ -36,7 +36,8 @@ class ConsoleOutput:
         self.is_appended_to = False
 
     def recognises(self, record: Any) -> bool:
-        return isinstance(record, dict) and isinstance(record.get("context"), dict) and "span_id" in record["context"]
+        context = record.get("context") if isinstance(record, dict) else None
+        return isinstance(context, dict) and "span_id" in context and "attributes" in record
 
     def read(self, record: Any) -> list[Span]:
         self.is_appended_to = True

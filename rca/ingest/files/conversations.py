@@ -33,6 +33,8 @@ class LoggedMessage(Struct):
     time_ns: int | None = None
     reply_id: str = ""
     """Shared by the pieces of one reply, where each is logged alone."""
+    took_ns: int = 0
+    """How long the tool ran, where its result says so."""
 
     @classmethod
     def of(cls, body: dict[str, Any], time_ns: int | None, reply_id: str = "") -> "LoggedMessage":
@@ -82,7 +84,7 @@ class Conversation:
         else:
             self._unread.append(message.body)
         for number, result in enumerate(message.entry.results):
-            self._add_result(result, number)
+            self._add_result(result, number, message.took_ns)
 
     def add_tokens(self, input_tokens: int, output_tokens: int) -> None:
         """Adds counts that are logged apart from their reply to those of the whole trace."""
@@ -118,7 +120,7 @@ class Conversation:
             self._unanswered[call.call_id].append((call, message.time_ns and self._clock_ns))
             self.first_call_id = self.first_call_id or call.call_id
 
-    def _add_result(self, result: Result, number: int) -> None:
+    def _add_result(self, result: Result, number: int, took_ns: int) -> None:
         waiting = self._unanswered.get(result.call_id)
         if waiting and (result.call_id or result.tool in ("", waiting[0][0].tool)):
             call, asked_ns = waiting.popleft()
@@ -136,7 +138,8 @@ class Conversation:
             "gen_ai.tool.call.result": result.text or "",
             "error.type": (result.error.type or "tool_error") if result.error else None,
         }
-        self._add_span(f"execute_tool {call.tool}", asked_ns or self._clock_ns, attributes, number + 1)
+        start_ns = self._clock_ns - took_ns if took_ns else asked_ns or self._clock_ns
+        self._add_span(f"execute_tool {call.tool}", start_ns, attributes, number + 1)
 
     def _add_span(self, name: str, start_ns: int, attributes: dict[str, Any], number: int = 0) -> Span:
         # One message may hold several results, and a reply may hold results beside its own span.

@@ -49,7 +49,7 @@ class LangfuseExport:
             return bool(page) and self.recognises(page[0])
         listed = record.get("observations")
         has_observations = isinstance(listed, list) and (any(map(_is_observation, listed)) or "trace" in record)
-        return has_observations or _is_observation(record) or record.keys() >= {"id", "timestamp", "bookmarked"}
+        return has_observations or _is_observation(record) or record.keys() >= {"id", "bookmarked", "release"}
 
     def read(self, record: Any) -> list[Span]:
         if "meta" in record and isinstance(record.get("data"), list):
@@ -72,7 +72,7 @@ class LangfuseExport:
 def _is_observation(value: Any) -> bool:
     if not isinstance(value, dict) or not value.keys() >= {"id", "type"}:
         return False
-    return "startTime" in value or value.keys() >= {"start_time", "trace_id"}
+    return value.keys() >= {"startTime", "traceId"} or value.keys() >= {"start_time", "trace_id"}
 
 
 def spans_of(record: dict[str, Any]) -> list[Span]:
@@ -91,7 +91,7 @@ def span_of(observation: dict[str, Any], trace: dict[str, Any]) -> Span:
     # Exports to blob storage write the same fields in snake case.
     fields = {re.sub("_(.)", lambda match: match[1].upper(), name): value for name, value in observation.items()}
     trace_id, start_ns = (
-        as_name(fields.get("traceId") or trace.get("id")),
+        as_name(trace.get("id") or fields.get("traceId")),
         recorded_ns(fields.get("startTime"), "startTime"),
     )
     if not (trace_id and as_name(fields.get("id")) and start_ns):

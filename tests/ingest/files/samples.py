@@ -68,7 +68,7 @@ CODEX = [
     codex_line(11, type="custom_tool_call", name="apply_patch", call_id="call_" + "b" * 24, input="*** Begin Patch"),
     codex_line(12, type="custom_tool_call_output", call_id="call_" + "b" * 24, output="Done"),
     codex_line(13, type="local_shell_call", call_id="c3", action={"type": "exec", "command": ["false"]}),
-    codex_line(14, type="function_call_output", call_id="c3", output="Exit code: 1"),
+    codex_line(14, type="function_call_output", call_id="c3", output="Exit code: 1\nWall time: 0.5 seconds"),
 ]
 
 

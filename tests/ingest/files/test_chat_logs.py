@@ -1,5 +1,6 @@
 import pytest
 
+from rca.assembly.assembler import assemble
 from rca.model.errors import BadInput
 from tests.ingest.files.samples import lines, result, use
 
@@ -75,3 +76,13 @@ def test_a_bare_date_is_midnight_and_a_message_may_have_its_own_time(read):
 def test_an_unclear_time_is_refused(read, written):
     with pytest.raises(BadInput, match=r"line 1: `timestamp` is .* not a clear time"):
         read({"messages": ANTHROPIC, "timestamp": written})
+
+
+def test_fields_are_read_as_a_data_frame_or_a_spreadsheet_writes_them(read):
+    trace = assemble(read({"type": "chat", "sessionId": "s", "log": ANTHROPIC, "user_id": 7.0, "reward": "1"}))
+    assert (trace.user_id, trace.task_success, len(trace.calls)) == ("7", True, 2)
+
+
+def test_a_call_without_a_name_is_counted(calls):
+    items = [RESPONSES[0], RESPONSES[2] | {"name": None}, RESPONSES[5]]
+    assert [(call.tool, call.result) for call in calls(items)] == [("(no name)", "cold")]

@@ -9,7 +9,14 @@ from rca.model.errors import BadInput
 from tests.ingest.files.samples import at, langfuse_observations, lines, observation
 
 OBSERVATIONS = langfuse_observations("run")
-TRACE = {"id": "run", "timestamp": at(0), "bookmarked": False, "userId": "u7", "environment": "staging"}
+TRACE = {
+    "id": "run",
+    "timestamp": at(0),
+    "bookmarked": False,
+    "release": None,
+    "userId": "u7",
+    "environment": "staging",
+}
 SNAKE_CASE = [{re.sub("([A-Z])", r"_\1", name).lower(): value for name, value in one.items()} for one in OBSERVATIONS]
 
 

@@ -23,16 +23,17 @@ def test_codex_gives_a_trace_for_each_turn(read):
     assert [(c.tool, c.query, c.result, c.arguments_exact) for c in first.calls + second.calls] == [
         ("shell", "List the files", "a.py", True),
         ("apply_patch", "Patch it", "Done", False),
-        ("local_shell", "Patch it", "Exit code: 1", True),
+        ("local_shell", "Patch it", CODEX[-1]["payload"]["output"], True),
     ]
     assert (first.session_id, first.input_tokens) == ("s2", 30)
+    assert [call.duration_ms for call in second.calls] == [1000, 500]
     assert first.calls[0].dimensions["gen_ai.request.model"] == "gpt-test"
 
 
 def test_an_early_codex_transcript_has_bare_items(calls):
     items = [line["payload"] for line in CODEX if line["type"] == "response_item"]
     early = [{"id": "s2", "timestamp": at(0), "instructions": None}, {"record_type": "state"}, *items]
-    assert [call.result for call in calls(lines(early))] == ["a.py", "Done", "Exit code: 1"]
+    assert [call.result for call in calls(lines(early))] == ["a.py", "Done", CODEX[-1]["payload"]["output"]]
 
 
 @both
@@ -79,3 +80,9 @@ def test_the_spans_of_a_long_turn_grow_no_faster_than_the_transcript(read):
         return len(encode(read(lines(transcript))))
 
     assert size(400) < 4.2 * size(100)
+
+
+def test_transcripts_joined_in_one_file_keep_their_sessions(calls):
+    other = [claude_line(40, "Next", sessionId="s3"), claude_line(41, [use("t9", "Read")], "m9", sessionId="s3")]
+    found = calls(lines(CODEX + CLAUDE_CODE[:-1] + other))
+    assert sorted(call.session_id for call in found) == ["s1"] * 3 + ["s2"] * 3 + ["s3"]
