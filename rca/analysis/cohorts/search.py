@@ -93,7 +93,8 @@ class Search:
                 # A fault in a few leaves can pass for noise so fully that the search does not even propose it.
                 self._assume(Noise())
                 larger, gain = self._add(chosen)
-                if -math.inf < gain < 0 and self._variance(self.noise) > INFLATED * self._variance(Noise()):
+                # A cohort that fits badly shows as wander between leaves, which runs of retries do not.
+                if -math.inf < gain < 0 and self._variance(self.noise) > INFLATED * self.noise.burst:
                     larger, gain = self._confine_newest(larger, gain)
             calmer = self._variance(noise) > INFLATED * self._variance(self.noise)
             # Two faults can each make the other look like noise, so one doubtful step is allowed where noise fell.
