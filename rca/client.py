@@ -1,7 +1,7 @@
 """`rca.Client`: the service's HTTP API from Python, with tables as DataFrames."""
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import TYPE_CHECKING, Any, Self
@@ -23,12 +23,14 @@ _CALL_FILTERS = (
 _ERRORS: dict[int, type[RcaError]] = {404: NotFound, 409: Conflict, 413: TooLarge, 429: Unavailable}
 
 Time = datetime | str | None
+Where = Mapping[str, str] | Sequence[str] | None
 
 
 class Client:
     """Talks to a running service. `url` and `token` default to `RCA_URL` and `RCA_TOKEN`.
 
-    `start` and `end` are aware datetimes or RFC 3339 text, and default to the last 24 hours.
+    `start` and `end` are aware datetimes or RFC 3339 text, and default to the last 24 hours. `where` maps attributes to
+    values, or lists terms such as `service.name!=billing`.
     """
 
     def __init__(self, url: str | None = None, token: str | None = None, timeout: float = 300.0) -> None:
@@ -84,16 +86,20 @@ class Client:
         """One trace: its spans, and its calls with their verdicts."""
         return dict(self.get(f"/api/v1/traces/{quote(trace_id, safe='')}"))
 
-    def heatmap(self, start: Time = None, end: Time = None, tool: str | None = None) -> "pd.DataFrame":
+    def heatmap(
+        self, start: Time = None, end: Time = None, tool: str | None = None, where: Where = None
+    ) -> "pd.DataFrame":
         """Failures by layer, fault type and scope. The totals are in the frame's `attrs`."""
-        reply = self.get("/api/v1/heatmap", from_=start, to=end, tool=tool)
+        reply = self.get("/api/v1/heatmap", from_=start, to=end, tool=tool, where=where)
         frame = _frame(reply["cells"], ["layer", "fault_type", "scope", "count"])
         frame.attrs = {name: reply[name] for name in ("calls", "failures", "unattributed")}
         return frame
 
-    def cohorts(self, start: Time = None, end: Time = None, tool: str | None = None) -> "pd.DataFrame":
+    def cohorts(
+        self, start: Time = None, end: Time = None, tool: str | None = None, where: Where = None
+    ) -> "pd.DataFrame":
         """The groups whose failure rate stands out, best first."""
-        reply = self.get("/api/v1/heatmap", from_=start, to=end, tool=tool)
+        reply = self.get("/api/v1/heatmap", from_=start, to=end, tool=tool, where=where)
         return _frame(reply["cohorts"], ["scope", "where", "calls", "failures"])
 
     def calls(
@@ -101,14 +107,14 @@ class Client:
         start: Time = None,
         end: Time = None,
         *,
-        where: Mapping[str, str] | None = None,
+        where: Where = None,
         limit: int = 10_000,
         **filters: Any,
     ) -> "pd.DataFrame":
         """Up to `limit` calls, newest first. `filters` are those of `GET /api/v1/calls`, such as `tool` or `layer`."""
         if unknown := filters.keys() - set(_CALL_FILTERS):
             raise BadInput(f"Calls have no filter {', '.join(sorted(unknown))}. Use {', '.join(_CALL_FILTERS)}.")
-        params = {**filters, "from_": start, "to": end, "where": [f"{k}={v}" for k, v in (where or {}).items()]}
+        params = {**filters, "from_": start, "to": end, "where": where}
         items: list[dict[str, Any]] = []
         while len(items) < limit:
             size = min(_PAGE_SIZE, limit - len(items))
@@ -122,9 +128,9 @@ class Client:
         frame["time"] = _pandas().to_datetime(frame["time"], utc=True, format="ISO8601")
         return frame
 
-    def tools(self, start: Time = None, end: Time = None) -> "pd.DataFrame":
+    def tools(self, start: Time = None, end: Time = None, where: Where = None) -> "pd.DataFrame":
         """Each tool's calls, failures, baseline and latency."""
-        reply = self.get("/api/v1/tool-health", from_=start, to=end)
+        reply = self.get("/api/v1/tool-health", from_=start, to=end, where=where)
         return _frame(reply["items"], ["tool", "calls", "failures"])
 
     def contract(self, tool: str, service: str | None = None, environment: str | None = None) -> dict[str, Any]:
@@ -138,11 +144,15 @@ class Client:
         path = f"/api/v1/tools/{quote(tool, safe='')}"
         return dict(self.put(path, dict(fields), service=service, environment=environment))
 
-    def findings(self) -> "pd.DataFrame":
-        return _frame(self.get("/api/v1/findings")["items"], ["id", "detector", "subject", "state", "evidence"])
+    def findings(self, where: Where = None) -> "pd.DataFrame":
+        return _frame(
+            self.get("/api/v1/findings", where=where)["items"], ["id", "detector", "subject", "state", "evidence"]
+        )
 
-    def tickets(self) -> "pd.DataFrame":
-        return _frame(self.get("/api/v1/tickets")["items"], ["id", "kind", "subject", "finding_id", "title"])
+    def tickets(self, where: Where = None) -> "pd.DataFrame":
+        return _frame(
+            self.get("/api/v1/tickets", where=where)["items"], ["id", "kind", "subject", "finding_id", "title"]
+        )
 
     def _json(self, method: str, path: str, params: Mapping[str, Any], **body: Any) -> Any:
         with self._request(method, path, params, **body) as response:
@@ -160,6 +170,8 @@ class Client:
             for name, value in params.items()
             if value is not None
         }
+        if isinstance(where := query.get("where"), Mapping):
+            query["where"] = [f"{name}={value}" for name, value in where.items()]
         try:
             with self._http.stream(method, path, params=query or None, **body) as response:
                 if not response.is_success:

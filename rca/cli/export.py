@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rca.cli.remote import Url, connect, print_result
+from rca.cli.remote import Url, Where, connect, print_result
 from rca.training.files import write_lines
 
 app = typer.Typer(help="Write rewards, triplets and other training data from the service.", no_args_is_help=True)
@@ -14,9 +14,6 @@ Start = Annotated[str | None, typer.Option("--from", help="RFC 3339. Default: th
 End = Annotated[str | None, typer.Option("--to", help="RFC 3339. Default: the last call.", show_default=False)]
 Out = Annotated[
     Path | None, typer.Option("--out", "-o", help="The file to write. Default: standard output.", show_default=False)
-]
-Where = Annotated[
-    list[str] | None, typer.Option(help="attribute=value or attribute!=value, such as service.name=shop.")
 ]
 Summary = Annotated[bool, typer.Option("--json", help="With --out, print the summary as JSON. The data always is.")]
 
@@ -61,6 +58,6 @@ def examples(
 
 
 @app.command()
-def reviews(out: Out = None, url: Url = None, as_json: Summary = False) -> None:
+def reviews(where: Where = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
     """People's decisions from the review page, for `rca dataset check --reviews`."""
-    _export(url, "exports/reviews", out, as_json)
+    _export(url, "exports/reviews", out, as_json, where=where)

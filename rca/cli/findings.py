@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rca.cli.remote import AsJson, Url, api_path, connect, plain, print_json, print_result
+from rca.cli.remote import AsJson, Url, Where, api_path, connect, plain, print_json, print_result
 from rca.model.errors import BadInput
 
 findings_app = typer.Typer(help="List findings, or act on one.", invoke_without_command=True)
@@ -24,10 +24,6 @@ StepNumber = Annotated[
     typer.Option(min=1, help="The step's number, from `rca findings runs`. No other step is touched."),
 ]
 
-Where = Annotated[
-    list[str] | None,
-    typer.Option(help="Such as service.name=billing or deployment.environment.name!=staging. It can be repeated."),
-]
 
 _PLACE_COLUMNS = ("service", "environment")
 _FINDING_COLUMNS = ("id", "state", "detector", "subject", *_PLACE_COLUMNS, "summary")
@@ -132,11 +128,12 @@ def dry_run(finding_id: FindingId, url: Url = None, as_json: AsJson = False) -> 
 def runs(
     state: Annotated[str | None, typer.Option(help="due, awaiting_approval, done, failed or cancelled.")] = None,
     finding: Annotated[str | None, typer.Option(help="Only this finding's runs.")] = None,
+    where: Where = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
     """List workflow runs with their steps."""
-    _show_runs(connect(url).get("/api/v1/workflow-runs", state=state, finding_id=finding), as_json)
+    _show_runs(connect(url).get("/api/v1/workflow-runs", state=state, finding_id=finding, where=where), as_json)
 
 
 @findings_app.command()

@@ -28,7 +28,13 @@ Start = Annotated[str | None, Field(description="RFC 3339. Default: `last` befor
 End = Annotated[str | None, Field(description="RFC 3339. Default: now.")]
 Last = Annotated[str, Field(description="The range's length, such as 15m, 24h or 7d.")]
 Tool = Annotated[str | None, Field(description="Only this tool's calls.")]
-Where = Annotated[list[str] | None, Field(description="attribute=value terms, such as user.segment=vip or user.id=u7.")]
+Where = Annotated[
+    list[str] | None,
+    Field(description="attribute=value or attribute!=value terms, such as service.name=billing or user.id=u7."),
+]
+Deployments = Annotated[
+    list[str] | None, Field(description="= or != terms on service.name and deployment.environment.name.")
+]
 
 
 def build_server(client: Client) -> MCPServer[None]:
@@ -58,10 +64,21 @@ def build_server(client: Client) -> MCPServer[None]:
         return _shortened(get("heatmap", last=last, from_=start, to=end, tool=tool, where=where))
 
     @read_only
-    def list_incidents() -> dict[str, Any]:
-        """The unresolved findings, each as a sentence: incidents first, by users affected."""
-        fields = ("id", "detector", "subject", "state", "summary", "first_seen", "last_seen")
-        items = get("incidents")["items"]
+    def list_incidents(where: Deployments = None) -> dict[str, Any]:
+        """The unresolved findings, each as a sentence: production and incidents first, by users affected."""
+        fields = (
+            "id",
+            "detector",
+            "subject",
+            "service",
+            "environment",
+            "severity",
+            "state",
+            "summary",
+            "first_seen",
+            "last_seen",
+        )
+        items = get("incidents", where=where)["items"]
         return _shortened({"items": [_only(item["finding"], fields) | {"users": item["users"]} for item in items]})
 
     @read_only
@@ -131,9 +148,9 @@ def build_server(client: Client) -> MCPServer[None]:
         return ticket | _shortened({"samples": ticket.get("samples", [])[:3]})
 
     @read_only
-    def search(text: str) -> dict[str, Any]:
+    def search(text: str, where: Where = None) -> dict[str, Any]:
         """Which trace, session, user or tool a text names, or how many calls contain it, and when."""
-        return _shortened(get("search", q=text))
+        return _shortened(get("search", q=text, where=where))
 
     return server
 

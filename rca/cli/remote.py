@@ -16,6 +16,10 @@ Url = Annotated[
     typer.Option("--url", help="The service's URL. Default: RCA_URL, else http://127.0.0.1:4318.", show_default=False),
 ]
 AsJson = Annotated[bool, typer.Option("--json", help="Print the result as JSON.")]
+Where = Annotated[
+    list[str] | None,
+    typer.Option(help="attribute=value or attribute!=value, such as service.name=billing. It can be repeated."),
+]
 
 # Control characters, and the ones that reorder the text around them.
 _ACTIVE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]")

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 
 import typer
 
-from rca.cli.remote import AsJson, Url, connect, plain, print_json
+from rca.cli.remote import AsJson, Url, Where, connect, plain, print_json
 from rca.model.deployment import Deployment
 
 app = typer.Typer(no_args_is_help=True, help="Register and read the tools' contracts.", rich_markup_mode=None)
@@ -60,10 +60,14 @@ def register(
 
 @app.command("list")
 def list_tools(
-    service: Service = None, environment: Environment = None, url: Url = None, as_json: AsJson = False
+    service: Service = None,
+    environment: Environment = None,
+    where: Where = None,
+    url: Url = None,
+    as_json: AsJson = False,
 ) -> None:
     """List the tools that are registered or were seen in traces."""
-    reply = connect(url).get("/api/v1/tools", service=service, environment=environment)
+    reply = connect(url).get("/api/v1/tools", service=service, environment=environment, where=where)
     if as_json:
         print_json(reply)
         return

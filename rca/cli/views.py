@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from rca.cli.remote import AsJson, Url, api_path, connect, print_json
+from rca.cli.remote import AsJson, Url, Where, api_path, connect, print_json
 
 
 def trace(
@@ -27,7 +27,7 @@ def heatmap(
     end: Annotated[str | None, typer.Option("--to", help="RFC 3339, excluded. Default: now.")] = None,
     last: Annotated[str | None, typer.Option(help="The range's length without --from: 15m, 24h (default), 7d.")] = None,
     tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
-    where: Annotated[list[str] | None, typer.Option(help="attribute=value, such as user.segment=vip.")] = None,
+    where: Where = None,
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:

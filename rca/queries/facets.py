@@ -1,20 +1,23 @@
 """What there is to filter by, and where in time the data lies."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from datetime import timedelta
 
 import msgspec
 from msgspec import Struct
 
+from rca.model.deployment import Deployment
 from rca.model.time import time_of
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import sql
 
 _MOST_COMBINATIONS = 5000
 _MOST_VALUES = 200
 _MOST_TOOLS = 2000
+_TRACES_A_QUERY = 1000
 
 
 class Facets(Struct):
@@ -23,12 +26,12 @@ class Facets(Struct):
 
 
 def facets(engine: Engine, calls: Selection) -> Facets:
-    """The commonest values in the time range. The other filters are ignored, so that a reader can change them."""
+    """The commonest values among these calls."""
     query = sql(
         f"""SELECT grouping(tool) AS of_dimensions, tool, dimensions, count() AS total FROM ($calls)
         GROUP BY GROUPING SETS ((tool), (dimensions))
         ORDER BY total DESC LIMIT {_MOST_COMBINATIONS} BY of_dimensions""",
-        calls=Selection(calls.start, calls.end).select("tool, dimensions"),
+        calls=calls.select("tool, dimensions"),
     )
     tools = []
     values: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -51,3 +54,28 @@ def extent(engine: Engine, calls: Selection) -> Selection | None:
         return None
     start, end = (time_of(time).replace(second=0, microsecond=0) for time in (first, last))
     return calls.between(max(start, calls.start), min(end + timedelta(minutes=1), calls.end))
+
+
+def known_deployments(engine: Engine) -> list[Deployment]:
+    """Those that have calls at any time. Every page asks, so the table is read and not the slower view."""
+    stored = Selection().only("deleted = 0").select(by=BY_DEPLOYMENT, view="call_rows")
+    found = sorted(Deployment(*row) for row in engine.rows(*stored))
+    # A name that arrives in a late span leaves behind a replaced row without it.
+    return [
+        deployment
+        for deployment in found
+        if len(found) == 1
+        or all(deployment.where.values())
+        or engine.rows(*Selection().within(deployment).select("tool", then="LIMIT 1"))
+    ]
+
+
+def deployments_by_trace(engine: Engine, where: Selection, trace_ids: Sequence[str]) -> dict[str, list[Deployment]]:
+    """Where the calls of these traces ran that meet `where`, at any time. A trace with no such call is left out."""
+    calls, found = Selection(where=where.where, where_not=where.where_not), defaultdict(list)
+    ids = sorted(set(trace_ids) - {""})
+    for first in range(0, len(ids), _TRACES_A_QUERY):
+        among = calls.only("trace_id IN $ids", ids=ids[first : first + _TRACES_A_QUERY])
+        for trace_id, *names in engine.rows(*among.select(by=["trace_id", *BY_DEPLOYMENT])):
+            found[trace_id].append(Deployment(*names))
+    return {trace_id: sorted(deployments) for trace_id, deployments in found.items()}

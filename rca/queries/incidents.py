@@ -46,6 +46,7 @@ class CallContrast(Struct):
 class Incident(Struct):
     finding: Finding
     tool: str
+    deployment: Deployment
     where: dict[str, str]
     """The service and environment of these calls, each only if the tool also ran in another."""
     start: datetime = field(name="from")
@@ -90,20 +91,28 @@ def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selec
 
 
 def incident(
-    engine: Engine, contracts: ContractRegistry, policy: Policies, finding: Finding, tool: str | None = None
+    engine: Engine,
+    contracts: ContractRegistry,
+    policy: Policies,
+    finding: Finding,
+    tool: str | None = None,
+    within: Selection = EVERYWHERE,
 ) -> Incident:
     """`tool` picks one of the tools that an upstream outage affects; the default is the worst.
 
-    A tool that is affected in several deployments is shown in the one where it is worst.
+    A tool that is affected in several deployments is shown in the worst of those that `within` allows.
     """
     evidence = finding.evidence
     if not isinstance(evidence, IncidentEvidence):
         raise NotFound(f"This {finding.detector} finding is not an incident. Read it at /api/v1/findings/{{id}}.")
-    tool = tool or evidence.tools[0]
+    parts = [part for part in evidence.parts_in(finding.deployments) if within.allows(part.deployment.where)]
+    tool = tool or next((name for name in evidence.tools for part in parts if part.tool == name), evidence.tools[0])
     if tool not in evidence.by_tool:
         raise NotFound(f"{tool!r} is not part of this incident. Its tools are {', '.join(evidence.tools)}.")
     start, end = evidence.start, evidence.end
-    part = next(part for part in evidence.parts_in(finding.deployments) if part.tool == tool)
+    part = next((part for part in parts if part.tool == tool), None)
+    if part is None:
+        raise NotFound(f"This incident does not affect {tool!r} in a service and environment that `where` allows.")
     # A detector's window includes its last instant.
     window = Selection(start, end + timedelta(microseconds=1), tool)
     context = replace(window, start=start - max(end - start, _LEAST_LEAD_IN))
@@ -124,6 +133,7 @@ def incident(
     return Incident(
         finding=finding,
         tool=tool,
+        deployment=part.deployment,
         where=where,
         start=window.start,
         end=window.end,

@@ -33,11 +33,13 @@ class Grid(Struct):
     """Counts by `layer` and by `fault_type` within the chosen scope, and by `scope` over all."""
 
 
-def overview(engine: Engine, calls: Selection, most_problems: int = 8, latency: bool = False) -> Overview:
+def overview(
+    engine: Engine, calls: Selection, most_problems: int = 8, latency: bool = False, apart: bool = False
+) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
-        tools = beside.submit(tool_health, engine, calls)
+        tools = beside.submit(tool_health, engine, calls, apart)
         errors = beside.submit(problems, engine, calls, most_problems)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []

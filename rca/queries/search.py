@@ -6,7 +6,8 @@ from typing import Literal
 from msgspec import Struct, field
 
 from rca.model.taxonomy import USER
-from rca.model.time import time_of
+from rca.model.time import END_OF_TIME, EPOCH, time_of
+from rca.queries.facets import deployments_by_trace
 from rca.queries.traces import trace_id_in
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection, View
@@ -25,15 +26,17 @@ class Hit(Struct):
     end: datetime = field(name="to")
 
 
-def search(engine: Engine, text: str, start: datetime, end: datetime) -> list[Hit]:
+def search(engine: Engine, text: str, recent: Selection) -> list[Hit]:
     """Look in the range first. If it has nothing, look for ids and names at any time, and words among failures."""
     text = text.strip()
     if not text:
         return []
     if (trace_id := trace_id_in(text)) and (spans := load_spans(engine, trace_id)):
+        if recent.has_where and not deployments_by_trace(engine, recent, [trace_id]):
+            return []
         times = [span.start_ns for span in spans]
         return [_hit("trace", trace_id, len(spans), min(times), max(times))]
-    recent, ever = Selection(start, end), Selection()
+    ever = recent.between(EPOCH, END_OF_TIME)
     session: dict[Kind, Sql] = {"session": Selection(session=text).condition()}
     names: dict[Kind, Sql] = {
         "user": Selection(where={USER: text}).condition(),
@@ -42,15 +45,21 @@ def search(engine: Engine, text: str, start: datetime, end: datetime) -> list[Hi
     in_error = sql("(failed AND positionCaseInsensitiveUTF8(error_message, $text) > 0)", text=text)
 
     def look(period: Selection, conditions: dict[Kind, Sql], view: View = "calls") -> list[Hit]:
-        measures = "[toInt64(countIf($match)), minIf(time_ns, $match), maxIf(time_ns, $match)]"
+        count = "uniqExactIf(trace_id, $match)" if "session" in conditions else "countIf($match)"
+        measures = f"[toInt64({count}), minIf(time_ns, $match), maxIf(time_ns, $match)]"
         matching = period.only(joined(" OR ", conditions.values()))
         [row] = engine.rows(*matching.select(*(sql(measures, match=each) for each in conditions.values()), view=view))
         return [_hit(kind, text, *found) for kind, found in zip(conditions, row, strict=True) if found[0]]
 
+    def sessions(period: Selection) -> list[Hit]:
+        # A trace's own row has no other attributes, and only one of the services that it passed through.
+        own = [] if period.other_attributes() else look(period, session, "traces")
+        return own or (look(period, session) if period.has_where else [])
+
     return (
-        look(recent, session, "traces") + look(recent, names)
+        sessions(recent) + look(recent, names)
         or look(recent, {"text": Selection(text=text).condition()})
-        or look(ever, session, "traces") + look(ever, {**names, "text": in_error})
+        or sessions(ever) + look(ever, {**names, "text": in_error})
     )
 
 

@@ -4,16 +4,17 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.analysis.heatmap.cells import is_raised, rate_of
+from rca.model.deployment import Deployment
 from rca.queries.timeline import Buckets, milliseconds
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 
 _TREND_BUCKETS = 24
 _MOST_RIVALS = 8
 
 
-class ToolHealth(Struct):
+class ToolHealth(Struct, omit_defaults=True):
     tool: str
     calls: int
     failures: int
@@ -28,6 +29,8 @@ class ToolHealth(Struct):
     p99_ms: float | None
     trend: list[int]
     """Failures in equal steps of the range."""
+    deployment: Deployment | None = None
+    """None if the calls of all deployments are added up."""
 
 
 class Choice(Struct):
@@ -37,8 +40,9 @@ class Choice(Struct):
     share: float
 
 
-def tool_health(engine: Engine, calls: Selection) -> list[ToolHealth]:
-    """Every tool called in the range, those with most failures first."""
+def tool_health(engine: Engine, calls: Selection, apart: bool = False) -> list[ToolHealth]:
+    """Every tool called in the range, those with most failures first. With `apart`, each deployment has its own row."""
+    keys = ["tool", f"[{', '.join(BY_DEPLOYMENT)}] AS place" if apart else "emptyArrayString() AS place"]
     buckets = Buckets.covering(calls, _TREND_BUCKETS)
     query = calls.select(
         Measure.CALLS,
@@ -47,29 +51,30 @@ def tool_health(engine: Engine, calls: Selection) -> list[ToolHealth]:
         Measure.FAILING_USERS,
         Measure.PERCENTILES_MS,
         f"countResample(0, {buckets.count}, 1)(if(failed, {buckets.index_sql}, -1))",
-        by=["tool"],
-        then="ORDER BY failures DESC, calls DESC, tool",
+        by=keys,
+        then="ORDER BY failures DESC, calls DESC, tool, place",
     )
     if not (rows := engine.rows(*query)):
         return []
-    before = calls.baseline().select(Measure.FAILURES, Measure.RATED_CALLS, by=["tool"])
-    earlier = {tool: (failures, rated) for tool, failures, rated in engine.rows(*before)}
-    failing = sum(row[3] > 0 for row in rows)
+    before = calls.baseline().select(Measure.FAILURES, Measure.RATED_CALLS, by=keys)
+    earlier = {(tool, *place): (failures, rated) for tool, place, failures, rated in engine.rows(*before)}
+    failing = sum(row[4] > 0 for row in rows)
     return [
         ToolHealth(
             tool=tool,
             calls=total,
             failures=failures,
             rate=rate_of(failures, rated) or 0.0,
-            baseline=rate_of(*earlier.get(tool, (0, 0))),
-            above_baseline=is_raised(failures, rated, *earlier.get(tool, (0, 0)), tested=failing),
+            baseline=rate_of(*earlier.get((tool, *place), (0, 0))),
+            above_baseline=is_raised(failures, rated, *earlier.get((tool, *place), (0, 0)), tested=failing),
             users=users,
             p50_ms=milliseconds(p50),
             p95_ms=milliseconds(p95),
             p99_ms=milliseconds(p99),
             trend=list(trend),
+            deployment=Deployment(*place) if apart else None,
         )
-        for tool, total, rated, failures, users, (p50, p95, p99), trend in rows
+        for tool, place, total, rated, failures, users, (p50, p95, p99), trend in rows
     ]
 
 

@@ -72,6 +72,7 @@ class TicketSummary(Struct, kw_only=True):
     subject: str
     service: str | None
     environment: str | None
+    deployments: tuple[Deployment, ...]
     severity: Severity
     finding_id: str
     title: str

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from importlib import import_module
 from typing import Any
 
-from fastapi import APIRouter, FastAPI
+from fastapi import APIRouter, Depends, FastAPI
 from fastapi.openapi.utils import get_openapi
 
 import rca
@@ -16,6 +16,7 @@ from rca.server.errors import handle_errors
 from rca.server.reading_queue import ReadingQueue
 from rca.server.receivers import otlp_http
 from rca.server.replies import add_record_schemas
+from rca.server.selection import refuse_unapplied_filters
 from rca.server.web import assets
 
 _ERROR_SCHEMA = {"type": "object", "properties": {"detail": {"type": "string"}}, "required": ["detail"]}
@@ -28,10 +29,13 @@ def create_app(service: Service) -> FastAPI:
     roles = service.settings.roles
     if "receiver" in roles:
         app.include_router(otlp_http.router)
-    app.include_router(health.router)
+    strict = [Depends(refuse_unapplied_filters)]
+    app.include_router(health.router, dependencies=strict)
     if "api" in roles:
         app.include_router(assets.router)
-        for router in _routers("rca.server.api", "rca.server.web.pages"):
+        for router in _routers("rca.server.api"):
+            app.include_router(router, dependencies=strict)
+        for router in _routers("rca.server.web.pages"):
             app.include_router(router)
     handle_errors(app)
     app.add_middleware(ReadingQueue)
@@ -40,10 +44,9 @@ def create_app(service: Service) -> FastAPI:
     return app
 
 
-def _routers(*packages: str) -> Iterator[APIRouter]:
-    for package in packages:
-        for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
-            yield import_module(module.name).router
+def _routers(package: str) -> Iterator[APIRouter]:
+    for module in pkgutil.iter_modules(import_module(package).__path__, f"{package}."):
+        yield import_module(module.name).router
 
 
 def _openapi(app: FastAPI) -> dict[str, Any]:

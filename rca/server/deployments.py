@@ -2,15 +2,12 @@
 
 from typing import Annotated
 
-from fastapi import Depends, Query, Request
+from fastapi import Depends, Request
 
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, checked_deployment
 from rca.model.errors import BadInput
-from rca.server.selection import Where, parse_where
+from rca.server.selection import AttributesDep, Environment, ServiceName, Where
 from rca.storage.selection import Selection
-
-ServiceName = Annotated[str | None, Query(alias="service", description="The agent's `service.name`.")]
-Environment = Annotated[str | None, Query(description="The agent's `deployment.environment.name`.")]
 
 
 def _refuse_unknown(request: Request) -> None:
@@ -31,29 +28,18 @@ async def _registered_for(
     return checked_deployment(service_name or "", environment or "")
 
 
-async def _attributes(
-    service_name: ServiceName = None, environment: Environment = None, where: Where = None
-) -> Selection:
-    checked_deployment(service_name or "", environment or "")
-    selected = parse_where(where)
-    named = {key: value for key, value in ((SERVICE, service_name), (ENVIRONMENT, environment)) if value is not None}
-    for key, value in named.items():
-        if selected.where.get(key, value) != value:
-            raise BadInput(f"`where` gives {key} another value than {value!r}. Give only one of them.")
-    return selected.narrowed(where=named)
+async def _chosen(selected: AttributesDep) -> Selection:
+    if name := min(selected.other_attributes(), default=""):
+        raise BadInput(f"This cannot be filtered by {name[:60]!r}. Its `where` takes {SERVICE} and {ENVIRONMENT}.")
+    return selected
 
 
-AttributesDep = Annotated[Selection, Depends(_attributes)]
-"""`where` on any attribute, with `service` and `environment` as short forms."""
+ChosenDep = Annotated[Selection, Depends(_chosen)]
+"""`where` on the service and the environment only. It is for pages, whose URLs may hold other parameters too."""
 
 
-async def _deployments(request: Request, selected: AttributesDep) -> Selection:
+async def _deployments(request: Request, selected: ChosenDep) -> Selection:
     _refuse_unknown(request)
-    others = {*selected.where, *(name for name, _ in selected.where_not)} - {SERVICE, ENVIRONMENT}
-    if others:
-        raise BadInput(
-            f"This cannot be filtered by {min(others)[:60]!r}. Its `where` takes {SERVICE} and {ENVIRONMENT}."
-        )
     return selected
 
 

@@ -2,6 +2,7 @@
 
 import logging
 from collections.abc import Mapping
+from contextlib import suppress
 
 import sqlalchemy as sa
 from fastapi import FastAPI, Request, Response
@@ -13,7 +14,8 @@ from starlette.requests import ClientDisconnect
 from rca.ingest.otlp.values import whole_characters
 from rca.model.errors import BadInput, Conflict, NotFound, RcaError, TooLarge, Unavailable
 from rca.server.replies import reply
-from rca.server.web.page import page
+from rca.server.web.page import chosen_in, page
+from rca.server.web.switch import Switch
 
 log = logging.getLogger(__name__)
 
@@ -93,5 +95,9 @@ def answer_error(request: Request, error: Exception) -> Response:
     if status == 500:
         log.error("%s failed: %s", request.scope["path"], message)
     if wants_page(request):
-        return page(request, "error.html", status, status=status, message=message)
+        switch = Switch()
+        # The terms may be the very thing that was refused.
+        with suppress(BadInput):
+            switch = Switch(chosen_in(request))
+        return page(request, "error.html", status, switch, status=status, message=message)
     return error_reply(request, status, message, headers)

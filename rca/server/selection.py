@@ -1,14 +1,16 @@
 """The query parameters that select calls, for the API and the pages alike."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from datetime import UTC, tzinfo
 from typing import Annotated, Literal
 
-from fastapi import Depends, Query
+from fastapi import Depends, Query, Request
+from fastapi.dependencies.models import Dependant
 from msgspec.structs import replace
 from pydantic import BeforeValidator
 
 from rca.analysis.heatmap.cells import heatmap, scope_condition
+from rca.model.deployment import ENVIRONMENT, SERVICE, checked_deployment
 from rca.model.errors import BadInput
 from rca.model.taxonomy import FaultType, Layer, Outcome, Scope
 from rca.queries.periods import parse_period
@@ -23,11 +25,30 @@ To = Annotated[str | None, Query(description="RFC 3339, excluded. Default: now."
 Last = Annotated[str | None, Query(description="The range's length without `from`: 15m, 24h (the default), 7d.")]
 Tool = Annotated[str | None, Query(description="Only this tool's calls.")]
 Where = Annotated[list[str] | None, Query(description="`attribute=value` or `attribute!=value`.", max_length=32)]
+ServiceName = Annotated[str | None, Query(alias="service", description="The agent's `service.name`.")]
+Environment = Annotated[str | None, Query(description="The agent's `deployment.environment.name`.")]
+
+_FILTERS = ("where", "service", "environment", "tool", "from", "to", "last")
+
+
+async def refuse_unapplied_filters(request: Request) -> None:
+    """Every API route depends on this, so that an answer about everything never passes for a filtered one."""
+    if given := [name for name in _FILTERS if any(request.query_params.getlist(name))]:
+        taken = set(_parameters(request.scope["route"].dependant))
+        if name := next((name for name in given if name not in taken), None):
+            raise BadInput(f"This route cannot be filtered by `{name}`. Leave it out.")
+
+
+def _parameters(dependant: Dependant) -> Iterator[str]:
+    yield from (parameter.alias for parameter in dependant.query_params)
+    for inner in dependant.dependencies:
+        yield from _parameters(inner)
 
 
 def parse_where(where: list[str] | None) -> Selection:
     """The calls of all time that meet these terms."""
-    wanted, unwanted = {}, []
+    wanted: dict[str, str] = {}
+    unwanted = []
     for term in filter(None, where or ()):
         name, equals, value = term.partition("=")
         if not (name.removesuffix("!") and equals):
@@ -36,19 +57,39 @@ def parse_where(where: list[str] | None) -> Selection:
             )
         if name.endswith("!"):
             unwanted.append((name[:-1], value))
-        else:
-            wanted[name] = value
+        elif wanted.setdefault(name, value) != value:
+            raise BadInput(f"`where` gives {name[:60]} two values, and no call has both. Give one, or use `!=`.")
     return Selection(where=wanted, where_not=tuple(dict.fromkeys(unwanted)))
 
 
-def selection_in(
-    zone: tzinfo, start: str | None, to: str | None, last: str | None, tool: str | None, where: list[str] | None
+def attributes_in(service_name: ServiceName = None, environment: Environment = None, where: Where = None) -> Selection:
+    checked_deployment(service_name or "", environment or "")
+    named = {key: value for key, value in ((SERVICE, service_name), (ENVIRONMENT, environment)) if value is not None}
+    selected = parse_where(where)
+    for key, value in named.items():
+        if selected.where.get(key, value) != value:
+            raise BadInput(f"`where` gives {key} another value than {value!r}. Give only one of them.")
+    return selected.narrowed(where=named)
+
+
+async def _attributes(
+    service_name: ServiceName = None, environment: Environment = None, where: Where = None
 ) -> Selection:
-    return parse_where(where).narrowed(tool or None).between(*parse_period(start, to, last, zone))
+    return attributes_in(service_name, environment, where)
+
+
+AttributesDep = Annotated[Selection, Depends(_attributes)]
+"""`where` on any attribute, with `service` and `environment` as short forms."""
+
+
+def selection_in(
+    zone: tzinfo, start: str | None, to: str | None, last: str | None, tool: str | None, where: Selection
+) -> Selection:
+    return where.narrowed(tool or None).between(*parse_period(start, to, last, zone))
 
 
 async def _selection(
-    start: From = None, to: To = None, last: Last = None, tool: Tool = None, where: Where = None
+    where: AttributesDep, start: From = None, to: To = None, last: Last = None, tool: Tool = None
 ) -> Selection:
     return selection_in(UTC, start, to, last, tool, where)
 

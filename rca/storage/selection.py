@@ -81,6 +81,21 @@ class Selection(Struct, frozen=True):
     def within(self, deployment: Deployment) -> "Selection":
         return self.narrowed(where=deployment.where)
 
+    @property
+    def has_where(self) -> bool:
+        return bool(self.where or self.where_not)
+
+    def of_deployments(self) -> "Selection":
+        """Only the terms on the service and the environment, which every view and list can apply."""
+        return Selection(
+            where={name: value for name, value in self.where.items() if name in (SERVICE, ENVIRONMENT)},
+            where_not=tuple(term for term in self.where_not if term[0] in (SERVICE, ENVIRONMENT)),
+        )
+
+    def other_attributes(self) -> set[str]:
+        """The attributes in `where` and `where_not` that are neither the service nor the environment."""
+        return {*self.where, *(name for name, _ in self.where_not)} - {SERVICE, ENVIRONMENT}
+
     def allows(self, attributes: Mapping[str, str]) -> bool:
         """Whether something with these attributes, and no others, meets `where` and `where_not`."""
 

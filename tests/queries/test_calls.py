@@ -102,7 +102,7 @@ def test_selection_counts_only_contested_choices(engine, store_rows):
 def test_facets_and_extent(engine, store_rows):
     assert extent(engine, Selection()) is None
     store_rows([call(1), call(9, tool="mail", segment="vip")])
-    found = facets(engine, Selection(DAY.start, DAY.end, "mail"))
+    found = facets(engine, DAY)
     assert (found.tools, found.dimensions) == (["mail", "pay"], {"user.segment": ["free", "vip"]})
     assert extent(engine, Selection()) == Selection(START + timedelta(minutes=1), START + timedelta(minutes=10))
 
@@ -112,7 +112,7 @@ def test_search_looks_beyond_the_range_and_tells_kinds_apart(engine, store_rows)
     store_rows([old, TraceRow(old.trace_id, old.time_ns, session_id="42", call_count=1), call(2)])
 
     def kinds(text):
-        return [hit.kind for hit in search(engine, text, DAY.start, DAY.end)]
+        return [hit.kind for hit in search(engine, text, DAY)]
 
     assert [kinds(text) for text in ("42", " pay ", "card DECL", "nothing")] == [
         ["session", "user"],
@@ -120,8 +120,8 @@ def test_search_looks_beyond_the_range_and_tells_kinds_apart(engine, store_rows)
         ["text"],
         [],
     ]
-    hit = search(engine, "42", DAY.start, DAY.end)[0]
-    assert [trace.failures for trace in find_session(engine, "42", hit.start, hit.end).traces] == [1]
+    hit = search(engine, "42", DAY)[0]
+    assert [trace.failures for trace in find_session(engine, "42", Selection(hit.start, hit.end)).traces] == [1]
 
 
 def test_csv_has_no_formulas_and_no_personal_data(engine, store_rows):

@@ -19,6 +19,7 @@ from rca.remediation.findings.scope import (
     KnownFindings,
     deployments_of,
     extent_of,
+    findings_within,
     page_of,
     scope_columns,
     stored_key,
@@ -61,9 +62,12 @@ class Findings:
     def get(self, finding_id: str) -> Finding:
         return self._shown(self._database.require(findings, finding_id))
 
-    def history(self, finding_id: str | None = None, limit: int = 1000) -> list[AuditEvent]:
+    def history(
+        self, finding_id: str | None = None, limit: int = 1000, where: Selection = EVERYWHERE
+    ) -> list[AuditEvent]:
         """The latest events in the audit trail, oldest first: those of one finding, or all."""
         query = sa.select(audit_events).order_by(audit_events.c.id.desc())
+        query = query.where(*findings_within(self._database, where, audit_events.c.finding_id))
         if finding_id is not None:
             query = query.filter_by(finding_id=self.get(finding_id).id)
         return self._database.records(query.limit(limit), AuditEvent)[::-1]

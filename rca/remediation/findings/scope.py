@@ -95,6 +95,16 @@ class KnownFindings:
         return key
 
 
+def findings_within(database: Database, where: Selection, finding_id: sa.Column[Any]) -> list[sa.ColumnElement[bool]]:
+    """The conditions, if any are needed, for rows about a finding that has a deployment which `where` allows."""
+    if not where.has_where:
+        return []
+    heads = database.rows(sa.select(findings.c.id, findings.c.deployments))
+    allowed = [head.id for head in heads if any(where.allows(at.where) for at in deployments_of(head))]
+    # Written into the statement, since there may be more ids than a statement can have parameters.
+    return [finding_id.in_(sa.bindparam("allowed", allowed, expanding=True, literal_execute=True))]
+
+
 def page_of(
     database: Database,
     heads: sa.Executable,
@@ -108,9 +118,8 @@ def page_of(
     `heads` gives each row's `id`, its `deployments` and whether it is `done`. Its order is kept, except that the rows
     that are done come last, and before them those outside production.
     """
-    for name in (*where.where, *(name for name, _ in where.where_not)):
-        if name not in (SERVICE, ENVIRONMENT):
-            raise BadInput(f"Findings and tickets cannot be filtered by {name[:60]!r}. Use {SERVICE} or {ENVIRONMENT}.")
+    if name := min(where.other_attributes(), default=""):
+        raise BadInput(f"Findings and tickets cannot be filtered by {name[:60]!r}. Use {SERVICE} or {ENVIRONMENT}.")
     allowed = [head for head in database.rows(heads) if any(where.allows(at.where) for at in deployments_of(head))]
     allowed.sort(key=lambda head: (bool(head.done), not head.done and not in_production(deployments_of(head))))
     ids = [head.id for head in allowed[offset : offset + limit]]

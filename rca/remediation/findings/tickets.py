@@ -51,6 +51,7 @@ class Tickets:
         suggestion = {"registered_schema": suggestion.get("current_schema")} | suggestion
         (row,) = self._database.rows(_SHOWN.where(tickets.c.id == ticket.id))
         scope = {"service": row.service, "environment": row.environment, "severity": _severity(row)}
+        scope["deployments"] = row.deployments
         return as_record(ticket, Ticket, **scope, links=links, version=_version(ticket), **suggestion)
 
     def accept(self, ticket_id: str, version: str | None = None, actor: str = "api") -> Ticket:

@@ -11,10 +11,12 @@ from rca.model.deployment import Deployment
 from rca.model.errors import BadInput, Conflict
 from rca.remediation.database import Database, Transaction
 from rca.remediation.destinations.base import Destination
+from rca.remediation.findings.scope import EVERYWHERE, findings_within
 from rca.remediation.records import Event, RunState, StepProgress, WorkflowRun
 from rca.remediation.tables import Row, as_record, deliveries, disabled_destinations, findings, matching, workflow_runs
 from rca.remediation.workflows.definitions import Send, Step, WorkflowBook
 from rca.remediation.workflows.planning import RunPlan, plans_for
+from rca.storage.selection import Selection
 
 BEGINNINGS = ("opened", "reopened")
 
@@ -36,8 +38,11 @@ class Runs:
         self._workflows = workflows
         self._destinations = destinations
 
-    def items(self, finding_id: str | None = None, state: str | None = None, limit: int = 500) -> list[WorkflowRun]:
+    def items(
+        self, finding_id: str | None = None, state: str | None = None, limit: int = 500, where: Selection = EVERYWHERE
+    ) -> list[WorkflowRun]:
         query = sa.select(workflow_runs).where(*matching(workflow_runs, finding_id=finding_id, state=state))
+        query = query.where(*findings_within(self._database, where, workflow_runs.c.finding_id))
         return self._database.records(query.order_by(workflow_runs.c.id.desc()).limit(limit), WorkflowRun)
 
     def due(self) -> Sequence[Row]:

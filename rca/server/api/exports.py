@@ -12,10 +12,11 @@ from pydantic import BaseModel, Field, StrictBool
 from rca.model.errors import BadInput
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.periods import parse_time
+from rca.queries.reviews import ReviewList, list_reviews, reviews_within
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
-from rca.server.deployments import AttributesDep
 from rca.server.replies import documented, reply
+from rca.server.selection import AttributesDep
 from rca.storage.selection import Selection
 from rca.training.privacy import mask_triplet
 from rca.training.production import exports
@@ -39,11 +40,6 @@ class ReviewDecision(StrictBody):
     approved: StrictBool
     score: int | None = Field(None, ge=1, le=5)
     note: str = Field("", max_length=2000)
-
-
-class ReviewList(msgspec.Struct):
-    items: list[Review]
-    counts: dict[str, int]
 
 
 def _period(
@@ -98,9 +94,9 @@ def export_pairs(service: ServiceDep, period: PeriodDep) -> Response:
 
 
 @router.get("/exports/reviews", **_lines_of(Review))
-def export_reviews(service: ServiceDep) -> Response:
+def export_reviews(service: ServiceDep, where: AttributesDep) -> Response:
     """Every decision made in review."""
-    return _stream(iter(ReviewQueue(service.state).decided()))
+    return _stream(iter(reviews_within(service.engine, ReviewQueue(service.state).decided(), where)))
 
 
 @router.get("/examples", responses=documented(Examples))
@@ -110,7 +106,7 @@ def examples(service: ServiceDep, period: PeriodDep, limit: Annotated[int, Query
 
 
 @router.get("/reviews", responses=documented(ReviewList))
-def list_reviews(
+def get_reviews(
     service: ServiceDep,
     period: PeriodDep,
     state: State = "pending",
@@ -118,13 +114,9 @@ def list_reviews(
     offset: Annotated[int, Query(ge=0, le=10**9)] = 0,
 ) -> Response:
     """The review queue, disagreements first. A sample of the range's production triplets is added to it beforehand."""
-    if period.where or period.where_not:
-        raise BadInput(
-            "The review queue cannot be filtered by attribute. Leave out `where`, `service` and `environment`."
-        )
     queue, settings = ReviewQueue(service.state), TrainingSettings.parse(service.settings.training)
     exports.queue_for_review(service.engine, period, service.contracts.book(), queue, settings)
-    return reply(ReviewList(queue.find(state, limit=limit, offset=offset), queue.counts()))
+    return reply(list_reviews(service.engine, queue, period, state, limit, offset))
 
 
 @router.post("/reviews", responses=documented(dict[str, int]))

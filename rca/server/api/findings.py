@@ -118,8 +118,8 @@ def dry_run_workflows(service: ServiceDep, finding_id: str) -> Response:
 
 
 @router.get("/audit", responses=documented(Listing[AuditEvent]))
-def get_audit_trail(service: ServiceDep, limit: Limit = 1000) -> Response:
-    return reply(Listing(service.findings.history(limit=limit)))
+def get_audit_trail(service: ServiceDep, where: DeploymentsDep, limit: Limit = 1000) -> Response:
+    return reply(Listing(service.findings.history(limit=limit, where=where)))
 
 
 @router.get("/workflows", responses=documented(WorkflowsInForce))
@@ -129,9 +129,13 @@ def list_workflows(service: ServiceDep) -> Response:
 
 @router.get("/workflow-runs", responses=documented(Listing[WorkflowRun]))
 def list_workflow_runs(
-    service: ServiceDep, finding_id: str | None = None, state: RunState | None = None, limit: Limit = 1000
+    service: ServiceDep,
+    where: DeploymentsDep,
+    finding_id: str | None = None,
+    state: RunState | None = None,
+    limit: Limit = 1000,
 ) -> Response:
-    return reply(Listing(service.runs.items(finding_id, state, limit)))
+    return reply(Listing(service.runs.items(finding_id, state, limit, where)))
 
 
 @router.post("/workflow-runs/{run_id}/approve", responses=documented(WorkflowRun))

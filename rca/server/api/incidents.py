@@ -18,6 +18,7 @@ def get_incidents(service: ServiceDep, where: DeploymentsDep) -> Response:
 
 
 @router.get("/incidents/{finding_id:path}", responses=documented(Incident))
-def get_incident(service: ServiceDep, finding_id: str, tool: Tool = None) -> Response:
+def get_incident(service: ServiceDep, finding_id: str, where: DeploymentsDep, tool: Tool = None) -> Response:
     """An incident's heatmap, onset, changes and errors, and a failing call beside a similar good one."""
-    return reply(incident(service.engine, service.contracts, service.policy, service.findings.get(finding_id), tool))
+    finding = service.findings.get(finding_id)
+    return reply(incident(service.engine, service.contracts, service.policy, finding, tool, where))

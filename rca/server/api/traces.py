@@ -10,7 +10,7 @@ from rca.queries.sessions import SESSION_LENGTH, Session, find_session
 from rca.queries.traces import JudgedTrace, find_trace
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import From, Last, To
+from rca.server.selection import AttributesDep, From, Last, To
 
 router = APIRouter(prefix="/api/v1", tags=["traces"])
 
@@ -22,14 +22,22 @@ def get_trace(service: ServiceDep, trace_id: str) -> Response:
 
 
 @router.get("/sessions/{session_id:path}", responses=documented(Session))
-def get_session(service: ServiceDep, session_id: str, start: From = None, to: To = None, last: Last = None) -> Response:
+def get_session(
+    service: ServiceDep, session_id: str, where: AttributesDep, start: From = None, to: To = None, last: Last = None
+) -> Response:
     """A session's traces, oldest first. The default range is the last 7 days."""
-    return reply(find_session(service.engine, session_id, *parse_period(start, to, last or SESSION_LENGTH)))
+    calls = where.between(*parse_period(start, to, last or SESSION_LENGTH))
+    return reply(find_session(service.engine, session_id, calls))
 
 
 @router.get("/search", responses=documented(Listing[Hit]))
 def get_search(
-    service: ServiceDep, q: Annotated[str, Query(max_length=2000)], start: From = None, to: To = None, last: Last = None
+    service: ServiceDep,
+    q: Annotated[str, Query(max_length=2000)],
+    where: AttributesDep,
+    start: From = None,
+    to: To = None,
+    last: Last = None,
 ) -> Response:
     """The trace, session, user or tool that `q` names, else the calls that contain it."""
-    return reply(Listing(search(service.engine, q, *parse_period(start, to, last))))
+    return reply(Listing(search(service.engine, q, where.between(*parse_period(start, to, last)))))

@@ -30,7 +30,8 @@ class Links:
     def __init__(self, path: str, given: Mapping[str, Any], selected: Selection) -> None:
         self.path = path
         self.selected = selected
-        self.params = {**given, "where": terms(selected.where, selected.where_not)}
+        self.params: dict[str, Any] = {**given, "service": None, "environment": None}
+        self.params["where"] = terms(selected.where, selected.where_not)
         if given.get("from") or given.get("to"):
             # A form sends times in its reader's zone, which a colleague's browser may not share.
             self.params |= {"from": rfc3339(selected.start), "to": rfc3339(selected.end), "last": None}
@@ -38,6 +39,15 @@ class Links:
     @property
     def period(self) -> dict[str, str | None]:
         return {key: self.params.get(key) for key in ("from", "to", "last")}
+
+    @property
+    def unfiltered(self) -> Selection:
+        """The calls of the same range, service and environment, whose values a reader can filter by."""
+        return self.selected.of_deployments().between(self.selected.start, self.selected.end)
+
+    def within(self, where: Mapping[str, str]) -> "Links":
+        """The links of a row that is about fewer calls than its page."""
+        return Links(self.path, self.params, self.selected.narrowed(where=where))
 
     def here(self, changes: Mapping[str, Any] | None = None, /, **more: Any) -> str:
         """This page with some parameters changed, from its first row."""

@@ -1,5 +1,6 @@
 """What every page shares: the reader's preferences, the security headers, and the calls that the URL selects."""
 
+from contextlib import ExitStack
 from datetime import UTC, tzinfo
 from typing import Annotated, Any
 from urllib.parse import quote, unquote
@@ -9,10 +10,13 @@ from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from rca.analysis.translation import LANGUAGES
-from rca.server.selection import From, Last, To, Tool, Where, selection_in
+from rca.queries.facets import known_deployments
+from rca.server.selection import AttributesDep, From, Last, To, Tool, attributes_in, selection_in
 from rca.server.tokens import SESSION_COOKIE
 from rca.server.web.links import Links
 from rca.server.web.rendering import templates
+from rca.server.web.switch import IN_FORCE, Switch
+from rca.storage.selection import Selection
 
 ACTOR = "console"
 """Who the audit trail says made a change from a page."""
@@ -28,17 +32,29 @@ _HEADERS = {
 }
 
 
-def page(request: Request, template: str, /, status_code: int = 200, **values: Any) -> Response:
-    links = values.get("links")
+# One finding, ticket or trace is in its own deployment, so choosing another leads to the list.
+_LISTS = {"/incidents": "/incidents", "/tickets": "/tickets", "/traces": "/calls"}
+
+
+def page(
+    request: Request, template: str, /, status_code: int = 200, switch: Switch | None = None, **values: Any
+) -> Response:
+    """A page that must not read the store, or show its names to a stranger, gives its own `switch`."""
+    switch, links = switch or switch_of(request), values.get("links")
+    section, query = "/" + request.url.path.split("/")[1], request.query_params
+    given = {} if section in _LISTS else {key: query.getlist(key) for key in query}
     theme = request.cookies.get("rca_theme")
     frame = {
-        "section": "/" + request.url.path.split("/")[1],
+        "section": section,
+        "options": switch.options(_LISTS.get(section, quote(request.scope["path"])), given),
         "theme": theme if theme in ("light", "dark") else None,
         "period": links.period if links and request.query_params else {},
         "signed_in": SESSION_COOKIE in request.cookies,
         "searched": request.query_params.get("q", "") if request.url.path == "/search" else "",
     }
-    html = templates(language_of(request), zone_of(request)).get_template(template).render(values, frame=frame)
+    with ExitStack() as rendering:
+        rendering.callback(IN_FORCE.reset, IN_FORCE.set(switch))
+        html = templates(language_of(request), zone_of(request)).get_template(template).render(values, frame=frame)
     response = HTMLResponse(html, status_code, _HEADERS)
     if request.query_params.get("lang") in LANGUAGES:
         response.set_cookie("rca_language", language_of(request))
@@ -47,6 +63,20 @@ def page(request: Request, template: str, /, status_code: int = 200, **values: A
 
 def redirect(path: str) -> Response:
     return RedirectResponse(path, 303)
+
+
+def switch_of(request: Request) -> Switch:
+    return Switch(chosen_in(request), known_deployments(request.app.state.service.engine))
+
+
+def chosen_in(request: Request) -> Selection:
+    query = request.query_params
+    return attributes_in(query.get("service"), query.get("environment"), query.getlist("where")).of_deployments()
+
+
+def link_from(request: Request, path: str, name: str = "", /, **params: Any) -> str:
+    """A link that keeps the request's service and environment."""
+    return Switch(chosen_in(request)).href(path, name, **params)
 
 
 def language_of(request: Request) -> str:
@@ -64,7 +94,7 @@ def zone_of(request: Request) -> tzinfo:
 
 
 async def _links(
-    request: Request, start: From = None, to: To = None, last: Last = None, tool: Tool = None, where: Where = None
+    request: Request, where: AttributesDep, start: From = None, to: To = None, last: Last = None, tool: Tool = None
 ) -> Links:
     given = {key: value for key, value in request.query_params.items() if value or key == "template"}
     path = quote(request.scope["path"])

@@ -7,12 +7,13 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
 from rca.analysis.sentence import describe_change, describe_cohort
 from rca.analysis.translation import translate
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
 from rca.queries.overview import grid_of
 from rca.server.web.assets import asset_url, plotly_style_ids
 from rca.server.web.charts import chart_json, spark_path
 from rca.server.web.json_text import differences, highlighted, pretty
-from rca.server.web.links import href
+from rca.server.web.switch import switch_in_force
 from rca.server.web.wording import Wording, duration, number, percent
 from rca.shipped import DASHBOARDS
 from rca.verdicts.gaps import GAPS
@@ -47,7 +48,10 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "language": language,
         "name_of_language": lambda code: translate(code, "EN"),
         "zone": str(zone),
-        "href": href,
+        "href": lambda *parts, **params: switch_in_force().href(*parts, **params),
+        "switch": switch_in_force,
+        "Deployment": Deployment,
+        "SWITCHED": (SERVICE, ENVIRONMENT),
         "asset": asset_url,
         "plotly_style_ids": plotly_style_ids,
         "chart_json": partial(chart_json, wording),

@@ -12,7 +12,8 @@ from rca.queries.traces import trace_id_in
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import NarrowDep, Offset
 from rca.server.web.links import href
-from rca.server.web.page import LinksDep, page, redirect
+from rca.server.web.page import LinksDep, link_from, page, redirect
+from rca.storage.traces import load_spans
 
 router = APIRouter(include_in_schema=False)
 
@@ -40,7 +41,7 @@ def calls_page(
         sorting=(sort, order),
         found=find_calls(service.engine, wanted, offset, _PAGE_SIZE, sort, order),
         size=_PAGE_SIZE,
-        facets=facets(service.engine, links.selected),
+        facets=facets(service.engine, links.unfiltered),
         download=href("/api/v1/calls.csv", **{**links.params, "offset": None}),
     )
 
@@ -51,22 +52,28 @@ def search_page(
 ) -> Response:
     if not q.strip():
         return redirect(links.page("/calls"))
-    hits = search(service.engine, q, links.selected.start, links.selected.end)
+    hits = search(service.engine, q, links.selected)
+    # Whoever pastes a trace id wants that trace, whichever service they were looking at.
+    if not hits and (trace_id := trace_id_in(q)) and load_spans(service.engine, trace_id):
+        return redirect(href("/traces/", trace_id))
     if len(hits) == 1:
-        return redirect(_page_of(hits[0]))
-    return page(request, "search.html", text=q, trace_id=trace_id_in(q), hits=[(hit, _page_of(hit)) for hit in hits])
+        return redirect(_page_of(request, hits[0]))
+    found = [(hit, _page_of(request, hit)) for hit in hits]
+    return page(request, "search.html", text=q, trace_id=trace_id_in(q), hits=found)
 
 
-def _page_of(hit: Hit) -> str:
+def _page_of(request: Request, hit: Hit) -> str:
     period = {"from": hit.start, "to": hit.end}
     match hit.kind:
         case "trace":
-            return href("/traces/", hit.value)
+            return link_from(request, "/traces/", hit.value)
         case "session":
-            return href("/sessions/", hit.value, from_=hit.start - _SESSION_MARGIN, to=hit.end + _SESSION_MARGIN)
+            return link_from(
+                request, "/sessions/", hit.value, from_=hit.start - _SESSION_MARGIN, to=hit.end + _SESSION_MARGIN
+            )
         case "tool":
-            return href("/tools/", hit.value, **period)
+            return link_from(request, "/tools/", hit.value, **period)
         case "user":
-            return href("/calls", where=f"user.id={hit.value}", **period)
+            return link_from(request, "/calls", where=f"user.id={hit.value}", **period)
         case "text":
-            return href("/calls", q=hit.value, **period)
+            return link_from(request, "/calls", q=hit.value, **period)

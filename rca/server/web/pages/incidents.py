@@ -9,17 +9,18 @@ from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.taxonomy import Scope
 from rca.queries.incidents import incident, ranked
 from rca.server.dependencies import ServiceDep
+from rca.server.deployments import ChosenDep
 from rca.server.selection import BlankIsNone, Tool
 from rca.server.web.links import Links, href
-from rca.server.web.page import ACTOR, page, redirect
+from rca.server.web.page import ACTOR, link_from, page, redirect, switch_of
 from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
 
 @router.get("/incidents")
-def incidents_page(request: Request, service: ServiceDep) -> Response:
-    return page(request, "incidents.html", findings=ranked(service.findings.items()))
+def incidents_page(request: Request, service: ServiceDep, where: ChosenDep) -> Response:
+    return page(request, "incidents.html", findings=ranked(service.findings.items(where=where)))
 
 
 @router.get("/incidents/{finding_id:path}")
@@ -31,6 +32,7 @@ def incident_page(
     scope: Annotated[Scope | None, BlankIsNone] = None,
 ) -> Response:
     finding = service.findings.get(finding_id)
+    switch = switch_of(request)
     response = {
         "finding": finding,
         "silenced": finding.silenced_until is not None,
@@ -39,18 +41,24 @@ def incident_page(
         "history": service.findings.history(finding.id),
     }
     if not isinstance(finding.evidence, IncidentEvidence):
-        return page(request, "finding.html", 200, **response)
-    found = incident(service.engine, service.contracts, service.policy, finding, tool)
-    context = Selection(found.lead_in, found.end, found.tool, found.where)
+        shown = next((at for at in finding.deployments if switch.where.allows(at.where)), finding.deployments[0])
+        return page(request, "finding.html", 200, switch, own=switch.only(shown), **response)
+    parts = finding.evidence.parts_in(finding.deployments)
+    # A link from a notice or a colleague must open, whichever service its reader was looking at.
+    is_allowed = any(switch.where.allows(part.deployment.where) for part in parts if tool in (None, part.tool))
+    within = switch.where if is_allowed else Selection()
+    found = incident(service.engine, service.contracts, service.policy, finding, tool, within)
+    own = within.narrowed(found.tool, found.where | switch.apart(found.deployment))
+    context = own.between(found.lead_in, found.end)
     return page(
         request,
         "incident.html",
         200,
+        switch,
         incident=found,
+        parts=parts,
         scope=scope,
-        links=Links(
-            href("/incidents/", finding.id), {"tool": tool}, Selection(found.start, found.end, found.tool, found.where)
-        ),
+        links=Links(href("/incidents/", finding.id), {"tool": tool}, own.between(found.start, found.end)),
         context_links=Links(href("/tools/", found.tool), {"from": context.start}, context),
         **response,
     )
@@ -58,6 +66,7 @@ def incident_page(
 
 @router.post("/incidents/{finding_id:path}")
 def change_finding(
+    request: Request,
     service: ServiceDep,
     finding_id: str,
     action: Annotated[Literal["acknowledge", "silence", "unsilence", "resolve", "reopen"], Form()],
@@ -75,11 +84,12 @@ def change_finding(
             findings.resolve(finding_id, actor=ACTOR)
         case "reopen":
             findings.reopen(finding_id, actor=ACTOR)
-    return redirect(href("/incidents/", finding_id))
+    return redirect(link_from(request, "/incidents/", finding_id))
 
 
 @router.post("/workflow-runs")
 def change_run(
+    request: Request,
     service: ServiceDep,
     run_id: Annotated[int, Form(ge=0, lt=2**31)],
     finding_id: Annotated[str, Form()],
@@ -88,4 +98,4 @@ def change_run(
 ) -> Response:
     decisions = {"approve": service.runs.approve, "reject": service.runs.reject, "retry": service.runs.retry}
     decisions[action](run_id, ACTOR, step)
-    return redirect(href("/incidents/", finding_id) + "#response")
+    return redirect(link_from(request, "/incidents/", finding_id) + "#response")

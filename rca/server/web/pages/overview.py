@@ -11,7 +11,6 @@ from rca.queries.overview import overview
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.page import LinksDep, page
-from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
@@ -21,10 +20,10 @@ def overview_page(
     request: Request, service: ServiceDep, links: LinksDep, scope: Annotated[Scope | None, BlankIsNone] = None
 ) -> Response:
     calls = links.selected
-    summary = overview(service.engine, calls, most_problems=6)
+    summary = overview(service.engine, calls, most_problems=6, apart=True)
     findings = [
         item
-        for item in unresolved(service.findings)
+        for item in unresolved(service.findings, calls.of_deployments())
         if calls.tool in (None, *item.finding.evidence.subjects(item.finding.subject))
     ]
     return page(
@@ -34,8 +33,8 @@ def overview_page(
         scope=scope,
         overview=summary,
         findings=findings,
-        facets=facets(service.engine, calls),
-        extent=None if summary.heatmap.calls else extent(service.engine, Selection()),
+        facets=facets(service.engine, links.unfiltered),
+        extent=None if summary.heatmap.calls else extent(service.engine, calls.of_deployments()),
         status=service.status(),
         endpoint=str(request.base_url).rstrip("/"),
     )

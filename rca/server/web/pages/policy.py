@@ -7,8 +7,9 @@ from fastapi import APIRouter, Form, Request, Response
 
 from rca.remediation.policy.rulings import Ruling
 from rca.server.dependencies import ServiceDep
-from rca.server.deployments import AttributesDep, DeploymentsDep
-from rca.server.web.page import ACTOR, page, redirect
+from rca.server.deployments import ChosenDep
+from rca.server.selection import parse_where
+from rca.server.web.page import ACTOR, link_from, page, redirect
 
 router = APIRouter(include_in_schema=False)
 
@@ -17,24 +18,28 @@ _RULINGS: dict[str, Ruling] = {"keep": "kept", "snooze": "snoozed", "retire": "r
 
 
 @router.get("/rules")
-def rules_page(request: Request, service: ServiceDep, where: AttributesDep) -> Response:
+def rules_page(request: Request, service: ServiceDep, where: ChosenDep) -> Response:
     return page(request, "rules.html", rules=service.governance.board(where), snooze_days=_SNOOZE.days)
 
 
 @router.post("/rules")
 def change_rule(
+    request: Request,
     service: ServiceDep,
     name: Annotated[str, Form()],
     action: Annotated[Literal["keep", "snooze", "retire"], Form()],
-    where: DeploymentsDep,
+    chosen: ChosenDep,
+    own: Annotated[list[str] | None, Form(max_length=2)] = None,
 ) -> Response:
+    """`own` holds the terms for the rule's own deployment, while the URL's say what the page shows."""
+    where = parse_where(own) if own else chosen
     until = datetime.now(UTC) + _SNOOZE if action == "snooze" else None
     service.governance.decide(name, _RULINGS[action], until=until, actor=ACTOR, where=where)
-    return redirect("/rules")
+    return redirect(link_from(request, "/rules"))
 
 
 @router.get("/experiments")
-def experiments_page(request: Request, service: ServiceDep, where: AttributesDep) -> Response:
+def experiments_page(request: Request, service: ServiceDep, where: ChosenDep) -> Response:
     return page(
         request,
         "experiments.html",
@@ -46,6 +51,7 @@ def experiments_page(request: Request, service: ServiceDep, where: AttributesDep
 
 @router.post("/experiments")
 def change_policy(
+    request: Request,
     service: ServiceDep,
     target: Annotated[str, Form()],
     action: Annotated[Literal["promote", "roll_back", "undo"], Form()],
@@ -54,4 +60,4 @@ def change_policy(
         service.policy.undo(target, ACTOR)
     else:
         service.experiments.end(target, "promoted" if action == "promote" else "rolled_back", ACTOR)
-    return redirect("/experiments")
+    return redirect(link_from(request, "/experiments"))

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from rca.server.dependencies import ServiceDep
 from rca.server.tokens import SESSION_COOKIE, SESSION_SECONDS, Tokens
 from rca.server.web.page import page, redirect
+from rca.server.web.switch import Switch
 
 router = APIRouter(include_in_schema=False)
 
@@ -15,7 +16,7 @@ router = APIRouter(include_in_schema=False)
 def sign_in_page(request: Request, service: ServiceDep, next: str = "/") -> Response:
     if not service.settings.has_tokens:
         return redirect("/")
-    return page(request, "sign_in.html", next=next, refused=False)
+    return page(request, "sign_in.html", switch=Switch(), next=next, refused=False)
 
 
 @router.post("/sign-in")
@@ -24,7 +25,7 @@ def sign_in(
 ) -> Response:
     tokens, secret = Tokens(service.settings, service.state), token.strip().encode()
     if "read" not in tokens.grants_of(secret):
-        response = page(request, "sign_in.html", next=next, refused=True)
+        response = page(request, "sign_in.html", switch=Switch(), next=next, refused=True)
         response.status_code = 401
         return response
     # The new cookie replaces this one, which a later sign-out would then no longer reach.

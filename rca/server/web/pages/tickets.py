@@ -8,8 +8,8 @@ from fastapi import APIRouter, Form, Request, Response
 
 from rca.detectors.schema_drift.evidence import OutputFieldChange
 from rca.server.dependencies import ServiceDep
-from rca.server.web.links import href
-from rca.server.web.page import ACTOR, page, redirect
+from rca.server.deployments import ChosenDep
+from rca.server.web.page import ACTOR, link_from, page, redirect
 
 router = APIRouter(include_in_schema=False)
 
@@ -17,8 +17,8 @@ SHOWN_BYTES = 200_000
 
 
 @router.get("/tickets")
-def tickets_page(request: Request, service: ServiceDep) -> Response:
-    return page(request, "tickets.html", tickets=service.tickets.items())
+def tickets_page(request: Request, service: ServiceDep, where: ChosenDep) -> Response:
+    return page(request, "tickets.html", tickets=service.tickets.items(where=where))
 
 
 @router.get("/tickets/{ticket_id}")
@@ -30,6 +30,7 @@ def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Respon
 
 @router.post("/tickets/{ticket_id}")
 def change_ticket(
+    request: Request,
     service: ServiceDep,
     ticket_id: str,
     action: Annotated[Literal["accept", "reject", "close", "reopen"], Form()],
@@ -43,7 +44,7 @@ def change_ticket(
             tickets.close(ticket_id, action == "reject", version, actor=ACTOR)
         case "reopen":
             tickets.reopen(ticket_id, actor=ACTOR)
-    return redirect(href("/tickets/", ticket_id))
+    return redirect(link_from(request, "/tickets/", ticket_id))
 
 
 def _fitting(samples: list[Any]) -> list[Any]:

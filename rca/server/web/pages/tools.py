@@ -15,7 +15,7 @@ from rca.queries.tools import selection, tool_health
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.links import Links
-from rca.server.web.page import LinksDep, page, redirect
+from rca.server.web.page import LinksDep, page, redirect, switch_of
 
 router = APIRouter(include_in_schema=False)
 
@@ -28,9 +28,9 @@ def tools_page(
     sort: Literal["tool", "calls", "failures", "rate", "users", "p95_ms"] = "failures",
     order: Order = "desc",
 ) -> Response:
-    tools = tool_health(service.engine, links.selected)
+    tools = tool_health(service.engine, links.selected, apart=True)
     tools.sort(key=lambda tool: tool.tool if sort == "tool" else getattr(tool, sort) or 0, reverse=order == "desc")
-    options = facets(service.engine, links.selected)
+    options = facets(service.engine, links.unfiltered)
     return page(request, "tools.html", links=links, tools=tools, sorting=(sort, order), facets=options)
 
 
@@ -45,11 +45,14 @@ def tool_page(
     if not name:
         return redirect(links.page("/tools"))
     calls = replace(links.selected, tool=name)
-    findings = unresolved(service.findings)
+    findings = unresolved(service.findings, calls.of_deployments())
+    switch = switch_of(request)
     return page(
         request,
         "tool.html",
+        switch=switch,
         name=name,
+        places=tool_health(service.engine, calls, apart=True) if len(switch.visible) > 1 else [],
         links=Links(links.path, {**links.params, "tool": None}, calls),
         scope=scope,
         overview=overview(service.engine, calls, latency=True),
@@ -58,5 +61,5 @@ def tool_page(
         changes=recorded_changes(service.contracts, service.policy, calls),
         findings=[item for item in findings if name in item.finding.evidence.subjects(item.finding.subject)],
         policy=service.policy.current(calls).tools.get(name),
-        facets=facets(service.engine, calls),
+        facets=facets(service.engine, links.unfiltered),
     )

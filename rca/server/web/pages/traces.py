@@ -13,10 +13,9 @@ from rca.queries.stages import staged_calls, unused_routings
 from rca.queries.traces import find_trace, read_trace
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import Offset
-from rca.server.web.links import Links, href
-from rca.server.web.page import LinksDep, page, redirect
+from rca.server.web.links import Links
+from rca.server.web.page import LinksDep, link_from, page, redirect
 from rca.storage.engine import Engine
-from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
 
@@ -56,6 +55,7 @@ def trace_page(
 
 @router.post("/traces/{trace_id}/corrections")
 def correct_verdict(
+    request: Request,
     service: ServiceDep,
     trace_id: str,
     call_key: Annotated[str, Form()],
@@ -70,14 +70,15 @@ def correct_verdict(
     correction = Correction(trace_id, call_key, outcome, layer, fault_type, expected_tool, note)
     trace_id = service.correct(correction)
     _await_verdict(service.engine, correction)
-    return redirect(href("/traces/", trace_id, call=call_key) + "#call")
+    return redirect(link_from(request, "/traces/", trace_id, call=call_key) + "#call")
 
 
 @router.get("/sessions/{session_id:path}")
 def session_page(request: Request, service: ServiceDep, links: LinksDep, session_id: str) -> Response:
     if not {"from", "to", "last"} & links.params.keys():
-        links = Links(links.path, {"last": SESSION_LENGTH}, Selection(*parse_period(None, None, SESSION_LENGTH)))
-    session = find_session(service.engine, session_id, links.selected.start, links.selected.end)
+        week = links.selected.between(*parse_period(None, None, SESSION_LENGTH))
+        links = Links(links.path, {"last": SESSION_LENGTH}, week)
+    session = find_session(service.engine, session_id, links.selected)
     return page(request, "session.html", links=links, session=session)
 
 

@@ -1,0 +1,37 @@
+"""The review queue, narrowed to the triplets that were mined from some of the calls."""
+
+from collections import Counter
+
+from msgspec import Struct
+
+from rca.queries.facets import deployments_by_trace
+from rca.storage.engine import Engine
+from rca.storage.selection import Selection
+from rca.training.production.reviews import Review, ReviewQueue, State
+
+
+class ReviewList(Struct):
+    items: list[Review]
+    counts: dict[str, int]
+
+
+def list_reviews(
+    engine: Engine, queue: ReviewQueue, where: Selection, state: State, limit: int, offset: int
+) -> ReviewList:
+    if not where.has_where:
+        return ReviewList(queue.find(state, limit=limit, offset=offset), queue.counts())
+    allowed = reviews_within(engine, queue.find(), where)
+    counts = dict.fromkeys(queue.counts(), 0) | Counter(str(review.state) for review in allowed)
+    return ReviewList([review for review in allowed if review.state == state][offset : offset + limit], counts)
+
+
+def reviews_within(engine: Engine, reviews: list[Review], where: Selection) -> list[Review]:
+    """A triplet from a file has no attributes, so it meets only `!=` terms."""
+    if not where.has_where:
+        return reviews
+    traces = deployments_by_trace(engine, where, [review.triplet.metadata.trace_id for review in reviews])
+    return [
+        review
+        for review in reviews
+        if (trace_id in traces if (trace_id := review.triplet.metadata.trace_id) else where.allows({}))
+    ]
