@@ -23,7 +23,7 @@ _TRACES_A_ROUND = 12
 def shuffled_traces(folders: Sequence[Path], seed: int) -> list[list[Span]]:
     """Each trace twice, and its log records apart from its spans."""
     traces: dict[tuple[Path, str], list[Span]] = {}
-    for path in sorted(path for folder in folders for path in folder.glob("traces.pb*")):
+    for path in sorted(path for folder in folders for path in folder.glob("*.pb*")):
         for batch in read_spans(path):
             for span in batch:
                 traces.setdefault((path, span.trace_id), []).append(span)

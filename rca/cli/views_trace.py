@@ -23,6 +23,8 @@ def print_trace(reply: dict[str, Any]) -> None:
         Text(),
         *_tree(reply["spans"]),
     ]
+    for earlier in reply["resumes"]:
+        lines += [Text(), Text(f"It answers calls that are listed in trace {earlier}.")]
     for number, call in enumerate(calls, 1):
         lines += [Text(), *_call(number, call)]
     console = Console(highlight=False, soft_wrap=True)
@@ -60,7 +62,9 @@ def _call(number: int, call: dict[str, Any]) -> Iterator[Text]:
         verdict += f": {call['layer']} / {call['fault_type']}" if call["layer"] else ": unattributed"
     name = _line(call["tool"]) or "(unnamed)"
     yield Text.assemble(f"{number}. ", (name, "bold"), "  ", (verdict, _OUTCOME_STYLES[call["outcome"]]))
-    for field in ("rule", "evidence", "arguments", "result"):
+    if call["answered_in"]:
+        yield Text.assemble((f"   {'answered':<10}", "dim"), f"in trace {call['answered_in']}")
+    for field in ("approval", "rule", "evidence", "arguments", "result"):
         if call[field]:
             yield Text.assemble((f"   {field:<10}", "dim"), _line(call[field]))
     for warning in call["warnings"]:

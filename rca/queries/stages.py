@@ -8,7 +8,7 @@ from msgspec import Struct
 from rca.contracts.book import NO_CONTRACT, ContractBook
 from rca.model.calls import Call, Decision
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import TraceReading
+from rca.queries.traces import LaterTurn, TraceReading
 
 Stage = Literal["routing", "choice", "execution"]
 _STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice"}
@@ -64,10 +64,24 @@ class StagedCall(Struct):
 def staged_calls(reading: TraceReading, calls: list[JudgedCall], contracts: ContractBook) -> list[StagedCall]:
     recorded = {call.call_key: call for call in reading.assembled.calls}
     answers = _answers_by_model_span(reading)
-    return [
+    staged = [
         _staged(call, recorded.get(call.call_key), contracts, answers.get(call.model_span_id or "", ""))
         for call in calls
     ]
+    for one in staged:
+        if later := reading.later_turns.get(one.call.answered_in or ""):
+            _add_later_turn(one, later)
+    return staged
+
+
+def _add_later_turn(staged: StagedCall, later: LaterTurn) -> None:
+    ran = next((call for call in later.calls if call.span_id and call.span_id == staged.call.span_id), None)
+    if staged.recorded is not None:
+        errors, upstream = (ran.errors, ran.upstream) if ran else ((), staged.recorded.upstream)
+        staged.recorded = msgspec.structs.replace(staged.recorded, errors=errors, upstream=upstream)
+    # The later trace's history repeats earlier turns, and what the model newly said comes last.
+    last = later.messages[-1] if later.messages else None
+    staged.answer = last.text if last and last.role == "assistant" and not last.tool_calls else ""
 
 
 def unused_routings(reading: TraceReading, most: int) -> list[Routing]:

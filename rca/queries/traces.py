@@ -8,14 +8,16 @@ from typing import Any
 
 from msgspec import Struct
 
-from rca.assembly.assembler import assemble
+from rca.assembly.assembler import assemble, assemble_in_session
 from rca.assembly.conversation import conversation, describe
-from rca.model.calls import Message, Trace
+from rca.assembly.sessions.linking import REACH
+from rca.model.calls import Call, Message, Trace
 from rca.model.errors import NotFound
 from rca.model.spans import STATUS_ERROR, STATUS_OK, Link, Span
 from rca.model.time import time_of
 from rca.queries.calls import JudgedCall, judged
 from rca.storage.engine import Engine
+from rca.storage.sessions import traces_resumed_by
 from rca.storage.traces import load_calls, load_spans
 
 _TRACEPARENT = re.compile(r"(?:traceparent\W*)?[0-9a-f]{2}-([0-9a-f]{32})-[0-9a-f]{16}-[0-9a-f]{2}")
@@ -69,6 +71,15 @@ class JudgedTrace(Struct):
     spans: list[TreeSpan]
     """Depth first, siblings by start time."""
     calls: list[JudgedCall]
+    resumes: list[str]
+    """The earlier traces of the session whose calls this one answers. Those calls are listed there."""
+
+
+class LaterTurn(Struct):
+    """A later trace that recorded how some of this trace's calls ended."""
+
+    calls: list[Call]
+    messages: list[Message]
 
 
 class TraceReading(Struct):
@@ -77,6 +88,7 @@ class TraceReading(Struct):
     trace: JudgedTrace
     assembled: Trace
     messages: list[Message]
+    later_turns: dict[str, LaterTurn]
 
 
 def trace_id_in(text: str) -> str | None:
@@ -87,14 +99,16 @@ def trace_id_in(text: str) -> str | None:
 
 
 def find_trace(engine: Engine, pasted_id: str) -> JudgedTrace:
-    spans = _spans(engine, pasted_id)
-    return _judged_trace(engine, spans, assemble(spans))
+    return _judged_trace(engine, _spans(engine, pasted_id))[0]
 
 
 def read_trace(engine: Engine, pasted_id: str) -> TraceReading:
     spans = _spans(engine, pasted_id)
-    assembled = assemble(spans)
-    return TraceReading(_judged_trace(engine, spans, assembled), assembled, conversation(spans))
+    trace, assembled = _judged_trace(engine, spans)
+    later_ids = list(dict.fromkeys(call.answered_in for call in trace.calls if call.answered_in))[:REACH]
+    later = {trace_id: load_spans(engine, trace_id) for trace_id in later_ids}
+    turns = {trace_id: LaterTurn(assemble(own).calls, conversation(own)) for trace_id, own in later.items()}
+    return TraceReading(trace, assembled, conversation(spans), turns)
 
 
 def _spans(engine: Engine, pasted_id: str) -> list[Span]:
@@ -107,11 +121,15 @@ def _spans(engine: Engine, pasted_id: str) -> list[Span]:
     return spans
 
 
-def _judged_trace(engine: Engine, spans: list[Span], assembled: Trace) -> JudgedTrace:
+def _judged_trace(engine: Engine, spans: list[Span]) -> tuple[JudgedTrace, Trace]:
+    assembled, ends = assemble_in_session(spans)
+    resumes = (
+        traces_resumed_by(engine, assembled.session_id, assembled.trace_id, REACH) if ends and ends.answers else []
+    )
     calls = [judged(row) for row in load_calls(engine, spans)]
     tree = span_tree(spans, {call.span_id for call in calls if call.failed and call.span_id})
     start_ns = min(span.start_ns for span in spans)
-    return JudgedTrace(
+    trace = JudgedTrace(
         trace_id=assembled.trace_id,
         name=next((span for span in tree if not span.parent_span_id), tree[0]).name,
         start_time=time_of(start_ns),
@@ -122,7 +140,9 @@ def _judged_trace(engine: Engine, spans: list[Span], assembled: Trace) -> Judged
         output_tokens=assembled.output_tokens,
         spans=tree,
         calls=calls,
+        resumes=resumes,
     )
+    return trace, assembled
 
 
 def span_tree(spans: Sequence[Span], failed_span_ids: set[str]) -> list[TreeSpan]:

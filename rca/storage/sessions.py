@@ -38,6 +38,7 @@ class Success(msgspec.Struct, gc=False):
 
 
 _LISTED = ", ".join(LooseEndRow.__struct_fields__[:-1])
+_IN_MINUTES = "toStartOfMinute(time) BETWEEN toDateTime({first:UInt32}, 'UTC') AND toDateTime({last:UInt32}, 'UTC')"
 _GIVEN = "GLOBAL IN (SELECT id FROM given)"
 
 
@@ -84,10 +85,28 @@ def linked_traces(engine: Engine, trace_ids: Collection[str]) -> list[str]:
 def find_successes(engine: Engine, session_ids: Collection[str], start_ns: int, end_ns: int) -> list[Success]:
     """The successful calls of these sessions, in whole minutes from one time to the other."""
     found = engine.arrow(
-        f"SELECT {', '.join(Success.__struct_fields__)} FROM calls WHERE toStartOfMinute(time) "
-        "BETWEEN toDateTime({first:UInt32}, 'UTC') AND toDateTime({last:UInt32}, 'UTC') "
+        f"SELECT {', '.join(Success.__struct_fields__)} FROM calls WHERE {_IN_MINUTES} "
         f"AND outcome = 'ok' AND session_id {_GIVEN}",
-        {"first": start_ns // MINUTE_NS * 60, "last": min(end_ns // MINUTE_NS * 60, 2**32 - 1)},
+        _minutes(start_ns, end_ns),
         given=pa.table({"id": list(session_ids)}),
     )
     return msgspec.convert(found.to_pylist(), list[Success])
+
+
+def traces_resumed_by(engine: Engine, session_id: str, trace_id: str, reach: int) -> list[str]:
+    """The traces with calls that this one answered. They are among the `reach` before it that have open calls."""
+    rows = loose_ends_of_sessions(engine, [session_id])
+    now = next((row.time_ns for row in rows if row.trace_id == trace_id), 0)
+    times = sorted(row.time_ns for row in rows if row.awaits and row.linked and row.time_ns <= now)[-reach:]
+    if not times:
+        return []
+    found = engine.rows(
+        f"SELECT trace_id FROM calls WHERE {_IN_MINUTES} AND answered_in = {{id:String}} "
+        "GROUP BY trace_id ORDER BY min(time)",
+        {**_minutes(times[0], now), "id": trace_id},
+    )
+    return [earlier for (earlier,) in found]
+
+
+def _minutes(start_ns: int, end_ns: int) -> dict[str, int]:
+    return {"first": start_ns // MINUTE_NS * 60, "last": min(end_ns // MINUTE_NS * 60, 2**32 - 1)}

@@ -8,9 +8,7 @@ from rca.model.time import MINUTE_NS
 from rca.storage import deletion, dirty
 from tests.assembly.spans import asks, chat, fed_back, raised, says, span, tool, user
 
-FOLDERS = [
-    path for path in sorted((Path(__file__).parents[1] / "data" / "conversations").iterdir()) if "logs" not in path.name
-]
+FOLDERS = sorted((Path(__file__).parents[1] / "data" / "conversations").iterdir())
 APPROVALS = {"A": ["approved"], "B": ["approved"], "C": ["denied"], "D": ["edited"], "E": ["pending"], "F": [""]}
 APPROVALS |= {"G": ["", ""], "H": ["", "denied"]}
 REFUND = ("call_0", "refund", {"amount": 999})
@@ -65,7 +63,11 @@ def test_recorded_sessions_are_right_when_shuffled_sent_twice_and_recomputed(pip
         for session in scorable_sessions(folder):
             name = folder.name, session["scenario"]
             assert found(session, calls) == wanted(session), name
-            assert [call.approval for call in calls_of(session, calls)] == APPROVALS[session["scenario"][0]], name
+            approvals = APPROVALS[session["scenario"][0]]
+            if folder.name == "openai_otel_v2_logs" and approvals == ["approved"]:
+                # The application asks in its own code, and records nothing of it.
+                approvals = [""]
+            assert [call.approval for call in calls_of(session, calls)] == approvals, name
             assert all(call.query for call in calls_of(session, calls)), name
     assert pipeline.counts()[1] == len(calls)
     with pipeline.state.begin() as connection:
