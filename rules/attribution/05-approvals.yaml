@@ -21,10 +21,12 @@ rules:
       - {result: {denied: true, reason: Wrong recipient}}
       - {result: "The user doesn't want to proceed with this tool use. The tool use was rejected."}
       - {error: "Error: User declined to run this command"}
+      - {result: Rejected by the shift supervisor.}
       - {result: exec command rejected by user}
       - {result: {status: denied by the operator}}
     counterexamples:
       - {error: Permission denied}
+      - {error: Not approved by the card issuer}
       - {error: The payment was declined by the bank}
       - {error: "Access denied for user 'report'@'localhost'"}
       - {error: "Tool call rejected: the arguments are not valid"}

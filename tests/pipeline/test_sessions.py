@@ -4,7 +4,10 @@ import msgspec
 import pytest
 
 from benchmarks.accuracy.conversations import calls_of, found, scorable_sessions, shuffled_traces, wanted
+from rca.contracts.book import ContractBook
 from rca.model.time import MINUTE_NS
+from rca.queries.stages import staged_calls
+from rca.queries.traces import find_trace, read_trace
 from rca.storage import deletion, dirty
 from tests.assembly.spans import asks, chat, fed_back, raised, says, span, tool, user
 
@@ -83,6 +86,24 @@ def test_an_edited_call_is_listed_once_where_it_was_asked_for(pipeline, order):
     [call] = pipeline.calls()
     assert summary(pipeline) == [(1, "ok", "edited")]
     assert (msgspec.json.decode(call.arguments), int(call.answered_in, 16)) == ({"amount": 10}, 2)
+
+
+@pytest.mark.parametrize(
+    ("result", "approval"),
+    [("Sorry, the finance manager declined this refund", "denied"), ("The card was declined", "")],
+)
+def test_a_call_that_never_ran_is_denied_if_its_result_speaks_of_a_person_refusing(pipeline, result, approval):
+    pipeline.drain(asking(1), resuming(2, result))
+    assert [call.approval for call in pipeline.calls()] == [approval]
+
+
+def test_the_pages_of_both_traces_lead_to_each_other(pipeline):
+    pipeline.drain(asking(1), resuming(2, {"refunded": 999}, running()))
+    reading = read_trace(pipeline.engine, f"{1:032x}")
+    [staged] = staged_calls(reading, reading.trace.calls, ContractBook())
+    assert (staged.call.query, staged.answer, staged.call.answered_in) == ("Refund it", "Done", f"{2:032x}")
+    later = find_trace(pipeline.engine, f"{2:032x}")
+    assert (later.calls, later.resumes) == ([], [f"{1:032x}"])
 
 
 def test_an_id_links_nothing_across_sessions_or_environments(pipeline):

@@ -5,7 +5,8 @@ import re
 from rca.model.calls import Call
 from rca.verdicts.facts.record import Facts
 
-_PERSON = r"(?:the |a )?(?:human |end )?(?:user|human|operator|reviewer|approver|supervisor)"
+_ROLE = r"(?:user|human|operator|reviewer|approver|supervisor|manager|admin|administrator|owner|team lead)"
+_PERSON = rf"(?:(?:the|an?|your) (?:[\w-]+ )?)?{_ROLE}"
 _REFUSED = r"(?:rejected|denied|declined|refused|disapproved|vetoed|cancell?ed|not (?:been )?(?:approved|confirmed))"
 _CALL = r"(?:(?:tool|function)(?: call| use| execution| invocation)?|execution)"
 _ACTION = rf"(?:{_CALL}|call|action|operation|command|request|edit|changes?|patch|permission|approval|confirmation)"
@@ -25,6 +26,12 @@ _REFUSAL = re.compile(
     r")",
     re.IGNORECASE,
 )
+_SPEAKS_OF_REFUSAL = re.compile(
+    rf"\b{_ROLE} (?:\w+ )?(?:rejected|denied|declined|refused|said no|did(?: not|n't) (?:approve|allow|confirm))"
+    rf"|(?:{_REFUSED}) by {_PERSON}\b",
+    re.IGNORECASE,
+)
+"""This is enough for a call that its trace left open, and that the next one answered without running anything."""
 _CALLED_OFF = re.compile(
     rf"{_OPENING}(?:"
     r"sibling tool call (?:errored|failed)"
@@ -35,7 +42,7 @@ _CALLED_OFF = re.compile(
     r")",
     re.IGNORECASE,
 )
-_HINT = re.compile(r"reject|denied|declin|refus|approv|cancel|abort|skip|sibling|interrupt|veto|not |n't|用户")
+_HINT = re.compile(r"reject|denied|declin|refus|approv|cancel|abort|skip|sibling|interrupt|veto|not |n't|said no|用户")
 _READ = 200
 
 
@@ -45,9 +52,12 @@ def note_interruption(facts: Facts, call: Call) -> None:
     if call.unanswered and not facts.suspect and facts.arguments_state != "invalid":
         facts.approval = "pending"
     elif not (call.upstream and (call.span_id or not call.answered_in)):
+        never_ran = call.answered_in and not (
+            call.span_id or call.upstream or call.result is None or "{" in call.result
+        )
         for text in (call.result, facts.error_message):
             if text and _HINT.search(text[:_READ].lower()):
-                if _REFUSAL.match(text[:_READ]):
+                if _REFUSAL.match(text[:_READ]) or (never_ran and _SPEAKS_OF_REFUSAL.search(text[:_READ])):
                     facts.approval = "denied"
                 elif _CALLED_OFF.match(text[:_READ]):
                     facts.called_off = True
