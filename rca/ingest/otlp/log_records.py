@@ -51,7 +51,7 @@ def as_spans(records: Iterable[LogRecord]) -> list[Span]:
     for record in records:
         body = _fields(record.body)
         name = _event_name(record, body)
-        if not name or body.get("content") == _WITHHELD:
+        if not name or _is_withheld(name, body | record.attributes):
             continue
         time_ns, _ = storable_times(record.time_ns, record.time_ns)
         # The id comes from the content, so a record that is sent twice is read once.
@@ -77,6 +77,13 @@ def as_spans(records: Iterable[LogRecord]) -> list[Span]:
             )
         )
     return spans
+
+
+def _is_withheld(name: str, fields: dict[str, Any]) -> bool:
+    """With content off, a tool's message has only its id, and would be read as an empty result and so a success."""
+    if name == "gen_ai.tool.message" and not any(key.endswith(("content", "message")) for key in fields):
+        return True
+    return fields.get("content") == _WITHHELD
 
 
 def _fields(body: Any) -> dict[str, Any]:

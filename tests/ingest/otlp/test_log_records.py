@@ -38,6 +38,7 @@ def test_other_records_are_dropped():
         record("", "", "gen_ai.choice", {"index": 0}),
         record("0" * 32, CHAT, "", "", {"exception.type": "KeyError"}),
         record(TRACE, CHAT, "gen_ai.user.message", {"content": "<elided>"}),
+        record(TRACE, CHAT, "gen_ai.tool.message", {"id": "call_1"}),
     )
 
 
