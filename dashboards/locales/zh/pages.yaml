@@ -187,7 +187,6 @@ Tool health: 工具健康度
 The stored calls lie between {start} and {end}.: 已存储的调用位于 {start} 至 {end} 之间。
 Show all of them: 全部显示
 Connect an agent: 接入智能体
-Turn on your framework's OpenTelemetry instrumentation, with message content, and start the agent with these settings.: 开启所用框架的 OpenTelemetry 埋点（包含消息内容），然后用以下设置启动智能体。
 Or load traces that you already have: 或导入已有的链路
 Or look around on simulated traffic: 或用模拟流量体验
 'Stored: {spans}, {calls}.': 已存储：{spans}，{calls}。

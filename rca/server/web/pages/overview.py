@@ -11,6 +11,7 @@ from rca.queries.overview import overview
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.page import LinksDep, page
+from rca.server.web.recipes import RECIPES
 
 router = APIRouter(include_in_schema=False)
 
@@ -37,4 +38,6 @@ def overview_page(
         extent=None if summary.heatmap.calls else extent(service.engine, calls.of_deployments()),
         status=service.status(),
         endpoint=str(request.base_url).rstrip("/"),
+        recipes=RECIPES,
+        needs_token=service.settings.has_tokens,
     )
