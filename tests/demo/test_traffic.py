@@ -10,6 +10,14 @@ from rca.model.taxonomy import LAYERS
 from tests.running import wait_for
 
 START = 1_773_835_200.0
+SUBJECTS = {
+    "dormant_rule": "gift-season-wrapping",
+    "failure_spike": "pay_order",
+    "latency_regression": "search_products",
+    "new_problem": "apply_voucher",
+    "preference_skew": "search_faq",
+    "schema_drift": "track_shipment",
+}
 
 
 def history(seed):
@@ -45,13 +53,8 @@ def test_the_demo_fills_every_layer_and_fires_every_detector(service):
         stop.set()
         sender.join()
     findings = service.http.get("/api/v1/findings").json()["items"]
-    assert sorted((finding["detector"], finding["subject"]) for finding in findings) == [
-        ("dormant_rule", "gift-season-wrapping"),
-        ("failure_spike", "pay_order"),
-        ("latency_regression", "search_products"),
-        ("preference_skew", "search_faq"),
-        ("schema_drift", "track_shipment"),
-    ]
+    found = sorted((finding["detector"], finding["subject"]) for finding in findings)
+    assert found == [(detector, SUBJECTS[detector]) for detector in sorted(DETECTORS)]
     assert {finding["state"] for finding in findings} == {"open"}
     (experiment,) = service.http.get("/api/v1/experiments").json()["items"]
     reading = experiment["reading"]
