@@ -6,10 +6,12 @@ import pytest
 from benchmarks.accuracy.conversations import calls_of, found, scorable_sessions, shuffled_traces, wanted
 from rca.contracts.book import ContractBook
 from rca.model.time import MINUTE_NS
+from rca.pipeline.leases import Leases
 from rca.queries.stages import staged_calls
 from rca.queries.traces import find_trace, read_trace
 from rca.storage import deletion, dirty
 from tests.assembly.spans import asks, chat, fed_back, raised, says, span, tool, user
+from tests.pipeline.conftest import Pipeline
 
 FOLDERS = sorted((Path(__file__).parents[1] / "data" / "conversations").iterdir())
 APPROVALS = {"A": ["approved"], "B": ["approved"], "C": ["denied"], "D": ["edited"], "E": ["pending"], "F": [""]}
@@ -104,6 +106,23 @@ def test_the_pages_of_both_traces_lead_to_each_other(pipeline):
     assert (staged.call.query, staged.answer, staged.call.answered_in) == ("Refund it", "Done", f"{2:032x}")
     later = find_trace(pipeline.engine, f"{2:032x}")
     assert (later.calls, later.resumes) == ([], [f"{1:032x}"])
+
+
+def test_two_workers_each_write_their_own_trace_of_a_session(pipeline, tmp_path):
+    (tmp_path / "other").mkdir()
+    other = Pipeline(pipeline.engine, pipeline.state, tmp_path / "other")
+    other.writer.leases = Leases(pipeline.state, "other", lambda: 0.0)
+    for _ in range(3):
+        other.writer.leases.renew()
+        pipeline.writer.leases.renew()
+    first = int(min(pipeline.writer.leases.buckets()), 16) + 16
+    second = int(min(other.writer.leases.buckets()), 16) + 32
+    pipeline.send(resuming(second, {"refunded": 10}, running(10)))
+    other.send(asking(first))
+    while pipeline.inbox.backlog() + other.inbox.backlog() + dirty.count_dirty(pipeline.state):
+        pipeline.run_round()
+        other.run_round()
+    assert summary(pipeline) == [(first, "ok", "edited")]
 
 
 def test_an_id_links_nothing_across_sessions_or_environments(pipeline):
