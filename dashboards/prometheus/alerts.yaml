@@ -82,4 +82,4 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: "{{ $labels.instance }} has a failing part, input set aside or a refused file; run rca status"
+          summary: "{{ $labels.instance }} has a failing part, input set aside or another problem; run rca status"

@@ -6,10 +6,12 @@ from rca.assembly.dialects.layout import read_execution
 from rca.assembly.dialects.network import read_errors
 from rca.assembly.drafts import JoinedExecution, argument_values, plain_name
 from rca.assembly.tree import Node
-from rca.model.spans import KIND_SERVER
+from rca.model.spans import FROM_LOG, KIND_SERVER
 
 _MOST_CONCURRENT = 32
 _CLOCK_SKEW_NS = 2_000_000
+_LOG_DELAY_NS = 250_000_000
+"""A span that was made from a log record has the time of the logging, a little after the call's."""
 
 
 def read_executions(tools: list[Node]) -> tuple[list[JoinedExecution], dict[Node, JoinedExecution]]:
@@ -49,6 +51,8 @@ def _wraps(above: Node, outer: JoinedExecution, inner: JoinedExecution) -> bool:
     node = inner.nodes[0]
     if node.holder is not None and node.holder.role == "model":
         return False
+    if inner.is_phase:
+        return node.parent is above
     name, inner_name = plain_name(outer.tool), plain_name(inner.tool)
     if outer.call_id and inner.call_id and not inner.over_mcp:
         return outer.call_id == inner.call_id and (name.endswith(inner_name) or inner_name.endswith(name))
@@ -85,7 +89,7 @@ def _without_duplicates(
     """Joins duplicates that are not nested, because a span between them is late or an instrumentor sets no parent."""
     kept: list[JoinedExecution] = []
     by_tool: dict[str, list[JoinedExecution]] = {}
-    for execution in executions:
+    for execution in sorted(executions, key=lambda one: one.span.start_ns - _delay(one)):
         same_tool = by_tool.setdefault(plain_name(execution.tool), [])
         around = [other for other in same_tool[-_MOST_CONCURRENT:] if _may_be_duplicates(other, execution)]
         if len(around) > 1:
@@ -102,7 +106,11 @@ def _without_duplicates(
             _absorb(around[0], execution)
             execution_of.update(dict.fromkeys(execution.nodes, around[0]))
         # If it could duplicate any of several, it is dropped, since its details might go to the wrong one.
-    return kept
+    return sorted(kept, key=lambda execution: execution.span.start_ns)
+
+
+def _delay(execution: JoinedExecution) -> int:
+    return _LOG_DELAY_NS if FROM_LOG in execution.span.attributes else 0
 
 
 def _may_be_duplicates(outer: JoinedExecution, inner: JoinedExecution) -> bool:

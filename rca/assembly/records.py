@@ -18,6 +18,8 @@ class RequestedCall(Struct, gc=False):
     exact: bool = True
     rejected: bool = False
     """The framework could not parse the arguments."""
+    by_provider: bool = False
+    """The model's provider runs or defines the tool, so the request need not have listed it by name."""
 
 
 class Result(Struct, gc=False):
@@ -73,6 +75,8 @@ class Execution(Struct, gc=False):
     definition: ToolDefinition | None = None
     over_mcp: bool = False
     tools_carry_ids: bool = True
+    is_phase: bool = False
+    """The span records one phase of the tool span above it, and does not name the tool."""
 
 
 class Dialect(Protocol):

@@ -5,6 +5,7 @@ from rca.assembly.dialects.genai import agent_offer
 from rca.assembly.dialects.layout import read_exchange, read_tokens
 from rca.assembly.drafts import Turn
 from rca.assembly.tree import Node
+from rca.model.calls import Offer
 
 _MOST_CONCURRENT = 8
 
@@ -22,6 +23,9 @@ def read_turns(models: list[Node]) -> tuple[list[Turn], set[Node]]:
         if turn.requests and turn.exchange.offer is None:
             agent = next((node for node in turn.node.ancestors() if node.role in ("agent", "tool")), None)
             turn.exchange.offer = agent_offer(agent.span) if agent else None
+        offer = turn.exchange.offer
+        if offer and any(call.by_provider and call.tool not in offer.tools for call in turn.requests):
+            turn.exchange.offer = Offer(offer.tools, False)
     return turns, repeats
 
 

@@ -18,6 +18,7 @@ from rca.model.errors import BadInput, RcaError, Unavailable
 if TYPE_CHECKING:
     from rich.progress import Progress
 
+    from rca.cli.call_watch import CallWatch
     from rca.client import Client
     from rca.ingest.otlp.payload import Acceptance
     from rca.runtime.service import Service
@@ -27,6 +28,7 @@ Files = Annotated[list[Path], typer.Argument(metavar="FILE...", help=_FILES_HELP
 
 _WAITING_BYTES = 256 << 20
 _PATIENCE_SECONDS = 120
+_NO_SPANS = "No tool call was found, because the input holds no spans. If it holds log records, give their traces too."
 
 
 def analyze(
@@ -57,8 +59,7 @@ def analyze(
                 service.accept(receipt.payload).result()
             progress.add_task("Attributing", total=None)
             _wait(service, lambda: not service.backlog())
-        for problem in service.status().problems:
-            typer.echo(f"Warning: {problem}", err=True)
+        status = service.status()
         [(count, *times)] = service.engine.rows(*Selection().select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
         first, last = (time_of(each if count else time.time_ns()).replace(microsecond=0) for each in times)
         calls = Selection(first, last + timedelta(seconds=1))
@@ -73,6 +74,10 @@ def analyze(
     (print_json if as_json else print_heatmap)(reply)
     if html:
         typer.echo(f"Report written to {html}", err=True)
+    if not count and (status.problems or not status.spans):
+        raise BadInput("\n".join(status.problems) or _NO_SPANS)
+    for problem in status.problems:
+        _warn(problem)
 
 
 def import_(
@@ -91,19 +96,24 @@ def import_(
     ] = None,
 ) -> None:
     """Send files, or a Langfuse project's traces, to the running service. Importing twice changes no count."""
+    from rca.cli.call_watch import CallWatch
+
     if bool(files) == bool(langfuse):
         raise BadInput("Give either files and folders, or --langfuse URL.")
     if not langfuse and (since or score):
         raise BadInput("--since and --score only go with --langfuse.")
     client, spans, log_records = connect(url), 0, 0
+    watch = CallWatch()
 
     def send(receipt: "Acceptance") -> None:
         nonlocal spans, log_records
         _send(client, receipt, _PATIENCE_SECONDS if spans or log_records else 0)
         spans, log_records = spans + receipt.accepted, log_records + receipt.log_records
+        watch.see(receipt.payload)
 
     if langfuse:
         scores = pull(langfuse, since, score or [], client, send)
+        _warn_of_no_calls(watch)
         summary = f"Imported {spans:,} spans and {scores:,} scores from Langfuse."
         print_result({"spans": spans, "scores": scores}, as_json, summary)
         return
@@ -111,11 +121,17 @@ def import_(
     with _progress() as progress:
         for receipt in _receipts(files or [], progress, read):
             send(receipt)
+    _warn_of_no_calls(watch)
     logs = f" and {log_records:,} log records" if log_records else ""
     summary = f"Imported {spans:,} spans{logs} from {len(read):,} file{'s' * (len(read) > 1)}."
     print_result(
         {"files": len(read), "spans": spans} | ({"log_records": log_records} if log_records else {}), as_json, summary
     )
+
+
+def _warn_of_no_calls(watch: "CallWatch") -> None:
+    if problem := watch.problem():
+        _warn(problem)
 
 
 def _send(client: "Client", receipt: "Acceptance", patience_seconds: float) -> None:

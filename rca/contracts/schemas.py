@@ -12,6 +12,7 @@ from msgspec import Struct
 from rca.contracts.shapes import escape
 from rca.masking import is_masked_number
 from rca.model.errors import BadInput
+from rca.model.redaction import has_redaction
 from rca.model.spans import CUT, MASK
 
 MAX_VIOLATIONS = 50
@@ -47,7 +48,7 @@ class Schema:
         self.document: dict[str, Any] = standard if isinstance(standard, dict) else {}
 
     def violations(self, value: Any) -> list[Violation]:
-        """What is wrong with the value. A masked or cut part of it is never wrong."""
+        """What is wrong with the value. A masked, redacted or cut part of it is never wrong."""
         try:
             if self._validator.is_valid(value):
                 return []
@@ -153,7 +154,7 @@ def _distance(found: list[Violation], pointer: str) -> tuple[bool, int]:
 
 
 def _altered(text: str) -> bool:
-    return MASK in text or CUT in text
+    return MASK in text or CUT in text or has_redaction(text)
 
 
 def _type_of(value: Any) -> str:

@@ -8,6 +8,7 @@ import re
 from functools import lru_cache
 from typing import Any
 
+from rca.model.redaction import MARKER_ENDINGS, is_redacted
 from rca.model.spans import CUT, MASK
 
 ITEMS = "[]"
@@ -52,7 +53,8 @@ def shape_of(result: Any) -> str:
         for path, value in level:
             kind = type(value)
             if kind is str:
-                add(path + (":unknown" if value.endswith(_MARKERS) else ":string"))
+                altered = value.endswith(MARKER_ENDINGS) and (value.endswith(_MARKERS) or is_redacted(value))
+                add(path + (":unknown" if altered else ":string"))
             elif kind is int:
                 add(path + ":integer")
             elif kind is float:

@@ -7,14 +7,10 @@ import numpy as np
 import numpy.typing as npt
 import pyarrow as pa
 
+from rca.ingest.shortening import MAX_VALUE_BYTES, shortened
 from rca.masking import CREDENTIAL_HINT, compile_hint, mask_credentials
-from rca.model.spans import CUT, Event, Link, Span
+from rca.model.spans import Event, Link, Span
 from rca.storage.span_rows import span_table
-
-MAX_VALUE_BYTES = 1 << 20
-MAX_MESSAGES_BYTES = 16 << 20
-"""A long conversation is larger than any one value should be, and its end holds the results that verdicts need."""
-_MAX_INNER_BYTES = 64 << 10
 
 _NEEDS_WORK = compile_hint(rf"{CREDENTIAL_HINT}|\\u0000|\x00")
 _SCANNED_COLUMNS = ("attributes", "prompt_attributes", "resource", "events", "links", "name", "status_message", "scope")
@@ -94,40 +90,12 @@ def _attributes(attributes: dict[str, Any], sizes: dict[str, int]) -> dict[str, 
         if isinstance(value, list | dict) or (isinstance(value, str) and len(value) > MAX_VALUE_BYTES // 4):
             encoded = value.encode() if isinstance(value, str) else msgspec.json.encode(value)
             if len(encoded) > MAX_VALUE_BYTES:
-                whole, value = value, _shortened(value, encoded)
+                whole, value = value, shortened(value, encoded)
                 if value is not whole:
                     sizes[key] = len(encoded)
         kept[key] = value
     masked: dict[str, Any] = mask_credentials(_without_nul(kept))
     return masked
-
-
-def _shortened(value: Any, encoded: bytes) -> Any:
-    """A conversation keeps its structure and loses the ends of its longest texts; anything else loses its end."""
-    if b'"role"' in encoded[:_MAX_INNER_BYTES] or encoded.rfind(b'"role"', -_MAX_INNER_BYTES) >= 0:
-        try:
-            whole = msgspec.json.decode(encoded)
-            messages = _with_short_texts(whole)
-        except (msgspec.DecodeError, RecursionError):
-            return _cut(encoded, MAX_VALUE_BYTES)
-        shorter = msgspec.json.encode(messages)
-        if len(shorter) <= MAX_MESSAGES_BYTES:
-            return value if messages == whole else shorter.decode() if isinstance(value, str) else messages
-    return _cut(encoded, MAX_VALUE_BYTES)
-
-
-def _with_short_texts(value: Any) -> Any:
-    if isinstance(value, str) and len(encoded := value.encode()) > _MAX_INNER_BYTES:
-        return _cut(encoded, _MAX_INNER_BYTES)
-    if isinstance(value, list):
-        return [_with_short_texts(item) for item in value]
-    if isinstance(value, dict):
-        return {key: _with_short_texts(item) for key, item in value.items()}
-    return value
-
-
-def _cut(encoded: bytes, size: int) -> str:
-    return encoded[:size].decode(errors="ignore") + CUT
 
 
 def _without_nul(value: Any) -> Any:

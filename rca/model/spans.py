@@ -9,6 +9,8 @@ KIND_LOG_RECORD = 100
 """No kind of OTLP's. It marks a log record that is carried and stored in the shape of a span."""
 STATUS_UNSET, STATUS_OK, STATUS_ERROR = 0, 1, 2
 
+FROM_LOG = "rca.from_log"
+"""On a tool span that was made from a log record, the name of its event."""
 EVALUATION_EVENT = "gen_ai.evaluation.result"
 
 MASK = "[masked]"

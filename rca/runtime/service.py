@@ -199,7 +199,7 @@ class Service:
             backlog,
             lag_seconds=round(self.worker.lag_seconds, 1) if backlog else 0.0,
             set_aside=self.aside.count(),
-            problems=problems + list(self.failing().values()),
+            problems=[*problems, *self.failing().values(), *self._counts.problems()],
         )
 
     def _run(self, start: Callable[[], None], stop: Callable[[], None]) -> None:

@@ -81,4 +81,4 @@ class _ServiceMetrics(Collector):
         yield GaugeMetricFamily("rca_spans", "Distinct spans stored", status.spans)
         yield GaugeMetricFamily("rca_calls", "Distinct calls stored", status.calls)
         yield GaugeMetricFamily("rca_backlog", "Accepted work not yet done", status.backlog)
-        yield GaugeMetricFamily("rca_problems", "Refused rule files and disabled rules", len(status.problems))
+        yield GaugeMetricFamily("rca_problems", "Problems that the status names", len(status.problems))

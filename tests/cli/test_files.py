@@ -1,8 +1,10 @@
 import gzip
 import json
 
+from rca.ingest.otlp.encoding import encode
 from tests.cli.test_operations import rca
 from tests.ingest.files.samples import CLAUDE_CODE, CODEX, lines
+from tests.ingest.otlp.log_exports import chat_span, tool_span
 
 
 def test_a_folder_is_read_past_unrelated_and_damaged_files(tmp_path):
@@ -32,3 +34,19 @@ def test_a_folder_without_traces_is_an_error(tmp_path):
     run = rca("import", tmp_path)
     assert run.returncode == 2
     assert "No file in this folder could be read" in run.stderr
+
+
+def test_an_agent_without_calls_is_explained_everywhere(tmp_path, service):
+    path = tmp_path / "traces.pb"
+    path.write_bytes(encode([chat_span("a" * 32, **{"gen_ai.response.finish_reasons": ["tool_calls"]})]))
+    cause = "The model asked for tools, but"
+    analyzed = rca("analyze", path)
+    assert analyzed.returncode == 2
+    assert cause in analyzed.stderr
+    imported = rca("import", path, "--url", service.url)
+    assert imported.returncode == 0
+    assert cause in imported.stderr
+    assert cause in service.settle()["problems"][0]
+    assert cause in service.http.get("/").text
+    service.send([tool_span("a" * 32)])
+    assert service.settle()["problems"] == []

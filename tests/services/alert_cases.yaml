@@ -80,4 +80,4 @@ tests:
         alertname: ToolrcaNeedsAttention
         exp_alerts:
           - exp_labels: {severity: warning, instance: a}
-            exp_annotations: {summary: "a has a failing part, input set aside or a refused file; run rca status"}
+            exp_annotations: {summary: "a has a failing part, input set aside or another problem; run rca status"}

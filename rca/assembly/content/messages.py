@@ -7,8 +7,11 @@ import msgspec
 from msgspec import Raw
 
 from rca.assembly.content.payloads import flag, read_blocks, read_result
+from rca.assembly.content.provider_tools import PROVIDER_ITEMS, read_gemini_code, read_provider_part
+from rca.assembly.content.streams import has_fragments, join_chunks, join_fragments
 from rca.assembly.content.values import Flattened, as_list, as_name, as_object, as_text, first, mend, parse
 from rca.assembly.records import Entry, Exchange, RequestedCall, Result
+from rca.model.redaction import is_redacted
 from rca.model.spans import CUT
 
 _split = msgspec.json.Decoder(list[Raw]).decode
@@ -27,12 +30,12 @@ _ROLES = {
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
 _TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
-_CALL_PARTS = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call", "mcp_call"})
+_CALL_PARTS = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"})
 _RESULT_PARTS = frozenset(
     {"tool_call_response", "tool-result", "tool-error", "tool_result", "function_result", "function_call_output"}
     | {"custom_tool_call_output"}
 )
-_ITEMS = _CALL_PARTS | _RESULT_PARTS
+_ITEMS = _CALL_PARTS | _RESULT_PARTS | PROVIDER_ITEMS
 _TYPED_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 _LIST_FIELDS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
 _DEEPEST_ENVELOPE = 4
@@ -47,6 +50,8 @@ def set_inputs(exchange: Exchange, value: Any) -> None:
 def set_outputs(exchange: Exchange, value: Any) -> None:
     if exchange.outputs or value is None:
         return
+    if type(value) is list or (type(value) is str and '"delta"' in value):
+        value = join_chunks(value) or value
     exchange.outputs, cut = _message_list(value, "assistant")
     if cut:
         exchange.outputs = entries = [read_entry(item, "assistant") for item in exchange.outputs]
@@ -72,7 +77,7 @@ def _message_list(value: Any, role: str) -> tuple[Sequence[Any], bool]:
         return _unpack(parsed, 0), False
     if value.startswith(("[", "{")):
         return _unpack(mend(value), 0), True
-    return ([Entry(role, value)] if value else []), False
+    return ([Entry(role, value)] if value and not is_redacted(value) else []), False
 
 
 def _unpack(value: Any, depth: int) -> Sequence[Any]:
@@ -113,7 +118,7 @@ def read_entry(item: Any, default_role: str = "user") -> Entry:
 
     parts = item.get("parts")
     if type(parts) is list:
-        for part in parts:
+        for part in _with_whole_calls(parts) if len(parts) > 1 and entry.role == "assistant" else parts:
             _read_part(part, entry)
         if entry.role == "tool" and not entry.results:
             entry.results.append(read_result(entry.text))
@@ -123,6 +128,14 @@ def read_entry(item: Any, default_role: str = "user") -> Entry:
     if entry.role == "assistant":
         _read_listed_calls(item, entry)
     return entry
+
+
+def _with_whole_calls(parts: list[Any]) -> list[Any]:
+    calls = [part for part in parts if type(part) is dict and part.get("type") == "tool_call"]
+    if len(calls) < 2 or not has_fragments(calls):
+        return parts
+    others = [part for part in parts if type(part) is not dict or part.get("type") != "tool_call"]
+    return others + [{"type": "tool_call", **call} for call in join_fragments(calls)]
 
 
 def _as_message(item: Any) -> dict[str, Any]:
@@ -183,8 +196,14 @@ def _read_listed_calls(item: dict[str, Any], entry: Entry) -> None:
         listed = as_list(extra.get("tool_calls")) or [item.get("function_call") or extra.get("function_call")]
         if "function_call_name" in item:
             listed = [{"name": item["function_call_name"], "arguments": item.get("function_call_arguments_json")}]
+    if len(listed) > 1 and has_fragments(listed):
+        listed = join_fragments(listed)
     # Some forms give each call twice: as a content block and in the list, which has more detail.
-    entry.calls = [call for value in listed if (call := read_call(value))] or entry.calls
+    if calls := [call for value in listed if (call := read_call(value))]:
+        if entry.calls:
+            ids = {call.call_id for call in calls}
+            calls = [call for call in entry.calls if call.by_provider and call.call_id not in ids] + calls
+        entry.calls = calls
     for value in invalid:
         if call := read_call(value):
             call.rejected = True
@@ -209,6 +228,8 @@ def read_call(value: Any) -> RequestedCall | None:
         arguments = first(body, "args", "input", "tool_kwargs")
     if type(arguments) is not str:
         arguments = as_text(arguments)
+    elif not arguments.startswith("{") and is_redacted(arguments):
+        arguments = None
     call_id = value.get("call_id") or value.get("id") or first(value, "toolCallId", "toolUseId", "tool_call_id")
     free_form = "custom" in value or value.get("type") == "custom_tool_call"
     return RequestedCall(as_name(call_id), tool, arguments, not free_form and CUT not in (arguments or ""))
@@ -226,12 +247,11 @@ def _read_part(part: Any, entry: Entry) -> None:
     elif kind in _CALL_PARTS:
         if call := read_call(part):
             entry.calls.append(call)
-            if kind == "mcp_call":
-                result = read_result(part.get("error") or part.get("output"))
-                result.call_id = call.call_id
-                entry.results.append(flag(result) if part.get("error") else result)
+            call.by_provider = "builtin" in part or part.get("providerExecuted") is True
     elif kind in _RESULT_PARTS:
         entry.results.append(_read_result_part(part, kind))
+    else:
+        read_provider_part(part, kind, entry)
 
 
 def _read_untyped_part(part: dict[str, Any], entry: Entry) -> None:
@@ -243,6 +263,7 @@ def _read_untyped_part(part: dict[str, Any], entry: Entry) -> None:
         entry.results.append(_read_result_part(inner, ""))
     elif not part.get("thought"):
         _add_text(entry, part.get("text"))
+        read_gemini_code(part, entry)
 
 
 def _read_result_part(part: dict[str, Any], kind: str) -> Result:

@@ -1,11 +1,13 @@
 """Reads tool definitions in any provider's form. An agent repeats its list in every request, so each is parsed once."""
 
+import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
 
 from rca.assembly.content.values import as_name, as_object, as_text, first, mend, parse
 from rca.model.calls import Offer, ToolDefinition
+from rca.model.redaction import MARKER, is_redacted
 from rca.model.spans import CUT, Span
 
 _INPUT_SCHEMA = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
@@ -14,6 +16,7 @@ _GROUPS = ("tools", "functions", "function_declarations", "functionDeclarations"
 _WRAPPERS = ("function", "toolSpec", "custom")
 _SCHEMA_KEYWORDS = frozenset({"properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"})
 _DEEPEST_GROUP = 4
+_REDACTED_CHOICE = re.compile(rf'"(?:required|enum)":\[[^\]]{{0,2000}}?"(?:{MARKER})"')
 
 
 def read_offer(value: Any, span: Span, complete: bool = True) -> Offer | None:
@@ -26,6 +29,7 @@ def read_offer(value: Any, span: Span, complete: bool = True) -> Offer | None:
 def _offer(text: str, complete: bool) -> Offer | None:
     parsed = parse(text)
     found = list(_definitions(mend(text) if parsed is None else parsed, 0))
+    found = [None if definition and is_redacted(definition.name) else definition for definition in found]
     if parsed is None and found and found[-1]:
         found[-1] = ToolDefinition(found[-1].name)
     tools = {definition.name: definition for definition in found if definition and CUT not in definition.name}
@@ -84,7 +88,7 @@ def _schema(value: Any) -> str:
     if schema.get("type") == "OBJECT":
         schema = _from_gemini(schema, 0)
     text = as_text(schema) or ""
-    return "" if CUT in text else text
+    return "" if CUT in text or _REDACTED_CHOICE.search(text) else text
 
 
 def _from_gemini(schema: Any, depth: int) -> Any:

@@ -7,6 +7,7 @@ from typing import Any
 from rca.assembly.content.values import as_name, as_object, as_text, mend, parse, was_cut
 from rca.assembly.records import Execution, Result
 from rca.model.calls import Error
+from rca.model.redaction import is_redacted
 from rca.model.spans import CUT, Span
 
 _WRAPPER_HINT = re.compile(r'"(?:content|text|isError|is_error)"')
@@ -14,6 +15,7 @@ _ARGUMENT_WRAPPER_HINT = re.compile(r'"(?:kwargs|input_str|INVALID_JSON|tool_cal
 _TOOL_MESSAGE_REPR = re.compile(
     r"""content=('(?:[^'\\]|\\.)*+'|"(?:[^"\\]|\\.)*+") (?:name='[^']*+' )?(?:id='[^']*+' )?tool_call_id='([^']*+)'"""
 )
+_CLOSING_FLAG = re.compile(r"""\bis_?[eE]rror['"]?[=:] ?[tT]rue\b""")
 _MCP_RESULT_FIELDS = frozenset(
     {"content", "isError", "is_error", "structuredContent", "structured_content", "_meta", "meta", "resultType"}
 )
@@ -38,7 +40,10 @@ def read_result(value: Any, depth: int = 0) -> Result:
                 return read_result(inner, depth + 1)
             elif opening == "c" and (opened := _open_repr(value, depth + 1)):
                 return opened
-        return Result(value, cut=CUT in value)
+        if value.endswith(CUT) and _CLOSING_FLAG.search(ending := value.partition(CUT + "\n")[2][-300:]):
+            # What was cut as plain text keeps its end, which is where an MCP result has its flag.
+            return Result(value, Error("tool_error", ending.removesuffix(CUT)), cut=True)
+        return Result(value, cut=CUT in value or (opening != "{" and is_redacted(value)))
     if depth < _DEEPEST_WRAPPER and (opened := _open(value, depth + 1)):
         return opened
     text = as_text(value)
@@ -127,6 +132,8 @@ def set_result(execution: Execution, span: Span, value: Any) -> None:
 
 def set_arguments(execution: Execution, span: Span, value: Any) -> None:
     if execution.arguments is not None or (text := as_text(value)) is None:
+        return
+    if not text.startswith("{") and is_redacted(text):
         return
     execution.arguments = text
     if _ARGUMENT_WRAPPER_HINT.search(text):

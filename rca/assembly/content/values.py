@@ -82,7 +82,7 @@ def first(attributes: dict[str, Any], *names: str) -> Any:
 
 def mend(text: str) -> Any:
     """What can be read of JSON text that stops short. A string left open is closed with the cut marker."""
-    text = text.removesuffix(CUT)
+    text = text.partition(CUT + "\n")[0].removesuffix(CUT)
     closers: list[str] = []
     end, ending, previous = 0, "", ""
     for token in _TOKEN.finditer(text):

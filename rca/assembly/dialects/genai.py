@@ -108,6 +108,9 @@ def read_tool(span: Span, execution: Execution) -> None:
         execution.tool = span.name.removeprefix("execute_tool ")
     if attributes.get("gen_ai.tool.status") == "error":
         execution.error = Error()
+    elif deferral := attributes.get("pydantic_ai.tool.deferral.name"):
+        # This names the exception that paused the call, which newer versions no longer record as one.
+        execution.error = Error(as_name(deferral))
     if execution.definition is None:
         description, schema = attributes.get("gen_ai.tool.description"), attributes.get("gen_ai.tool.json_schema")
         execution.definition = read_definition(execution.tool, description, schema)

@@ -21,6 +21,7 @@ INPUT_TOKENS = (
     "ai.usage.inputTokens",
     "ai.usage.promptTokens",
     "gen_ai.aggregated_usage.input_tokens",
+    "input_tokens",
 )
 OUTPUT_TOKENS = (
     "gen_ai.usage.output_tokens",
@@ -29,6 +30,7 @@ OUTPUT_TOKENS = (
     "ai.usage.outputTokens",
     "ai.usage.completionTokens",
     "gen_ai.aggregated_usage.output_tokens",
+    "output_tokens",
 )
 USAGE = "langfuse.observation.usage_details"
 
@@ -36,7 +38,7 @@ _ALIASES = {
     **dict.fromkeys(("enduser.id", "enduser.pseudo.id", "langfuse.user.id", "gen_ai.user.id"), USER),
     **dict.fromkeys(("gen_ai.request.user", "llm.user", "user_id"), USER),
     **dict.fromkeys(("langfuse.session.id", "gen_ai.session.id", "session_id"), SESSION),
-    "gcp.vertex.agent.session_id": CONVERSATION,
+    **dict.fromkeys(("gcp.vertex.agent.session_id", "spring.ai.chat.client.conversation.id"), CONVERSATION),
     **dict.fromkeys(("llm.model_name", "ai.model.id", "langfuse.observation.model.name"), MODEL),
     **dict.fromkeys(("agent.name", "agent_name", "ai.telemetry.functionId"), "gen_ai.agent.name"),
     **dict.fromkeys(("deployment.environment", "langfuse.environment"), "deployment.environment.name"),

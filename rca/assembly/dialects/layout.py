@@ -11,15 +11,19 @@ from msgspec import Struct
 from rca.assembly.content.values import as_count, as_object, first
 from rca.assembly.dialects import (
     adk,
+    claude_code,
+    gemini_cli,
     genai,
     identity,
     langfuse,
+    litellm,
     logfire,
     mcp,
     network,
     openinference,
     openlit,
     openllmetry,
+    spring_ai,
     vercel,
 )
 from rca.assembly.records import Dialect, Exchange, Execution, Role
@@ -27,7 +31,10 @@ from rca.model.calls import Error
 from rca.model.deployment import SERVICE, service_name
 from rca.model.spans import Span
 
-DIALECTS: tuple[Dialect, ...] = (mcp, vercel, openllmetry, logfire, adk, openinference, langfuse, genai, openlit)
+DIALECTS: tuple[Dialect, ...] = (
+    mcp, claude_code, gemini_cli, spring_ai, vercel, openllmetry, logfire, adk, openinference, langfuse, genai, openlit,
+    litellm,
+)  # fmt: skip
 """Frameworks store their own wrappers under the GenAI attribute names, so their dialects come before `genai`."""
 
 _MOST_NAMES_CACHED = 160
@@ -88,7 +95,8 @@ def read_role(span: Span, layout: Layout) -> Role:
             return "other" if role == "tool" and span.attributes.get("gen_ai.tool.name") in _MERGED_TOOLS else role
     if layout.has_request and network.is_request(span):
         return "http"
-    return "tool" if not layout.dialects and span.name.startswith("execute_tool ") else "other"
+    # Claude Code's attribute names are common words, which any program may use.
+    return "tool" if layout.dialects in ((), (claude_code,)) and span.name.startswith("execute_tool ") else "other"
 
 
 def read_exchange(span: Span, layout: Layout, parent: Span | None) -> Exchange:
@@ -102,7 +110,7 @@ def read_execution(span: Span, layout: Layout) -> Execution:
     execution = Execution()
     for dialect in layout.dialects:
         dialect.read_tool(span, execution)
-    if not execution.tool and not execution.over_mcp:
+    if not execution.tool and not execution.over_mcp and not execution.is_phase:
         execution.tool = span.name.removeprefix("execute_tool ")
     if execution.call_id in _NO_ID:
         execution.call_id = ""

@@ -13,6 +13,10 @@ MARKERS: tuple[str, ...] = ("openinference.span.kind", "llm.output_messages.", "
 
 _ROLES: dict[str, Role] = {"LLM": "model", "TOOL": "tool", "AGENT": "agent"}
 _HAND_OFF = "handoff to "
+_LOST_IN_FLATTENING = re.compile(
+    r'_(?:tool_calls": \[\{|tool_result"|execution_result": ?\{|call"(?<!function_call")(?<!tool_call"))'
+)
+"""Calls that could not be parsed, and those that the provider ran."""
 
 
 def role(span: Span) -> Role | None:
@@ -46,7 +50,7 @@ def read_model(span: Span, parent: Span | None, exchange: Exchange) -> None:
 
     raw = Exchange()
     outputs = flattened(span, "llm.output_messages.")
-    if not outputs or span.dropped_attributes or (type(response) is str and '"invalid_tool_calls": [{' in response):
+    if not outputs or span.dropped_attributes or (type(response) is str and _LOST_IN_FLATTENING.search(response)):
         set_outputs(raw, response)
     raw_has_calls = any(read_entry(item, "assistant").calls for item in raw.outputs)
     exchange.outputs = exchange.outputs or (raw.outputs if raw_has_calls else outputs or raw.outputs)

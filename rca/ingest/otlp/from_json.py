@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 
 from rca.ingest.otlp.log_records import LogRecord
+from rca.ingest.otlp.tool_logs import logs_tool_calls
 from rca.ingest.otlp.values import MAX_NESTING, TOO_DEEP, finite, scope_name, storable_times, whole_characters
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import Event, Link, Span
@@ -260,13 +261,14 @@ def _link(link: _Link) -> Link:
 
 
 def decode_logs(body: bytes) -> Iterator[LogRecord]:
-    """The records that name a trace."""
+    """The records that name a trace, and those of the agents that log their tool calls without one."""
     for group in _checked(body, "resourceLogs")[1].resource_logs or ():
         resource = _attributes(group.resource.attributes if group.resource else None)
         for scoped in group.scope_logs or ():
             scope = scope_name((scoped.scope.name or "").encode()) if scoped.scope else ""
+            needs_no_trace = logs_tool_calls(resource, scope)
             for record in scoped.log_records or ():
-                if trace_id := _id(record.trace_id, _TRACE_ID):
+                if (trace_id := _id(record.trace_id, _TRACE_ID)) or needs_no_trace:
                     yield LogRecord(
                         trace_id,
                         _id(record.span_id, _SPAN_ID),

@@ -10,6 +10,7 @@ from google.protobuf.message import DecodeError
 from rca.ingest.otlp.attributes import AttributeCache, read_value
 from rca.ingest.otlp.log_records import LogRecord
 from rca.ingest.otlp.schema import LogsRequest, Request
+from rca.ingest.otlp.tool_logs import logs_tool_calls
 from rca.ingest.otlp.values import scope_name, storable_times
 from rca.model.errors import BadInput
 from rca.model.spans import KIND_LOG_RECORD, Event, Link, Span
@@ -149,7 +150,7 @@ def _link(link: Any, cache: AttributeCache) -> Link:
 
 
 def decode_logs(body: bytes) -> Iterator[LogRecord]:
-    """The records that name a trace."""
+    """The records that name a trace, and those of the agents that log their tool calls without one."""
     try:
         request = LogsRequest.FromString(body)
     except DecodeError:
@@ -162,10 +163,12 @@ def decode_logs(body: bytes) -> Iterator[LogRecord]:
         resource = cache.read(group.resource.attributes)
         for scoped in group.scope_logs:
             scope = scope_name(scoped.scope.name)
+            needs_no_trace = logs_tool_calls(resource, scope)
             for record in scoped.log_records:
-                if len(record.trace_id) == 16 and record.trace_id != _NO_TRACE:
+                has_trace = len(record.trace_id) == 16 and record.trace_id != _NO_TRACE
+                if has_trace or needs_no_trace:
                     yield LogRecord(
-                        record.trace_id.hex(),
+                        record.trace_id.hex() if has_trace else "",
                         record.span_id.hex() if _has_ids(record.trace_id, record.span_id) else "",
                         record.time_unix_nano or record.observed_time_unix_nano,
                         record.severity_number,

@@ -12,6 +12,7 @@ from rca.ingest.otlp import from_json, from_protobuf
 from rca.ingest.otlp.attributes import AttributeCache
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.log_records import as_spans
+from rca.ingest.otlp.tool_logs import tool_span
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import KIND_LOG_RECORD, Span
 
@@ -82,7 +83,8 @@ def admit(encoding: Encoding, body: bytes, max_spans_per_trace: int | None = Non
 
 def admit_logs(encoding: Encoding, body: bytes) -> Acceptance:
     """The records of a logs export that are worth keeping, as a request that goes on like any other."""
-    spans = as_spans((from_json if encoding is Encoding.JSON else from_protobuf).decode_logs(body))
+    records = list((from_json if encoding is Encoding.JSON else from_protobuf).decode_logs(body))
+    spans = [*as_spans(record for record in records if record.trace_id), *filter(None, map(tool_span, records))]
     if not spans and encoding is Encoding.PROTOBUF and from_protobuf.count(body)[0]:
         raise BadInput("The data is not an OTLP logs export: this is a trace export.")
     return Acceptance(Payload(Encoding.PROTOBUF, encode(spans)), 0, 0, len(spans))

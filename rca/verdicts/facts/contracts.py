@@ -6,6 +6,7 @@ from typing import Any
 from rca.contracts.book import Contract
 from rca.contracts.schemas import Schema, Violation, compiled
 from rca.model.calls import Call
+from rca.model.redaction import has_redaction
 from rca.model.spans import CUT, MASK
 from rca.verdicts.facts.record import Facts
 from rca.verdicts.results.values import Form, read
@@ -40,7 +41,7 @@ def note_arguments(facts: Facts, call: Call, schema_text: str) -> Any:
 
 
 def _note_unreadable(facts: Facts, text: str, form: Form, schema: Schema | None) -> None:
-    if form == "partial" or CUT in text or MASK in text:
+    if form == "partial" or CUT in text or MASK in text or has_redaction(text):
         return
     if schema is not None and schema.document.get("type") == "object":
         facts.arguments_state, facts.arguments_problem = "malformed", _NOT_JSON

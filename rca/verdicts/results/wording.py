@@ -114,7 +114,7 @@ _TECHNICAL = (
     r"\b(?:temporarily|currently) unavailable\W+(?:please )?(?:try|retry)|\benable javascript and cookies",
     r"\bis a required (?:property|field|argument|parameter)|\bmissing \d+ required|\bunexpected keyword argument",
     r"\b(?:argument|parameter|field|key|variable) (?:\S+ )?(?:is |was )?(?:required"
-    r"|missing|invalid|not (?:set|provided))",
+    r"|missing|invalid|not (?:set|provided|given|supplied|specified|passed))",
     r"\b(?:token|key|session|credentials?|trial) (?:has |have |is )?(?:expired|invalid|not configured)",
     rf"\b(?:returned|responded with|status(?: code)?:?|http) [45]\d\d\b|\b[45]\d\d (?:{_REASONS})",
     r"\bobject (?:has no attribute|is not \w+able)|\b(?:is|index) out of (?:range|bounds)|\bdivision by zero",

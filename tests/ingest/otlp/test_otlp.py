@@ -10,10 +10,11 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 from opentelemetry.proto.metrics.v1.metrics_pb2 import MetricsData
 
 from benchmarks.workload import Workload
-from rca.ingest.cleaning import MAX_VALUE_BYTES, clean
+from rca.ingest.cleaning import clean
 from rca.ingest.otlp import from_protobuf
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Encoding, admit, decode, inflate
+from rca.ingest.shortening import MAX_VALUE_BYTES
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import CUT, Event, Link, Span
 from rca.storage.span_rows import spans_of

@@ -1,0 +1,74 @@
+import pytest
+from google.protobuf.json_format import MessageToJson
+from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
+
+from rca.assembly.assembler import assemble
+from rca.ingest.otlp.payload import Encoding, admit_logs, decode
+from rca.model.spans import Span
+from tests.ingest.otlp.log_exports import NOW, record
+
+CODEX = {
+    "event.name": "codex.tool_result",
+    "conversation.id": "s1",
+    "user.email": "someone@example.org",
+    "tool_name": "shell",
+    "call_id": "c1",
+    "arguments": '{"a":1}',
+    "duration_ms": "40",
+    "success": "false",
+    "output": "Gone",
+}
+GEMINI = {
+    "event.name": "gemini_cli.tool_call",
+    "session.id": "s1",
+    "prompt_id": "p1",
+    "function_name": "shell",
+    "function_args": '{"a":1}',
+    "duration_ms": 40,
+    "success": False,
+    "error": "Gone",
+}
+CLAUDE = {
+    "event.name": "tool_result",
+    "session.id": "s1",
+    "tool_name": "shell",
+    "tool_input": '{"a":1}',
+    "duration_ms": "40",
+    "success": "false",
+    "error": "Gone",
+}
+
+
+def spans_of(scope, *records, encoding=Encoding.PROTOBUF):
+    request = LogsData(resource_logs=[{"scope_logs": [{"scope": {"name": scope}, "log_records": records}]}])
+    body = MessageToJson(request).encode() if encoding is Encoding.JSON else request.SerializeToString()
+    return decode([admit_logs(encoding, body).payload])
+
+
+@pytest.mark.parametrize("encoding", Encoding)
+@pytest.mark.parametrize(
+    ("scope", "body", "attributes"),
+    [
+        ("codex_otel", None, CODEX),
+        ("gemini-cli", "Tool call: shell.", GEMINI),
+        ("com.anthropic.claude_code.events", "claude_code.tool_result", CLAUDE),
+    ],
+)
+def test_a_logged_call_needs_no_trace_and_counts_once(scope, body, attributes, encoding):
+    logged = record("", "", body=body, attributes=attributes)
+    other = record("", "", attributes={"exception.type": "Unrelated"})
+    spans = spans_of(scope, logged, logged, other, encoding=encoding)
+    [call] = assemble(spans).calls
+    assert (call.tool, call.arguments, call.session_id, call.duration_ms) == ("shell", '{"a":1}', "s1", 40)
+    assert call.errors
+    assert (call.result or call.errors[0].message) == "Gone"
+    assert len(spans) == 2
+    assert "example.org" not in repr(spans)
+
+
+def test_a_call_that_is_both_logged_and_traced_is_one():
+    trace_id, parent = "a" * 32, "b" * 16
+    attributes = {"gen_ai.operation.name": "tool_call", "gen_ai.agent.description": "", "gen_ai.tool.name": "shell"}
+    traced = Span(trace_id, "c" * 16, parent, start_ns=NOW - 48 * 10**6, end_ns=NOW - 9 * 10**6, attributes=attributes)
+    [call] = assemble([traced, *spans_of("gemini-cli", record(trace_id, parent, attributes=GEMINI))]).calls
+    assert call.errors[0].message == "Gone"
