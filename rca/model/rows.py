@@ -75,6 +75,8 @@ class CallRow(Struct, gc=False):
     approval: Plain[str] = ""
     answered_in: Plain[str] = ""
     """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""
+    basis: Plain[str] = ""
+    """What the verdict rests on; empty if no rule or correction applied."""
 
 
 MASKED_COLUMNS = frozenset(

@@ -7,11 +7,13 @@ Layer = Literal["llm", "routing", "tool", "external"]
 FaultType = Literal[
     "semantic_mismatch", "parameter_error", "timeout", "schema_mismatch", "business_logic", "unavailable"
 ]
+Basis = Literal["person", "structure", "wording", "guess"]
 Scope = Literal["single_user", "segment", "global"]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)
 LAYERS: tuple[Layer, ...] = get_args(Layer)
 FAULT_TYPES: tuple[FaultType, ...] = get_args(FaultType)
+BASES: tuple[Basis, ...] = get_args(Basis)
 SCOPES: tuple[Scope, ...] = get_args(Scope)
 
 USER = "user.id"

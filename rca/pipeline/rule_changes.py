@@ -25,7 +25,7 @@ from rca.verdicts.rules.files import Rule
 _STORED = {name for name in FACT_NAMES if name in CallRow.__struct_fields__} - {"error_template", "schema_score"}
 WITHOUT_ERROR = {
     **dict.fromkeys(("errored", "error_quotes_argument", "error_names_parameter"), False),
-    **dict.fromkeys(("error_sign", "error_types", "error_text"), ""),
+    **dict.fromkeys(("error_sign", "error_types", "error_text", "guessed_layer", "guessed_fault_type"), ""),
     **dict.fromkeys(("error_status", "exit_code"), 0),
 }
 """The facts that are not stored, but are known for a call that has no error."""
@@ -87,7 +87,7 @@ def _digest(rule: Rule) -> _RuleDigest:
     return _RuleDigest(
         rule.name,
         of(rule.condition.sql, rule.condition.params, rule.sees_all),
-        of(rule.outcome, rule.layer, rule.fault_type, rule.gap, rule.evidence or rule.description),
+        of(rule.outcome, rule.layer, rule.fault_type, rule.gap, rule.basis, rule.evidence or rule.description),
         rule.condition.sql == "(`errored`)",
     )
 

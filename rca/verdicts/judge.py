@@ -28,7 +28,10 @@ _FEW_PATTERN_CHARACTERS = 3000
 _MAX_QUOTED = 240
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _INDEX = re.compile(r"/[^/]*\d[^/]*")
-_ERROR_FACTS = ("error_type", "error_message", "error_template", "offending_field")
+_ERROR_FACTS = (
+    "error_type", "error_message", "error_template", "error_sign", "offending_field", "guessed_layer",
+    "guessed_fault_type",
+)  # fmt: skip
 
 log = logging.getLogger(__name__)
 
@@ -176,7 +179,7 @@ def _rows_where(mask: pa.ChunkedArray) -> list[int]:
 
 
 def _verdict_of(rule: Rule) -> dict[str, str]:
-    return {"outcome": rule.outcome, "layer": rule.layer or "", "fault_type": rule.fault_type or "", "gap": rule.gap}
+    return {name: getattr(rule, name) or "" for name in ("outcome", "layer", "fault_type", "gap", "basis")}
 
 
 def _evidence_of(rule: Rule) -> str:
@@ -193,6 +196,12 @@ def _verdicts(facts: pa.Table, matches: Mapping[int, Rule]) -> Changes:
     for (index, rule), row in zip(matches.items(), rows, strict=True):
         verdict: dict[str, Any] = {"rule": rule.name, **_verdict_of(rule)}
         verdict["evidence"] = _evidence_of(rule).format_map(_Quoted(row))
+        if rule.takes_guess:
+            verdict["layer"], verdict["fault_type"] = row["guessed_layer"], row["guessed_fault_type"]
+        # A verdict is no surer than the failure itself, and one that names no cause says only that it failed.
+        unsure = row["error_sign"] == "guess" or (row["error_sign"] == "wording" and rule.gap)
+        if unsure and rule.outcome == "failed" and rule.basis != "person" and "errored" in rule.condition.facts:
+            verdict["basis"] = row["error_sign"]
         if rule.outcome == "interrupted":
             verdict["schema_score"] = None
         elif rule.outcome == "failed" and not row["error_template"]:

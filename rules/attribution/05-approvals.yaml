@@ -1,5 +1,6 @@
 # A call that never ran is nobody's fault, whatever else is wrong with it.
 sees: suspect
+basis: structure
 
 rules:
   - name: awaiting_approval

@@ -1,5 +1,6 @@
 # Which tool was called. Feedback and the routing decision outrank whatever happened when the tool ran.
 sees: suspect
+basis: structure
 
 rules:
   - name: wrong_tool_chosen

@@ -1,5 +1,6 @@
 # Structural evidence: schemas, upstream spans and the types that the SDK reports. It outranks wording.
 sees: suspect
+basis: structure
 
 patterns:
   timeouts: ['time[ds]?[ _-]?out([^a-z=]|e[rx]|$)', 'deadline[ _]?exceeded', '^23\b', '超时']

@@ -1,6 +1,7 @@
 # Errors in which a framework, an SDK or an editor says what it would not take. They often quote the rejected text, so
 # they are read before the general wording.
 sees: suspect
+basis: wording
 
 rules:
   - name: tool_not_found
@@ -51,6 +52,7 @@ rules:
   - name: refused_by_tool
     description: The tool reported a refusal or a failed check through the SDK.
     when: errored AND match(error_types, words)
+    basis: structure
     layer: tool
     fault_type: business_logic
     evidence: "The tool refused: {error_message}"

@@ -1,6 +1,7 @@
 # What an error says, for the calls that structural evidence did not settle. Each pattern describes a kind of error
 # across languages and libraries. In `error_text`, URLs read <url>, paths <path>, and the model's values <value>.
 sees: suspect
+basis: wording
 
 patterns:
   # What a test runner, a compiler or a linter prints. It quotes code and file names, whose words mean nothing.

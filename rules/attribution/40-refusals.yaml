@@ -1,6 +1,7 @@
 # Errors that a tool words on purpose: about its set-up, its business rules, or a value that it was given. Their words
 # are ordinary ones, so they are read after those of dependencies and exceptions.
 sees: suspect
+basis: wording
 
 rules:
   - name: tool_environment

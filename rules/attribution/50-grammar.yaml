@@ -1,5 +1,6 @@
 # Errors of no known kind. What is left is how the sentence is built: whom it is about, and whom it tells to act.
 sees: suspect
+basis: guess
 
 patterns:
   # Saying what was being done, even with the model's value in it, gives no cause.

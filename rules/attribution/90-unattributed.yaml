@@ -1,5 +1,6 @@
 # Failures that the evidence does not explain. Each rule names the instrumentation that would.
 sees: suspect
+basis: structure
 
 rules:
   - name: unattributed_no_details

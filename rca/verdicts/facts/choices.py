@@ -100,6 +100,7 @@ def apply_corrections(rows: list[Facts], trace: Trace, corrections: Sequence[Cor
             continue
         failed = correction.outcome == "failed"
         facts.corrected, facts.rule, facts.outcome = True, "correction", correction.outcome
+        facts.basis = "person"
         facts.layer = correction.layer or "" if failed else ""
         facts.fault_type = correction.fault_type or "" if failed else ""
         facts.expected_tool = correction.expected_tool or (facts.expected_tool if failed else "")

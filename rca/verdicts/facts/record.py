@@ -33,6 +33,8 @@ class Facts(CallRow, gc=False):
     expected_state: str = ""
     blocking_rule: str = ""
     called_off: bool = False
+    guessed_layer: str = ""
+    guessed_fault_type: str = ""
 
 
 _STORED_FACTS = (

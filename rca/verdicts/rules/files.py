@@ -11,7 +11,7 @@ from msgspec import Meta, Struct
 from msgspec.structs import astuple
 
 from rca.model.errors import BadInput
-from rca.model.taxonomy import FAULT_TYPES, LAYERS, FaultType, Layer
+from rca.model.taxonomy import BASES, FAULT_TYPES, LAYERS, Basis, FaultType, Layer
 from rca.shipped import RULES
 from rca.verdicts.facts.record import FACT_NAMES
 from rca.verdicts.gaps import GAPS
@@ -22,7 +22,8 @@ SHIPPED = RULES / "attribution"
 MAX_FILE_BYTES = 1 << 20
 
 _OTHER_FILES = ("detectors", "workflows")
-_CHOICES: dict[str | int, tuple[str, ...]] = {"layer": LAYERS, "fault_type": FAULT_TYPES}
+_CHOICES: dict[str | int, tuple[str, ...]] = {"layer": LAYERS, "fault_type": FAULT_TYPES, "basis": BASES}
+_WORDED_FACTS = frozenset(("error_message", "error_text", "error_template", "result", "query"))
 _QUIET = re2.Options()
 _QUIET.log_errors = False
 
@@ -51,6 +52,7 @@ class _WrittenRule(Struct, forbid_unknown_fields=True):
     layer: Layer | None = None
     fault_type: FaultType | None = None
     gap: str = ""
+    basis: Basis | None = None
     evidence: str = ""
     patterns: Patterns = {}
     examples: list[Example] = []
@@ -61,6 +63,7 @@ class _WrittenFile(Struct, forbid_unknown_fields=True):
     rules: list[_WrittenRule] = []
     patterns: Patterns = {}
     sees: Literal["all", "suspect"] = "all"
+    basis: Basis | None = None
     disable: list[str] = []
 
 
@@ -73,6 +76,11 @@ class Rule(_WrittenRule, kw_only=True):
     sees_all: bool
     condition: Condition
 
+    @property
+    def takes_guess(self) -> bool:
+        """Its layer and fault type are those that were guessed for the call."""
+        return self.outcome == "failed" and not (self.layer or self.gap)
+
 
 class RuleSummary(Struct):
     name: str
@@ -81,12 +89,13 @@ class RuleSummary(Struct):
     outcome: str
     layer: str | None
     fault_type: str | None
+    basis: str | None
     source: str
 
 
 def summary_of(rule: Rule) -> RuleSummary:
     when, source = " ".join(rule.when.split()), "shipped" if rule.shipped else rule.source
-    return RuleSummary(rule.name, rule.description, when, rule.outcome, rule.layer, rule.fault_type, source)
+    return RuleSummary(rule.name, rule.description, when, rule.outcome, rule.layer, rule.fault_type, rule.basis, source)
 
 
 class RuleFile(Struct, frozen=True):
@@ -140,6 +149,7 @@ class _Reader:
         for index, rule in enumerate(written.rules):
             if rule.name in rules:
                 raise self._refusal(f"the name {rule.name} is used twice; rename one", "rules", index, "name")
+            rule.basis = rule.basis or written.basis
             rules[rule.name] = self._rule(rule, index, shared, written.sees == "all")
         return RuleFile(list(rules.values()), written.disable, self._line("disable"))
 
@@ -147,7 +157,8 @@ class _Reader:
         at = ("rules", index)
         if rule.outcome != "failed" and (rule.layer or rule.fault_type or rule.gap):
             raise self._refusal("only the outcome `failed` has a layer, a fault_type or a gap", *at, "outcome")
-        if rule.outcome == "failed" and not (rule.layer and rule.fault_type and not rule.gap):
+        takes_guess = rule.basis == "guess" and not (rule.layer or rule.fault_type or rule.gap)
+        if rule.outcome == "failed" and not takes_guess and not (rule.layer and rule.fault_type and not rule.gap):
             if rule.layer or rule.fault_type or not rule.gap:
                 raise self._refusal("give `layer` and `fault_type`, or else a `gap` to leave it unattributed", *at)
             if rule.gap not in GAPS:
@@ -161,6 +172,7 @@ class _Reader:
             _require_facts(rule.evidence)
         except ValueError as error:
             raise self._refusal(f"in `evidence`, {error}", *at, "evidence") from error
+        rule.basis = rule.basis or ("wording" if condition.facts & _WORDED_FACTS else "structure")
         rule.description, rule.evidence = rule.description.strip(), rule.evidence.strip()
         source, shipped = f"{self._path}:{self._line(*at)}", self._path.parent == SHIPPED
         return Rule(*astuple(rule), source=source, shipped=shipped, sees_all=sees_all, condition=condition)
