@@ -18,7 +18,7 @@ from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
 from rca.storage.schema import migrate
 from rca.storage.state import open_state
-from tests.detectors.healthy import DAYS, START, TOOLS, store_healthy_days
+from tests.detectors.healthy import DAYS, START, store_healthy_days
 from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, Timeline, spread
 
 REPEATS = 20
@@ -105,11 +105,13 @@ def healthy_days(seed: int) -> None:
         calls, findings = store_healthy_days(timeline, seed, busiest=3000), []
         for step in range(1, DAYS * 48 + 1):
             before = set(timeline.open)
-            due = DETECTORS if step % 6 == 0 else ["failure_spike"]
+            # Latency is also judged every hour of the night, when the batches run.
+            at_night = step % 2 == 0 and (START + step * 30 * MINUTE).hour < 6
+            due = DETECTORS if step % 6 == 0 else ["failure_spike", *["latency_regression"] * at_night]
             reports = timeline.run(START + step * 30 * MINUTE, due)
-            findings += [report.title for report in reports if report.fingerprint not in before]
+            findings += [report.title for report in reports if report.key not in before]
     print(
-        f"{DAYS} healthy days, {TOOLS} tools, {calls:,} calls, seed {seed}: {len(findings)} findings {findings or ''}"
+        f"{DAYS} healthy days, {calls:,} calls, seed {seed}: {len(findings)} findings {findings or ''}"
     )
 
 

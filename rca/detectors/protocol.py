@@ -44,6 +44,13 @@ class SubjectThresholds(Struct, Generic[ThresholdsT], frozen=True):
         return [self.general, *self.own.values()]
 
 
+class OtherDetectors(Struct, frozen=True):
+    """What a detector is told of those that it defers to."""
+
+    thresholds: Mapping[str, SubjectThresholds[Any]]
+    findings: Sequence[OpenFinding[Any]]
+
+
 class Window(Struct, Generic[ThresholdsT], frozen=True):
     """The stored data up to and including `now`, and the thresholds to judge it by."""
 
@@ -54,6 +61,7 @@ class Window(Struct, Generic[ThresholdsT], frozen=True):
     contracts: ContractBook
     registered_rules: Mapping[tuple[str, Deployment], datetime]
     """When each routing rule was registered."""
+    others: OtherDetectors
     deployment: Deployment | None = None
     """If set, `since` and `contract_at` answer for it alone."""
 
@@ -85,6 +93,8 @@ class Detector(Struct, Generic[ThresholdsT], frozen=True, kw_only=True):
     """How often the service runs it."""
     about: Literal["tools", "routing_rules"] = "tools"
     """What its subjects are, which is also the key of detectors.yaml that holds the thresholds of single subjects."""
+    defers_to: tuple[str, ...] = ()
+    """The detectors whose findings it must not repeat. They come before it in the registry."""
     thresholds: type[ThresholdsT]
     evidence: type[Evidence] | UnionType
     detect: Callable[[Window[ThresholdsT], Sequence[OpenFinding[Any]]], Detection]

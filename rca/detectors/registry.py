@@ -14,6 +14,7 @@ _MODULES = (
     "rca.detectors.schema_drift.detector",
     "rca.detectors.preference_skew",
     "rca.detectors.dormant_rule",
+    "rca.detectors.new_problem.detector",
 )
 
 DETECTORS: dict[str, Detector[Any]] = {

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from rca.contracts.registry import ContractRegistry
 from rca.detectors.days import DEPLOYMENT_NAMES, DailyCache, midnight_before, rows_of
-from rca.detectors.protocol import Window
+from rca.detectors.protocol import OtherDetectors, Window
 from rca.detectors.registry import DETECTORS
 from rca.detectors.thresholds import FILE_NAME, load_thresholds
 from rca.model.deployment import Deployment
@@ -55,9 +55,11 @@ class Detectors:
         rules: Mapping[tuple[str, Deployment], datetime],
     ) -> Detection:
         """Judges the data up to and including `now`. `rules` says when each routing rule was registered."""
-        thresholds, days = self.thresholds.current()[name], self._days[name]
+        all_thresholds, days, defers_to = self.thresholds.current(), self._days[name], DETECTORS[name].defers_to
+        thresholds = all_thresholds[name]
+        others = OtherDetectors(all_thresholds, [each for each in open_findings if each.detector in defers_to])
         days.begin_run()
-        window = Window(now.astimezone(UTC), self._engine, days, thresholds, self._contracts.book(), rules)
+        window = Window(now.astimezone(UTC), self._engine, days, thresholds, self._contracts.book(), rules, others)
         own = {finding.key: finding for finding in open_findings if finding.detector == name}
         found = DETECTORS[name].detect(window, list(own.values()))
         # `enabled` is applied here so that it works for every detector, whether or not that looks at it.

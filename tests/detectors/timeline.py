@@ -24,6 +24,11 @@ def spread(count, start, end=NOW):
     return [start + (end - start) * (number + 0.5) / count for number in range(count)]
 
 
+def error(template, **fields):
+    """The fields of a failure with this error."""
+    return {"error_template": template, "error_message": template} | fields
+
+
 class Timeline:
     def __init__(self, engine, state, store_rows, folder=None):
         self.contracts = ContractRegistry(state)

@@ -20,6 +20,10 @@ ONSET_WITHIN_CALLS = 50
 MIN_RECOVERY_CALLS = 10
 MIN_RECOVERY_EVIDENCE = 5.0
 MAX_ENDED_RISES = 5
+SMALLER_RISE = 2 / 3
+"""With `many_calls` on each side of the onset, `min_odds_ratio` to this power is enough."""
+
+Rates = NDArray[np.float64] | float
 
 
 class RiseThresholds(Thresholds, frozen=True):
@@ -28,6 +32,7 @@ class RiseThresholds(Thresholds, frozen=True):
     min_baseline_calls: Count = 30
     min_increase: Share = 0.04
     min_odds_ratio: Ratio = 3
+    many_calls: Count = 500
     min_evidence: Amount = 7
     recovery_minutes: Amount = 20
 
@@ -96,14 +101,28 @@ def _find_lull(times: Counts, calls: Counts, bad: Counts, baseline_rate: float, 
     sure = running[last] - running[first] >= limits.min_evidence + math.log(calls.sum())
     if not sure or first == last or times[last] - times[first] < limits.recovery_minutes * MINUTE_NS:
         return None
-    return (
-        first if is_calm(np.asarray(bad[first:last].sum() / calls[first:last].sum()), baseline_rate, limits) else None
-    )
+    return first if is_calm(bad[first:last].sum() / calls[first:last].sum(), baseline_rate, limits) else None
 
 
-def is_calm(rate: NDArray[np.float64], baseline_rate: float, limits: RiseThresholds) -> NDArray[np.bool_]:
+def is_calm(rate: Rates, baseline_rate: float, limits: RiseThresholds) -> NDArray[np.bool_]:
     """Whether the rate is up by less than half of what opens an incident. The gap keeps a finding from flapping."""
-    return ~_raised(rate, baseline_rate, limits.min_increase / 2, math.sqrt(limits.min_odds_ratio))
+    return ~is_raised(rate, baseline_rate, limits, odds_power=1 / 2, increase_share=1 / 2)
+
+
+def is_raised(
+    rate: Rates, baseline: Rates, limits: RiseThresholds, odds_power: Rates = 1.0, increase_share: float = 1.0
+) -> NDArray[np.bool_]:
+    """Whether the rate is up by as much as opens an incident, or by the given part of that."""
+    by_odds = rate * (1 - baseline) >= limits.min_odds_ratio**odds_power * baseline * (1 - rate)
+    return np.asarray((rate - baseline >= limits.min_increase * increase_share) & by_odds)
+
+
+def has_risen(calls: Counts, bad: Counts, start: int, limits: RiseThresholds) -> bool:
+    """Whether a rise from the bucket `start` was enough for an incident at any time, though it may be over now."""
+    before, bad_before = calls[:start].sum(keepdims=True), bad[:start].sum(keepdims=True)
+    if before[0] < limits.min_baseline_calls:
+        return False
+    return bool((_strength(calls[start:].cumsum(), bad[start:].cumsum(), before, bad_before, limits) >= 1).any())
 
 
 def _best_onset(
@@ -119,29 +138,27 @@ def _best_onset(
     if not len(starts):
         return None
     after, bad_after = calls_after[starts, None], _sums_to_end(bad[starts[0] :])[starts - starts[0]]
-    before, bad_before = total - after, bad.sum(axis=0) - bad_after
-    rows, columns = np.nonzero(
-        (bad_after >= limits.min_bad_calls)
-        & _raised(bad_after / after, bad_before / before, limits.min_increase, limits.min_odds_ratio)
+    strength = _strength(after, bad_after, total - after, bad.sum(axis=0) - bad_after, limits)
+    row, column = np.unravel_index(strength.argmax(), strength.shape)
+    return (int(starts[row]), int(column), float(strength[row, column])) if strength[row, column] >= 1 else None
+
+
+def _strength(
+    after: Counts, bad_after: Counts, before: Counts, bad_before: Counts, limits: RiseThresholds
+) -> NDArray[np.float64]:
+    """The `Rise.strength` of each division into calls before and after, or 0 where the rise is too small."""
+    power = np.where(np.minimum(after, before) >= limits.many_calls, SMALLER_RISE, 1.0)
+    large = is_raised(bad_after / after, bad_before / before, limits, power)
+    large &= (after >= limits.min_calls) & (bad_after >= limits.min_bad_calls)
+    after, late, before, early = (
+        np.broadcast_to(each, large.shape)[large] for each in (after, bad_after, before, bad_before)
     )
-    if not len(rows):
-        return None
-    late, early = bad_after[rows, columns], bad_before[rows, columns]
-    evidence = (
-        _log_likelihood(late, after[rows, 0])
-        + _log_likelihood(early, before[rows, 0])
-        - _log_likelihood(late + early, np.full(len(rows), total))
-    )
-    best = int(evidence.argmax())
+    evidence = _log_likelihood(late, after) + _log_likelihood(early, before)
+    evidence -= _log_likelihood(late + early, after + before)
+    strength = np.zeros(large.shape)
     # More calls give chance more onsets to try, so the bar grows with their logarithm.
-    strength = float(evidence[best]) / (limits.min_evidence + math.log(total))
-    return (int(starts[rows[best]]), int(columns[best]), strength) if strength >= 1 else None
-
-
-def _raised(
-    rate: NDArray[np.float64], baseline: NDArray[np.float64] | float, increase: float, odds_ratio: float
-) -> NDArray[np.bool_]:
-    return (rate - baseline >= increase) & (rate * (1 - baseline) >= odds_ratio * baseline * (1 - rate))
+    strength[large] = evidence / (limits.min_evidence + np.log(after + before))
+    return strength
 
 
 def _sums_to_end(counts: Counts) -> Counts:

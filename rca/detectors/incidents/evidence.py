@@ -41,6 +41,14 @@ class IncidentPart(Struct, frozen=True):
     figures: ToolFigures
 
 
+class Explained(Struct, frozen=True):
+    """How an incident stood when it was last explained."""
+
+    calls: int
+    bad_calls: int
+    main_class: int
+
+
 class IncidentEvidence(Evidence, frozen=True, kw_only=True):
     verdict: str
     verdict_zh: str
@@ -63,6 +71,11 @@ class IncidentEvidence(Evidence, frozen=True, kw_only=True):
     """Each tool's figures in the deployment where it is worst."""
     parts: list[IncidentPart] = field(default_factory=list)
     """Each tool in each deployment, worst first. An incident stored by version 0.1.0 has none."""
+    shared_error: str | None = None
+    """The error template that joins the tools, where no host does."""
+    model_faults: ToolFigures | None = None
+    """Where the model's mistakes join the tools, their figures over all of the deployment's calls."""
+    explained: Explained | None = None
 
     def parts_in(self, deployments: Sequence[Deployment]) -> list[IncidentPart]:
         """The parts, given the finding's deployments."""

@@ -4,23 +4,28 @@ A bucket is a second in the last minutes, a minute since the start of yesterday,
 """
 
 from collections.abc import Iterator
-from datetime import timedelta
+from datetime import datetime, timedelta
 from functools import partial
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
 from msgspec import Struct
+from msgspec.structs import replace
 from numpy.typing import NDArray
 
 from rca.detectors.days import DEPLOYMENT_NAMES, Counts, midnight_before
 from rca.detectors.protocol import Window
 from rca.model.deployment import Deployment
-from rca.model.time import HOUR_NS, MINUTE_NS, SECOND_NS
+from rca.model.time import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS, nanoseconds
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
-BASELINE_DAYS = 7
+HISTORY_DAYS = 28
+BASELINE_DAYS = 8
+BASELINE_CALLS = 200
+"""A rise is looked for in the last `BASELINE_DAYS` or in this many last calls, whichever reaches further back."""
+LEAST_SILENCE_NS = 6 * HOUR_NS
 FINE_PERIOD = timedelta(minutes=15)
 
 
@@ -33,6 +38,31 @@ class Series(Struct, frozen=True):
     classes: Counts
     counts: Counts
     sums: NDArray[np.float64]
+
+    @property
+    def calls(self) -> Counts:
+        return np.asarray(self.counts.sum(axis=1))
+
+    def since(self, onset: datetime) -> slice:
+        """The buckets from the onset on."""
+        # Buckets grow with age, so the one that holds the onset may start before it. None is longer than an hour.
+        first = int(np.searchsorted(self.times, nanoseconds(onset), side="right")) - 1
+        holds_onset = first >= 0 and nanoseconds(onset) - self.times[first] < HOUR_NS
+        return slice(first if holds_onset else first + 1, None)
+
+    def recent(self, now_ns: int) -> "Series":
+        """The last week or so, and for a quiet tool as much more as gives it a baseline."""
+        by_age = np.searchsorted(self.times, (now_ns // DAY_NS - BASELINE_DAYS) * DAY_NS)
+        running = self.calls.cumsum()
+        part = slice(int(min(by_age, np.searchsorted(running, running[-1] - BASELINE_CALLS, side="right"))), None)
+        return replace(self, times=self.times[part], counts=self.counts[part], sums=self.sums[part])
+
+    def is_silent(self, now_ns: int) -> bool:
+        """Whether the tool is out of use. A pause such as it often makes, overnight for example, is not that."""
+        if (silence := now_ns - self.times[-1]) <= LEAST_SILENCE_NS:
+            return False
+        pauses = np.sort(np.diff(self.times))
+        return bool(len(pauses) < 3 or silence > 1.5 * pauses[-3])
 
 
 def load_series(window: Window[Any], condition: str, class_of: str, amount: str = "0") -> Iterator[Series]:
@@ -52,7 +82,7 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
         return sql(f"SELECT {names}, bucket, class, calls, amount FROM ($counts)", counts=counts)
 
     fine = (window.now - FINE_PERIOD).replace(second=0, microsecond=0)
-    oldest, yesterday = midnight_before(window.now, BASELINE_DAYS + 1), midnight_before(window.now, 1)
+    oldest, yesterday = midnight_before(window.now, HISTORY_DAYS), midnight_before(window.now, 1)
     tables = [
         *window.days.tables("calls", partial(query, HOUR_NS), oldest, yesterday).values(),
         *window.days.tables("calls", partial(query, MINUTE_NS), yesterday, fine).values(),

@@ -80,8 +80,9 @@ class DetectorRunner:
             except RcaError as error:
                 run.problems.append(f"experiments: {error}")
         unresolved, rules = self._findings.unresolved(name, now), self._governance.registered()
+        others = [each for other in DETECTORS[name].defers_to for each in self._findings.unresolved(other, now)]
         try:
-            detection = self._detectors.detect(name, now, unresolved, rules)
+            detection = self._detectors.detect(name, now, [*unresolved, *others], rules)
         except Exception as error:
             # A fault in one detector must not cost the findings of the others.
             log.exception("The detector %s could not run", name)
