@@ -110,9 +110,7 @@ def healthy_days(seed: int) -> None:
             due = DETECTORS if step % 6 == 0 else ["failure_spike", *["latency_regression"] * at_night]
             reports = timeline.run(START + step * 30 * MINUTE, due)
             findings += [report.title for report in reports if report.key not in before]
-    print(
-        f"{DAYS} healthy days, {calls:,} calls, seed {seed}: {len(findings)} findings {findings or ''}"
-    )
+    print(f"{DAYS} healthy days, {calls:,} calls, seed {seed}: {len(findings)} findings {findings or ''}")
 
 
 def injected_spikes(trials: int = 20) -> None:

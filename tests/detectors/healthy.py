@@ -1,7 +1,7 @@
 """Healthy traffic with everything that tempts a detector.
 
-It has daily cycles, retries, optional fields, favourites, rare errors, made-up tools, general tools and nightly batches,
-in three services whose tools share names, and in a staging with load tests.
+It has daily cycles, retries, optional fields, favourites, rare errors, made-up tools, general tools and nightly
+batches, in three services whose tools share names, and in a staging with load tests.
 """
 
 import json
