@@ -28,7 +28,9 @@ def main() -> None:
             timeline.run(now, due)
             costs.append(time.process_time() - started)
         cores = sum(costs[1:]) / ((STEPS - 1) * STEP.total_seconds())
-        print(f"{len(timeline.open)} findings. The first pass takes {costs[0]:.1f} s of CPU, the rest {cores:.3f} cores")
+        print(
+            f"{len(timeline.open)} findings. The first pass takes {costs[0]:.1f} s of CPU, the rest {cores:.3f} cores"
+        )
 
 
 if __name__ == "__main__":

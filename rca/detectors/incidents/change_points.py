@@ -122,7 +122,9 @@ def has_risen(calls: Counts, bad: Counts, start: int, limits: RiseThresholds) ->
     before, bad_before = calls[:start].sum(keepdims=True), bad[:start].sum(keepdims=True)
     if before[0] < limits.min_baseline_calls:
         return False
-    return bool((_strength(calls[start:].cumsum(), bad[start:].cumsum(), before, bad_before, limits) >= 1).any())
+    after = calls[start:].cumsum()
+    power = np.where(np.minimum(after, before) >= limits.many_calls, SMALLER_RISE, 1.0)
+    return bool((_strength(after, bad[start:].cumsum(), before, bad_before, limits, power) >= 1).any())
 
 
 def _best_onset(
@@ -138,17 +140,22 @@ def _best_onset(
     if not len(starts):
         return None
     after, bad_after = calls_after[starts, None], _sums_to_end(bad[starts[0] :])[starts - starts[0]]
-    strength = _strength(after, bad_after, total - after, bad.sum(axis=0) - bad_after, limits)
-    row, column = np.unravel_index(strength.argmax(), strength.shape)
-    return (int(starts[row]), int(column), float(strength[row, column])) if strength[row, column] >= 1 else None
+    # The calls are counted after the onset is chosen, or it would be dated early just to have `many_calls`.
+    for odds_power, fewest_calls in ((SMALLER_RISE, limits.many_calls), (1.0, 0)):
+        strength = _strength(after, bad_after, total - after, bad.sum(axis=0) - bad_after, limits, odds_power)
+        row, column = np.unravel_index(strength.argmax(), strength.shape)
+        if strength[row, column] < 1:
+            break
+        if min(after[row, 0], total - after[row, 0]) >= fewest_calls:
+            return int(starts[row]), int(column), float(strength[row, column])
+    return None
 
 
 def _strength(
-    after: Counts, bad_after: Counts, before: Counts, bad_before: Counts, limits: RiseThresholds
+    after: Counts, bad_after: Counts, before: Counts, bad_before: Counts, limits: RiseThresholds, odds_power: Rates
 ) -> NDArray[np.float64]:
     """The `Rise.strength` of each division into calls before and after, or 0 where the rise is too small."""
-    power = np.where(np.minimum(after, before) >= limits.many_calls, SMALLER_RISE, 1.0)
-    large = is_raised(bad_after / after, bad_before / before, limits, power)
+    large = is_raised(bad_after / after, bad_before / before, limits, odds_power)
     large &= (after >= limits.min_calls) & (bad_after >= limits.min_bad_calls)
     after, late, before, early = (
         np.broadcast_to(each, large.shape)[large] for each in (after, bad_after, before, bad_before)
