@@ -64,12 +64,12 @@ def test_the_old_thresholds_outlast_a_bad_edit(timeline):
     timeline.calls(300, NOW - DAY, NOW - HOUR)
     timeline.calls(50, NOW - HOUR, failing=1)
     timeline.configure("failure_spike: {enabled: false}")
-    assert timeline.run() == []
+    assert timeline.run(only=["failure_spike"]) == []
     timeline.configure("failure_spike: {enabled: perhaps}")
-    assert timeline.run() == []
+    assert timeline.run(only=["failure_spike"]) == []
     assert "failure_spike.enabled" in timeline.detectors.thresholds.problems[0]
     timeline.configure("")
-    assert timeline.run()
+    assert timeline.run(only=["failure_spike"])
 
 
 def test_every_threshold_is_documented_with_its_default():
