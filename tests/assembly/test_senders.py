@@ -7,7 +7,10 @@ import pytest
 from rca.assembly.assembler import assemble
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
+from rca.storage.arrow import to_table
 from rca.verdicts.facts.extraction import extract
+from rca.verdicts.facts.record import Facts
+from rca.verdicts.judge import Judge
 from tests.assembly.spans import asks, chat, fed_back, says, span, tool, user
 
 SCHEMA = {"type": "object", "properties": {"size": {"type": "integer"}}, "required": ["size"]}
@@ -191,3 +194,33 @@ def test_gemini_cli_records_a_failure_only_in_its_output():
     }
     [call] = facts(span("tool_call", 0, 1, attributes))
     assert (call.call_id, call.arguments, call.error_type) == ("r1", '{"file_path":"a"}', "file_not_found")
+
+
+def test_a_tool_span_may_have_an_attribute_that_claude_code_has_too():
+    assert [call.tool for call in facts(span("execute_tool stock", 0, 1, {"tool_name": "stock"}))] == ["stock"]
+
+
+def test_verdicts_on_error_codes_and_refusals(engine):
+    def fetch(code):
+        result = {"type": "web_fetch_tool_result", "tool_use_id": "f", "content": FETCH_ERROR | {"error_code": code}}
+        return facts(replying([blocks(FETCH, result)]))
+
+    outer = span("claude_code.tool", 0, 5, {"span.type": "tool", "tool_name": "Bash"})
+    refusal = span("claude_code.tool.blocked_on_user", 1, 2, {"span.type": "", "decision": "reject"}, outer)
+    rows = [*fetch("too_many_requests"), *fetch("invalid_tool_input"), *facts(outer, refusal)]
+    verdicts = Judge(engine, None).judge(to_table(rows, Facts)).to_pylist()
+    assert [(row["outcome"], row["fault_type"]) for row in verdicts] == [
+        ("failed", "unavailable"),
+        ("failed", "parameter_error"),
+        ("interrupted", ""),
+    ]
+
+
+@pytest.mark.parametrize(
+    "ending", ["Traceback (most recent call last):\n  File \"a.py\", line 1\nKeyError: 'a'", "Exit code: 2"]
+)
+def test_a_huge_output_is_judged_as_a_short_one_is(ending):
+    def errored(lines):
+        return facts(tool("bash", 0, 1, "a", {"command": "make"}, "compiled one file\n" * lines + ending))[0].errored
+
+    assert errored(70_000) == errored(3) is True
