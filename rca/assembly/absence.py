@@ -5,15 +5,22 @@ from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
 
+from rca.assembly.content.messages import read_entry
+from rca.assembly.dialects.gemini_cli import hides_its_ending
 from rca.assembly.dialects.network import read_request
+from rca.assembly.drafts import Turn
 from rca.assembly.tree import Node, build_tree
 from rca.assembly.turns import read_turns
 from rca.model.spans import Span
+from rca.model.text import text_of
 
 _TOOL_NAME = re.compile(r"(?i)(?:^|[._])(?:tool|function)[._]?(?:name|call|use)")
 _TOOL_SPAN = re.compile(r"(?i)(?:^|[\W_])tools?(?:$|[\W_]|call|use)")
 _AGENT_ATTRIBUTES = ("gen_ai.", "llm.", "ai.", "openinference.", "langfuse.", "langsmith.", "traceloop.", "mlflow.")
 _MODEL_API = re.compile(r"/chat/completions|/v1/(?:messages|responses)\b|(?i:generateContent)|/model/.+/converse")
+_CALL_IN_REPLY = re.compile(
+    r'<(?:tool_call|tool_use|function_calls|invoke)\b|"tool_?(?:name|call_?id)": ?"', re.IGNORECASE
+)
 _FINISH_REASONS = ("gen_ai.response.finish_reasons", "gen_ai.completion.0.finish_reason", "stop_reason")
 _TURN_ON_CONTENT = (
     "Turn on the recording of messages (often OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT=true), send logs as "
@@ -36,6 +43,8 @@ def why_no_calls(traces: Iterable[Sequence[Span]]) -> Cause | None:
     unread = [turn.node.span for turn in turns if not any(reply.text or reply.calls for reply in turn.replies)]
     if any(str(event.attributes.get("event.name")).startswith("codex.") for one in nodes for event in one.span.events):
         return Cause("Codex reports tool calls in its logs, and only its traces arrived. Set `exporter` under [otel].")
+    if any(hides_its_ending(node.span) for node in nodes):
+        return Cause("Gemini CLI says how a tool call ended in its logs, and only its traces arrived. Send both.", True)
     if any(_asked_for_tools(span) for span in unread):
         return Cause(
             f"The model asked for tools, but neither its replies nor the tools are recorded. {_TURN_ON_CONTENT}", True
@@ -51,7 +60,7 @@ def why_no_calls(traces: Iterable[Sequence[Span]]) -> Cause | None:
             )
     if turns and len(unread) * 2 > len(turns):
         return Cause(f"The model's replies are missing or redacted, and no span is a tool's. {_TURN_ON_CONTENT}")
-    if any(_asked_for_tools(turn.node.span) for turn in turns):
+    if any(map(_has_unread_call, turns)):
         return Cause("The model asked for tools, but its replies are in a form that is not read.", True)
     if turns:
         return Cause("The model's replies are recorded, and none asks for a tool.")
@@ -66,6 +75,15 @@ def why_no_calls(traces: Iterable[Sequence[Span]]) -> Cause | None:
 
 def _asked_for_tools(span: Span) -> bool:
     return any("tool" in str(span.attributes.get(name, "")).lower() for name in _FINISH_REASONS)
+
+
+def _has_unread_call(turn: Turn) -> bool:
+    """Local models write their calls in the reply's text, and some programs keep them in fields of their own."""
+    return (
+        _asked_for_tools(turn.node.span)
+        or any(_CALL_IN_REPLY.search(text_of(reply) or "") for reply in turn.exchange.outputs)
+        or any(read_entry(message).results for message in turn.exchange.inputs[-1:])
+    )
 
 
 def _calls_a_model(node: Node) -> bool:

@@ -115,7 +115,9 @@ def _delay(execution: JoinedExecution) -> int:
 
 def _may_be_duplicates(outer: JoinedExecution, inner: JoinedExecution) -> bool:
     node = inner.nodes[0]
-    if inner.span.end_ns > outer.span.end_ns + _CLOCK_SKEW_NS or inner.span.start_ns >= outer.span.end_ns:
+    is_outside = inner.span.end_ns > outer.span.end_ns + _CLOCK_SKEW_NS or inner.span.start_ns >= outer.span.end_ns
+    # A program may log its calls only when the slowest of their batch has ended.
+    if is_outside and not (FROM_LOG in inner.span.attributes and _agree(outer, inner)):
         return False
     if node.tool is not outer.nodes[0].tool or any(_recorder(known) == _recorder(node) for known in outer.nodes[:8]):
         return False

@@ -224,3 +224,11 @@ def test_a_huge_output_is_judged_as_a_short_one_is(ending):
         return facts(tool("bash", 0, 1, "a", {"command": "make"}, "compiled one file\n" * lines + ending))[0].errored
 
     assert errored(70_000) == errored(3) is True
+
+
+@pytest.mark.parametrize("name", ["exec_command", "write_stdin"])
+def test_codex_reports_an_exit_code_from_whichever_call_saw_the_program_end(name):
+    output = (
+        "Chunk ID: 1a\nWall time: 0.1 seconds\nProcess exited with code {}\nOriginal token count: 2\nOutput:\nstopped"
+    )
+    assert [facts(tool(name, 0, 1, "a", {}, output.format(code)))[0].errored for code in (0, 2)] == [False, True]

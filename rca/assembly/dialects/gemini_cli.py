@@ -12,7 +12,16 @@ MARKERS: tuple[str, ...] = ("gen_ai.agent.description",)
 _ROLES: dict[str, Role] = {"tool_call": "tool", "agent_call": "agent", "llm_call": "other"}
 
 
+def hides_its_ending(span: Span) -> bool:
+    """Without its output, a failed call's span is like a good one's. The call's log record tells them apart."""
+    attributes = span.attributes
+    is_own_call = attributes.get("gen_ai.agent.name") == "gemini-cli" and "gen_ai.tool.call_id" in attributes
+    return is_own_call and "gen_ai.output.messages" not in attributes
+
+
 def role(span: Span) -> Role | None:
+    if hides_its_ending(span):
+        return "other"
     # Each `llm_call` is a trace of its own, so reading the calls in its reply would count them twice.
     return _ROLES.get(as_name(span.attributes.get("gen_ai.operation.name")))
 

@@ -25,7 +25,7 @@ def word_set(text: str) -> frozenset[str]:
 
 _RUNNERS = word_set(
     "bash sh zsh shell terminal powershell cmd command python python3 ipython jupyter repl interpreter exec eval "
-    "sql sqlite mysql psql sandbox calculator calculate pytest javascript js"
+    "sql sqlite mysql psql sandbox calculator calculate pytest javascript js stdin"
 )
 _LOOKUPS = word_set("get list describe status check lookup show view inspect find search read fetch query poll track")
 _LOGS = word_set("log logs logging tail grep events errors exceptions stacktrace alerts incidents sentry")

@@ -1,7 +1,10 @@
+import json
+
 import pytest
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
+from rca.assembly.absence import why_no_calls
 from rca.assembly.assembler import assemble
 from rca.ingest.otlp.payload import Encoding, admit_logs, decode
 from rca.model.spans import Span
@@ -72,3 +75,24 @@ def test_a_call_that_is_both_logged_and_traced_is_one():
     traced = Span(trace_id, "c" * 16, parent, start_ns=NOW - 48 * 10**6, end_ns=NOW - 9 * 10**6, attributes=attributes)
     [call] = assemble([traced, *spans_of("gemini-cli", record(trace_id, parent, attributes=GEMINI))]).calls
     assert call.errors[0].message == "Gone"
+
+
+@pytest.mark.parametrize("with_content", [True, False])
+@pytest.mark.parametrize("late_ms", [2, 3000])
+def test_parallel_calls_of_gemini_cli_count_once_however_late_they_are_logged(with_content, late_ms):
+    trace_id, parent, traced, logged = "a" * 32, "b" * 16, [], []
+    for number, status in enumerate(["success", "error"]):
+        attributes = {"gen_ai.operation.name": "tool_call", "gen_ai.agent.name": "gemini-cli"}
+        attributes |= {"gen_ai.agent.description": "", "gen_ai.tool.name": "shell", "gen_ai.tool.call_id": f"c{number}"}
+        if with_content:
+            attributes["gen_ai.input.messages"] = json.dumps({"args": {"a": number}})
+            attributes["gen_ai.output.messages"] = json.dumps({"status": status})
+        times = {"start_ns": NOW + number, "end_ns": NOW + 40 * 10**6}
+        traced.append(Span(trace_id, f"{number + 1:016x}", parent, attributes=attributes, **times))
+        said = GEMINI | {"function_args": json.dumps({"a": number}), "success": status == "success"}
+        logged.append(record(trace_id, parent, attributes=said, after=(40 + late_ms) * 10**6))
+    calls = assemble([*traced, *spans_of("gemini-cli", *logged)]).calls
+    assert sorted((json.loads(call.arguments)["a"], bool(call.errors)) for call in calls) == [(0, False), (1, True)]
+    if not with_content:
+        assert not assemble(traced).calls
+        assert "only its traces arrived" in why_no_calls([traced]).text
