@@ -43,8 +43,8 @@ def recorded_ns(value: object, name: str) -> int | None:
         return None
     with suppress(ValueError, OverflowError):
         text = str(value).strip()
-        if re.fullmatch(r"\d{9,19}(\.\d+)?", text):
-            # Only one of seconds, milliseconds, microseconds and nanoseconds gives a time in this century.
+        if re.fullmatch(r"\d{10}(\d{3}){0,3}(\.\d+)?", text):
+            # Seconds to nanoseconds have these lengths in this century. Others are digits such as 20260501120000.
             whole, _, fraction = text.partition(".")
             places = 9 - (len(whole) - 8) // 3 * 3
             time_ns = int(whole + fraction.ljust(places, "0")[:places])
@@ -59,5 +59,6 @@ def recorded_ns(value: object, name: str) -> int | None:
 def _written_time(text: str) -> datetime:
     if re.fullmatch(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]+ (GMT|UTC|[+-]\d{4})", text):
         return parsedate_to_datetime(text)
+    text = re.sub(r"^(\d{8})(\d{4}|\d{6})$", r"\1T\2", text)
     text = re.sub(r" ?(UTC|GMT)| (?=[+Z-])", "", text.upper())
     return datetime.fromisoformat(re.sub(r"^(\d{4})/(\d\d)/", r"\1-\2-", text))

@@ -18,7 +18,8 @@ from rca.ingest.sources.set_aside import SetAside
 from rca.masking import stored_user_id
 from rca.model.spans import STATUS_ERROR, Span
 from rca.runtime.folder import back_up, restore
-from tests.running import running_service, wait_for
+from tests.ingest.otlp.log_exports import CHAT, export, record
+from tests.running import PROTOBUF, running_service, wait_for
 
 CANARY, OTHER = "zebra crossing canary", "words of another person"
 # It is masked to a fingerprint when it is stored.
@@ -153,9 +154,14 @@ def test_a_set_aside_trace_is_erased_if_a_span_names_the_user_and_not_if_it_only
 def test_retention_leaves_no_text_of_expired_traces(tmp_path):
     with running_service(tmp_path / "data") as service:
         own = fill(service)
+        logged = export(record("4" * 32, CHAT, "gen_ai.user.message", "a logged zebra"))
+        service.http.post("/v1/logs", content=logged, headers=PROTOBUF).raise_for_status()
+        service.settle()
+        assert files_holding(service.data, "a logged zebra")
         SetAside(service.data / "set-aside").add(Payload(Encoding.PROTOBUF, encode(own)[:-1]), "It was cut short.")
         assert service.stop() == 0
         service.env = {"RCA_RETENTION_DAYS": "0.000001"}
         service.start()
-        wait_for(lambda: not files_holding(service.data, CANARY, OTHER, own[0].trace_id), "the text to go", 30)
+        texts = CANARY, OTHER, own[0].trace_id, "a logged zebra"
+        wait_for(lambda: not files_holding(service.data, *texts), "the text to go", 30)
         assert len(service.http.get("/api/v1/findings").json()["items"]) == 2

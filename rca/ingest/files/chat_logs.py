@@ -8,12 +8,25 @@ from typing import Any, ClassVar
 
 from rca.assembly.content.values import as_object, parse
 from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
+from rca.model.errors import BadInput
 from rca.model.spans import Span
 from rca.model.text import text_of
 from rca.model.time import recorded_ns
 
 _ALIASES = {"user.id": ("user_id", "user"), "session.id": ("session_id", "conversation_id", "thread_id")}
 _TIMES = ("timestamp", "created_at", "created", "createdAt")
+_PERHAPS_TIMES = (
+    "@timestamp",
+    "time",
+    "ts",
+    "datetime",
+    "date",
+    "start_time",
+    "startTime",
+    "started_at",
+    "create_time",
+)
+"""Logs also use these names for durations and for other data, so a value that is no time is passed over."""
 _CONTENTS = frozenset({"content", "parts", "tool_calls", "function_call"})
 _NO_NAME = "(no name)"
 """Given to a call that names no tool, which would otherwise not be counted."""
@@ -160,4 +173,11 @@ def _about_run(fields: dict[str, Any]) -> dict[str, Any]:
 
 
 def _time_in(fields: dict[str, Any]) -> int | None:
-    return next(filter(None, (recorded_ns(fields[name], name) for name in _TIMES if name in fields)), None)
+    for name in (*_TIMES, *_PERHAPS_TIMES):
+        try:
+            if name in fields and (time_ns := recorded_ns(fields[name], name)):
+                return time_ns
+        except BadInput:
+            if name in _TIMES:
+                raise
+    return None

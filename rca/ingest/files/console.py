@@ -17,9 +17,14 @@ _KINDS = {"INTERNAL": 1, "SERVER": 2, "CLIENT": 3, "PRODUCER": 4, "CONSUMER": 5}
 _STATUSES = {"OK": STATUS_OK, "ERROR": STATUS_ERROR}
 
 
+def is_plain_text(data: bytes) -> bool:
+    """Protobuf has control bytes at its start."""
+    return not re.search(rb"[\x00-\x06\x0e-\x1a]", data[:4096])
+
+
 def is_printed_in(data: bytes) -> bool:
-    """Whether spans follow other output. Protobuf, which may quote such a span, has control bytes at its start."""
-    return not re.search(rb"[\x00-\x06\x0e-\x1a]", data[:4096]) and bool(re.search(rf"\n{_OPENING}".encode(), data))
+    """Whether spans follow other output. Protobuf may quote such a span."""
+    return is_plain_text(data) and bool(re.search(rf"\n{_OPENING}".encode(), data))
 
 
 def is_output(text: str) -> bool:

@@ -90,6 +90,9 @@ def _protobuf_requests(data: bytes) -> Iterator[tuple[Acceptance, float]]:
             done, spans = done + len(body), spans + acceptance.accepted + acceptance.log_records
             yield acceptance, min(done / len(data), 1.0)
     except BadInput as error:
+        if not spans and console.is_plain_text(data):
+            opening = data[:4096].decode(errors="replace").strip().partition("\n")[0][:40]
+            raise UnknownFormat(f"The file is text that opens with {opening!r}, which is not JSON. {_ADVICE}") from None
         raise (BadInput if spans else UnknownFormat)(f"{error} {_ADVICE}") from None
     if not spans:
         raise UnknownFormat(f"The file holds no spans. {_ADVICE}")

@@ -59,6 +59,7 @@ def test_conversations_that_open_alike_with_counted_ids_stay_apart(calls):
         *(1_777_636_800, 1_777_636_800.0, 1_777_636_800_000, "1777636800000", NOON_NS // 1000, NOON_NS),
         *("2026-05-01 12:00:00+00", "2026-05-01 12:00:00 UTC", "2026-05-01 14:00:00 +0200", "2026-05-01T12:00:00z"),
         *("2026-05-01 12:00:00.000000000 +0000 UTC", "2026/05/01 12:00", "Fri, 01 May 2026 12:00:00 GMT"),
+        *(20260501120000, "202605011200"),
     ],
 )
 def test_a_time_is_read_however_it_is_written(read, written):
@@ -71,11 +72,15 @@ def test_a_bare_date_is_midnight_and_a_message_may_have_its_own_time(read):
 
 
 @pytest.mark.parametrize(
-    "written", ["01/05/2026", "yesterday", "2026-05-01 12:00 CST", 46143, -5, True, {"seconds": 1}]
+    "written", ["01/05/2026", "yesterday", "2026-05-01 12:00 CST", 46143, 17776368000, -5, True, {"seconds": 1}]
 )
 def test_an_unclear_time_is_refused(read, written):
     with pytest.raises(BadInput, match=r"line 1: `timestamp` is .* not a clear time"):
         read({"messages": ANTHROPIC, "timestamp": written})
+
+
+def test_a_time_under_a_vaguer_name_is_used_only_if_it_is_one(read):
+    assert read({"messages": ANTHROPIC, "time": 3.2, "start_time": "2026-05-01 12:00"})[0].start_ns == NOON_NS
 
 
 def test_fields_are_read_as_a_data_frame_or_a_spreadsheet_writes_them(read):

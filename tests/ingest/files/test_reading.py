@@ -41,7 +41,7 @@ def test_the_collectors_length_prefixed_protobuf_is_read(read):
     ("content", "cause"),
     [
         (b"", "empty"),
-        (b"tool,result\nsearch,ok\n", "not an OTLP trace export"),
+        (b"tool,result\nsearch,ok\n", "opens with 'tool,result'"),
         (b'{"resourceSpans": []}\n\n{"resourceSpans": [}\n', "line 3"),
         (b'{"resourceSpans": []}\n{"hello": 1}', "line 2: This is neither"),
         (gzip.compress(EXPORT)[:200], "cut short"),
@@ -91,3 +91,8 @@ def test_a_chat_log_keeps_its_user_time_and_reward(read):
     spans = read({"messages": MESSAGES, "user_id": 7, "reward": 0.0, "created": 1_700_000_000})
     trace = assemble(spans)
     assert (trace.user_id, trace.task_success, spans[0].start_ns) == ("7", False, 1_700_000_000 * 10**9)
+
+
+def test_text_before_the_json_is_named(read):
+    with pytest.raises(BadInput, match="opens with '```json', which is not JSON"):
+        read(f"```json\n{json.dumps(MESSAGES)}\n```".encode())
