@@ -17,7 +17,7 @@ from rca.runtime.service import Service
 from rca.settings import local_settings
 from rca.storage.selection import Selection
 
-_TRACES_A_ROUND = 12
+_REQUESTS_A_ROUND = 12
 
 
 def shuffled_traces(folders: Sequence[Path], seed: int) -> list[list[Span]]:
@@ -71,19 +71,23 @@ def found(session: dict[str, Any], calls: Sequence[CallRow]) -> list[tuple[Any, 
     ]
 
 
-def main(data: Path) -> None:
-    folders = sorted(path.parent for path in (data / "conversations").glob("*/expected.json"))
+def judged(requests: Sequence[list[Span]]) -> list[CallRow]:
+    """The calls that a new service finds in these requests, which it takes a few at a time."""
     with (
         tempfile.TemporaryDirectory() as scratch,
         Service(local_settings(Path(scratch), schedule=False, min_free_disk_mb=0)) as service,
     ):
         service.start()
-        traces = shuffled_traces(folders, 0)
-        for number, spans in enumerate(traces, 1):
+        for number, spans in enumerate(requests, 1):
             service.accept(Payload(Encoding.PROTOBUF, encode(spans))).result()
-            while (number % _TRACES_A_ROUND == 0 or number == len(traces)) and service.backlog():
+            while (number % _REQUESTS_A_ROUND == 0 or number == len(requests)) and service.backlog():
                 time.sleep(0.02)
-        calls = service.engine.records(*Selection().select(*CallRow.__struct_fields__), CallRow)
+        return service.engine.records(*Selection().select(*CallRow.__struct_fields__), CallRow)
+
+
+def main(data: Path) -> None:
+    folders = sorted(path.parent for path in (data / "conversations").glob("*/expected.json"))
+    calls = judged(shuffled_traces(folders, 0))
     sessions = [(folder.name, session) for folder in folders for session in scorable_sessions(folder)]
     wrong = [(name, session) for name, session in sessions if found(session, calls) != wanted(session)]
     print(f"{len(folders)} set-ups: {len(sessions) - len(wrong)} of {len(sessions)} scorable sessions are right")
