@@ -6,7 +6,8 @@ from typing import Annotated, Any
 import typer
 
 import rca
-from rca.cli import dataset, export, files, findings, operations, rules, serving, tools, views
+from rca.cli import dataset, export, findings, operations, rules, serving, tools, views
+from rca.cli.files import analyze, compare, importing, record
 from rca.cli.remote import plain
 from rca.model.errors import BadInput, RcaError
 
@@ -15,8 +16,10 @@ app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_
 _COMMANDS: list[Any] = [
     serving.serve,
     serving.demo,
-    files.analyze,
-    files.import_,
+    analyze.analyze,
+    importing.import_,
+    record.record,
+    compare.compare,
     views.trace,
     views.heatmap,
     findings.detect,

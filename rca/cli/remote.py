@@ -35,8 +35,8 @@ def api_path(*parts: str) -> str:
     return "/api/v1/" + "/".join(quote(part, safe="") for part in parts)
 
 
-def print_json(value: Any) -> None:
-    text = json.dumps(value, indent=2, ensure_ascii=False, default=msgspec.to_builtins)
+def print_json(value: Any, indent: int | None = 2) -> None:
+    text = json.dumps(value, indent=indent, ensure_ascii=False, default=msgspec.to_builtins)
     print(_ACTIVE.sub(lambda match: f"\\u{ord(match[0]):04x}", text))
 
 

@@ -14,6 +14,7 @@ from rca.model.errors import RcaError
 from rca.pipeline.imports import refuse_pandas
 from rca.runtime.service import Service
 from rca.server.app import create_app
+from rca.server.tokens import Tokens
 from rca.settings import Settings
 
 _GRACE_SECONDS = 20
@@ -47,7 +48,7 @@ def serve(settings: Settings, alongside: Callable[[], AbstractContextManager[obj
         if settings.grpc_port and "receiver" in settings.roles:
             from rca.server.receivers.otlp_grpc import grpc_receiver
 
-            closing.enter_context(grpc_receiver(service))
+            closing.enter_context(grpc_receiver(service, Tokens(settings, service.state)))
         listener.listen(config.backlog)
         # What start-up made lives for ever; walking it in every full collection would pause requests.
         gc.freeze()

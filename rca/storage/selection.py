@@ -20,7 +20,15 @@ Table = Literal["call_rows", "trace_rows", "decision_rows", "definition_rows"]
 BY_DEPLOYMENT = ("service", "environment")
 """The keys to group any view by, in the order of `Deployment`'s fields."""
 
-_COLUMNS = {USER: "user_id", SERVICE: "service", ENVIRONMENT: "environment"}
+EXPERIMENT, VARIANT = "rca.experiment", "rca.variant"
+
+_COLUMNS = {
+    USER: "user_id",
+    SERVICE: "service",
+    ENVIRONMENT: "environment",
+    EXPERIMENT: "experiment",
+    VARIANT: "variant",
+}
 _SEARCHED = ("tool", "error_type", "error_message", "query", "ifNull(arguments, '')")
 # For each field that is a plain filter, the condition that it adds when it is not None.
 _FILTERS = {

@@ -59,8 +59,12 @@ def nginx():
     return conda_programs("nginx", "nginx", "nginx") / "nginx"
 
 
+def actionlint():
+    return conda_programs("actionlint", "actionlint", "actionlint") / "actionlint"
+
+
 if __name__ == "__main__":
     SERVICES.mkdir(exist_ok=True)
     SERVICES.chmod(0o755)
-    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx, prometheus_programs):
+    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx, actionlint, prometheus_programs):
         install()

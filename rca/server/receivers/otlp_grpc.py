@@ -9,9 +9,8 @@ import grpc
 
 from rca.ingest.otlp.payload import Encoding
 from rca.model.errors import BadInput, RcaError, Unavailable
-from rca.runtime.service import Service
 from rca.server.health import ACKNOWLEDGEMENT
-from rca.server.receivers.receiving import Signal, acknowledge, admit_signal, refuse
+from rca.server.receivers.receiving import Keeper, Signal, acknowledge, admit_signal, refuse
 from rca.server.tokens import Tokens
 from rca.settings import MEGABYTE
 
@@ -25,11 +24,12 @@ _GRACE_SECONDS = 10
 
 
 @contextmanager
-def grpc_receiver(service: Service) -> Iterator[None]:
-    settings, tokens = service.settings, Tokens(service.settings, service.state)
+def grpc_receiver(service: Keeper, tokens: Tokens | None) -> Iterator[int]:
+    """Gives its port, which the system chooses if the settings say 0."""
+    settings = service.settings
 
     def export(signal: Signal, body: bytes, context: grpc.ServicerContext) -> bytes:
-        if settings.has_tokens:
+        if tokens and settings.has_tokens:
             grants = tokens.grants_of_header(dict(context.invocation_metadata()).get("authorization", ""))
             if "ingest" not in grants:
                 code = grpc.StatusCode.PERMISSION_DENIED if grants else grpc.StatusCode.UNAUTHENTICATED
@@ -58,13 +58,13 @@ def grpc_receiver(service: Service) -> Iterator[None]:
     )
     host = f"[{settings.host}]" if ":" in settings.host else settings.host
     try:
-        server.add_insecure_port(f"{host}:{settings.grpc_port}")
+        port = server.add_insecure_port(f"{host}:{settings.grpc_port}")
     except RuntimeError:
         raise RcaError(
             f"Cannot listen on {host}:{settings.grpc_port}. Give another --grpc-port, or 0 to turn gRPC off."
         ) from None
     server.start()
     try:
-        yield
+        yield port
     finally:
         server.stop(_GRACE_SECONDS).wait()

@@ -8,10 +8,9 @@ from starlette.concurrency import run_in_threadpool
 
 from rca.ingest.otlp.payload import Acceptance, Encoding, inflate
 from rca.model.errors import RcaError
-from rca.runtime.service import Service
 from rca.server.errors import PROTOBUF_TYPES, content_type_of, error_reply, status_of
 from rca.server.health import ACKNOWLEDGEMENT
-from rca.server.receivers.receiving import Signal, acknowledge, admit_signal, refuse
+from rca.server.receivers.receiving import Keeper, Signal, acknowledge, admit_signal, refuse
 from rca.settings import MEGABYTE
 
 _JSON, _PROTOBUF = "application/json", "application/x-protobuf"
@@ -44,7 +43,7 @@ async def export_metrics(request: Request) -> Response:
 
 
 async def _receive(request: Request, signal: Signal) -> Response:
-    service: Service = request.app.state.service
+    service: Keeper = request.app.state.service
     content_type = content_type_of(request)
     compression = request.headers.get("content-encoding", "identity").strip().lower()
     encoding = _ENCODINGS.get(content_type)

@@ -1,6 +1,7 @@
 """What both OTLP receivers do with a request: check it, count it and word the answer."""
 
-from typing import Literal
+from concurrent.futures import Future
+from typing import Literal, Protocol
 
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceResponse
 
@@ -10,6 +11,14 @@ from rca.server.health import REQUESTS_REFUSED, SPANS_RECEIVED
 from rca.settings import Settings
 
 Signal = Literal["traces", "logs", "metrics"]
+
+
+class Keeper(Protocol):
+    """What a receiver hands requests to: the service, or a recording."""
+
+    settings: Settings
+
+    def accept(self, payload: Payload) -> Future[None]: ...
 
 
 def admit_signal(signal: Signal, encoding: Encoding, body: bytes, settings: Settings) -> Acceptance:

@@ -72,10 +72,10 @@ def test_a_leader_that_stalls_before_a_create_does_not_repeat_its_successors(beg
     stalled, successor = begin(settings_for(github)), begin(settings_for(github))
     describe = notices.describe
 
-    def hand_over(finding):
+    def hand_over(finding, **more):
         monkeypatch.undo()
         successor.run_due_steps()
-        return describe(finding)
+        return describe(finding, **more)
 
     monkeypatch.setattr(notices, "describe", hand_over)
     stalled.fire()

@@ -1,0 +1,1 @@
+"""Whether tool use got better or worse between two sets of calls."""

@@ -1,0 +1,95 @@
+"""`rca analyze`."""
+
+import time
+from datetime import timedelta
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import msgspec
+import typer
+
+from rca.cli.files.reading import FILES_HELP, judged_files, report_problems
+from rca.cli.remote import AsJson, plain, print_json
+from rca.cli.serving import Rules
+from rca.model.errors import BadInput, RcaError
+
+if TYPE_CHECKING:
+    from rca.storage.engine import Engine
+    from rca.storage.selection import Selection
+
+_LISTED = ("trace_id", "call_key", "tool", "outcome", "layer", "fault_type", "basis", "rule", "evidence")
+
+
+def analyze(
+    files: Annotated[list[Path], typer.Argument(metavar="FILE...", help=FILES_HELP)],
+    as_json: AsJson = False,
+    html: Annotated[Path | None, typer.Option(metavar="OUT", help="Also write a self-contained report.")] = None,
+    rules: Rules = None,
+    list_calls: Annotated[
+        bool, typer.Option("--calls", help="List each call's verdict instead, a line each; with --json as JSON Lines.")
+    ] = False,
+    fail_above: Annotated[
+        str | None, typer.Option(metavar="RATE", help="Exit with 1 if more of the calls failed, such as 5% or 0.05.")
+    ] = None,
+) -> None:
+    """Attribute the tool calls in files, with no server and nothing kept."""
+    from rca.analysis.heatmap.cells import heatmap
+    from rca.cli.views_heatmap import print_heatmap
+
+    highest = None if fail_above is None else _rate(fail_above)
+    with judged_files(files, rules) as service:
+        status, calls = service.status(), _all_calls(service.engine)
+        reply = msgspec.json.decode(msgspec.json.encode(heatmap(service.engine, calls)))
+        if html:
+            _write_report(service.engine, calls, html)
+        if list_calls:
+            _list_calls(service.engine, calls, as_json)
+        else:
+            (print_json if as_json else print_heatmap)(reply)
+    report_problems(status)
+    if highest is not None and not reply["calls"]:
+        raise BadInput("No tool call was found, so there is no failure rate to check.")
+    if highest is not None and reply["rate"] > highest:
+        raise RcaError(f"{reply['rate']:.2%} of the calls failed, which is above {highest:.2%}.")
+
+
+def _rate(text: str) -> float:
+    try:
+        rate = float(text.removesuffix("%")) / (100 if text.endswith("%") else 1)
+    except ValueError:
+        rate = -1
+    if not 0 <= rate < 1:
+        raise BadInput(f"--fail-above is {text!r}. Give a rate below 100%, such as 5% or 0.05.")
+    return rate
+
+
+def _all_calls(engine: "Engine") -> "Selection":
+    from rca.model.time import time_of
+    from rca.storage.measures import Measure
+    from rca.storage.selection import Selection
+
+    [(count, *times)] = engine.rows(*Selection().select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
+    first, last = (time_of(each if count else time.time_ns()).replace(microsecond=0) for each in times)
+    return Selection(first, last + timedelta(seconds=1))
+
+
+def _write_report(engine: "Engine", calls: "Selection", path: Path) -> None:
+    from rca.server.web.report import render
+
+    try:
+        path.write_text(render(engine, calls), encoding="utf-8")
+    except OSError as error:
+        raise RcaError(f"Cannot write {path}: {error.strerror}.") from None
+    typer.echo(f"Report written to {path}", err=True)
+
+
+def _list_calls(engine: "Engine", calls: "Selection", as_json: bool) -> None:
+    from rca.masking import mask_personal
+    from rca.queries.calls import order_by
+
+    for row in engine.stream(*calls.select(*_LISTED, then=order_by("time", "asc"))):
+        row["evidence"] = " ".join(mask_personal(row["evidence"]).split())
+        if as_json:
+            print_json({name: value or None for name, value in row.items()}, indent=None)
+        else:
+            typer.echo(plain("\t".join(" ".join(value.split()) or "-" for value in row.values())))
