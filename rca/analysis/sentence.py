@@ -21,6 +21,7 @@ FAULTS = {
     "external/timeout": ("time out upstream", "upstream timeouts"),
     "external/unavailable": ("find their upstream unavailable", "an unavailable upstream"),
     "external/schema_mismatch": ("get an unreadable upstream reply", "unreadable upstream replies"),
+    "input/parameter_error": ("get a bad value from the user or the prompt", "bad values from the user or the prompt"),
     "llm/parameter_error": ("get bad arguments from the model", "bad arguments from the model"),
     "llm/semantic_mismatch": ("are the model's wrong choice", "wrong choices by the model"),
     "routing/semantic_mismatch": ("are misrouted", "routing faults"),

@@ -26,6 +26,8 @@ def print_heatmap(reply: dict[str, Any]) -> None:
     console.print("Scope: " + ", ".join(f"{scope} {count:,}" for scope, count in scopes.items()))
     if reply["unattributed"]:
         console.print(f"Unattributed for lack of evidence: {reply['unattributed']:,}")
+    if guessed := [cell for cell in reply["cells"] if cell["guessed"]]:
+        console.print("Guessed: " + _guesses(guessed))
     if reply["cohorts"]:
         console.print("", _rates("cohort", [(_cohort_name(cohort), cohort) for cohort in reply["cohorts"]]))
     tools = [(tool["tool"] or "(unnamed)", tool) for tool in reply["tools"]]
@@ -56,6 +58,13 @@ def _grid(cells: list[dict[str, Any]]) -> Table:
     for layer in LAYERS:
         table.add_row(Text(layer, style="bold"), *(_cell(counts[layer, kind], largest) for kind in FAULT_TYPES))
     return table
+
+
+def _guesses(cells: list[dict[str, Any]]) -> str:
+    counts: Counter[str] = Counter()
+    for cell in cells:
+        counts[f"{cell['layer']}/{cell['fault_type']}"] += cell["guessed"]
+    return ", ".join(f"{name} {count:,}" for name, count in counts.most_common())
 
 
 def _cell(count: int, largest: int) -> Text:

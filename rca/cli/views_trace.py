@@ -64,7 +64,7 @@ def _call(number: int, call: dict[str, Any]) -> Iterator[Text]:
     yield Text.assemble(f"{number}. ", (name, "bold"), "  ", (verdict, _OUTCOME_STYLES[call["outcome"]]))
     if call["answered_in"]:
         yield Text.assemble((f"   {'answered':<10}", "dim"), f"in trace {call['answered_in']}")
-    for field in ("approval", "rule", "evidence", "arguments", "result"):
+    for field in ("approval", "rule", "basis", "evidence", "arguments", "result"):
         if call[field]:
             yield Text.assemble((f"   {field:<10}", "dim"), _line(call[field]))
     for warning in call["warnings"]:

@@ -229,6 +229,8 @@ class Scenario:
             attempt.duration_ms = 2001
         elif attempt.tool == "get_order" and request.user is self._corrupt_account and chance < 0.9:
             attempt.error_type, attempt.error = "KeyError", "'billing_address'"
+        elif attempt.tool == "track_shipment" and chance < 0.01:
+            attempt.error_type, attempt.error = "LookupError", "Order not found"
         elif attempt.tool == "cancel_order" and chance < 0.05:
             attempt.error_type, attempt.error = (
                 "OrderStateError",

@@ -14,7 +14,7 @@ from rca.detectors.protocol import Count, Detector, Share, Thresholds, Window
 from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled, open_in
 from rca.model.time import DAY_NS, rfc3339, time_of
-from rca.storage.measures import CONTESTED, RECOVERED, Measure
+from rca.storage.measures import CONTESTED, GUESSED, RECOVERED, Measure
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
@@ -165,14 +165,16 @@ def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
     repairs = calls.only(RECOVERED).select(f"{_RECOVERY_TRACE}, recovered_by")
     choices = calls.only(f"{_CHOSEN} AND hasAny(candidates, $suspects)", suspects=suspects)
     firsts = choices.only("(trace_id, call_key) NOT IN ($repairs)", repairs=repairs).select(
-        f"tool, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, outcome, task_success, feedback_score",
+        f"tool, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, task_success, feedback_score",
+        # A finding changes the policy, so a guessed failure counts neither way.
+        f"if({GUESSED}, 'unknown', outcome) AS sure_outcome",
         "arrayIntersect(CAST(candidates, 'Array(String)'), $suspects) AS suspects",
         then="ORDER BY position LIMIT 1 BY cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0))",
         suspects=suspects,
     )
     query = f"""
-        SELECT suspect, tool, period, count() AS decisions, {Measure.RATED_CALLS} AS ended,
-            countIf(outcome = 'failed') AS failures, count(task_success) AS tasks,
+        SELECT suspect, tool, period, count() AS decisions, countIf(sure_outcome IN ('ok', 'failed')) AS ended,
+            countIf(sure_outcome = 'failed') AS failures, count(task_success) AS tasks,
             countIf(task_success = false) AS failed_tasks, count(feedback_score) AS ratings,
             countIf(feedback_score < {LOW_SCORE}) AS bad_ratings, max(time_ns) AS newest_ns
         FROM ($firsts) ARRAY JOIN suspects AS suspect GROUP BY suspect, tool, period
@@ -182,7 +184,7 @@ def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
 
 def _objections_query(calls: Selection, tools: list[str]) -> Sql:
     """How often each rival was named by feedback, made up for the tool, or was offered beside it."""
-    own = calls.only(f"{_CHOSEN} AND tool IN $tools", tools=tools)
+    own = calls.only(f"{_CHOSEN} AND NOT {GUESSED} AND tool IN $tools", tools=tools)
     return sql(
         """
         SELECT 'feedback' AS kind, tool, expected_tool AS rival, count() FROM ($named) GROUP BY tool, rival

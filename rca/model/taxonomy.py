@@ -3,7 +3,7 @@
 from typing import Literal, get_args
 
 Outcome = Literal["ok", "failed", "interrupted", "unknown"]
-Layer = Literal["llm", "routing", "tool", "external"]
+Layer = Literal["llm", "routing", "tool", "external", "input"]
 FaultType = Literal[
     "semantic_mismatch", "parameter_error", "timeout", "schema_mismatch", "business_logic", "unavailable"
 ]

@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping, Sequence
+from functools import partial
 from itertools import chain
 
 import msgspec
@@ -9,6 +10,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from rca.assembly.assembler import assemble_in_session
+from rca.assembly.conversation import conversation
 from rca.assembly.evaluations import read_evaluations
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
@@ -134,7 +136,8 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         if len(spans) > (most := options.max_spans):
             problems[trace_id] = f"It has over {most} spans (max_spans_per_trace); later calls are left out."
         feedback = [*read_evaluations(spans, trace), *options.feedback.get(trace_id, ())]
-        facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()))
+        messages = partial(conversation, spans if len(spans) <= most else ())
+        facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()), messages)
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
         if ends is not None:

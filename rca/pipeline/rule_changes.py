@@ -27,6 +27,7 @@ WITHOUT_ERROR = {
     **dict.fromkeys(("errored", "error_quotes_argument", "error_names_parameter"), False),
     **dict.fromkeys(("error_sign", "error_types", "error_text", "guessed_layer", "guessed_fault_type"), ""),
     **dict.fromkeys(("error_status", "exit_code"), 0),
+    **dict.fromkeys(("missing_value", "given_by", "giving_call"), ""),
 }
 """The facts that are not stored, but are known for a call that has no error."""
 _PARAMETER = re.compile(r"\{(\w+):String\}")

@@ -22,7 +22,7 @@ Record = TypeVar("Record", bound=Struct)
 
 _CSV_COLUMNS = (
     "time", "trace_id", "call_key", "tool", "outcome", "layer", "fault_type", "rule", "duration_ms",
-    "user_id", "session_id", "dimensions", "error_type", "error_message", "evidence", "arguments",
+    "user_id", "session_id", "dimensions", "error_type", "error_message", "evidence", "arguments", "basis",
 )  # fmt: skip
 _FORMULA_STARTS = tuple("=+-@＝＋－＠")
 _ROWS_A_CHUNK = 1000

@@ -28,6 +28,8 @@ class Grid(Struct):
 
     counts: dict[str, dict[str, int]]
     """By layer, then fault type, within the chosen scope."""
+    guessed: Counter[tuple[str, str]]
+    """How many of each count are guesses, by layer and fault type."""
     largest: int
     margins: dict[str, dict[str, int]]
     """Counts by `layer` and by `fault_type` within the chosen scope, and by `scope` over all."""
@@ -49,12 +51,15 @@ def overview(
 def grid_of(cells: Iterable[Cell], scope: str | None = None) -> Grid:
     counts: dict[str, dict[str, int]] = {layer: dict.fromkeys(FAULT_TYPES, 0) for layer in LAYERS}
     scopes = Counter[str](dict.fromkeys(SCOPES, 0))
+    guessed = Counter[tuple[str, str]]()
     for cell in cells:
         scopes[cell.scope] += cell.count
         if scope in (None, cell.scope):
             counts[cell.layer][cell.fault_type] += cell.count
+            guessed[cell.layer, cell.fault_type] += cell.guessed
     return Grid(
         counts=counts,
+        guessed=guessed,
         largest=max(max(row.values()) for row in counts.values()),
         margins={
             "layer": {layer: sum(row.values()) for layer, row in counts.items()},

@@ -10,8 +10,8 @@ from rca.model.calls import Call, Decision
 from rca.queries.calls import JudgedCall
 from rca.queries.traces import LaterTurn, TraceReading
 
-Stage = Literal["routing", "choice", "execution"]
-_STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice"}
+Stage = Literal["query", "routing", "choice", "execution"]
+_STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice", "input": "query"}
 
 
 class RuleResult(Struct):

@@ -12,7 +12,7 @@ from pydantic import BeforeValidator
 from rca.analysis.heatmap.cells import heatmap, scope_condition
 from rca.model.deployment import ENVIRONMENT, SERVICE, checked_deployment
 from rca.model.errors import BadInput
-from rca.model.taxonomy import FaultType, Layer, Outcome, Scope
+from rca.model.taxonomy import Basis, FaultType, Layer, Outcome, Scope
 from rca.queries.periods import parse_period
 from rca.server.dependencies import ServiceDep
 from rca.storage.selection import Selection
@@ -99,6 +99,7 @@ async def _list_filters(
     outcome: Annotated[Outcome | None, BlankIsNone] = None,
     layer: Annotated[Layer | Literal["unattributed"] | None, BlankIsNone] = None,
     fault_type: Annotated[FaultType | None, BlankIsNone] = None,
+    basis: Annotated[Basis | None, BlankIsNone, Query(description="What the verdict rests on.")] = None,
     scope: Annotated[Scope | None, BlankIsNone, Query(description="As in the heatmap of the same calls.")] = None,
     recovered: Annotated[bool, Query(description="Only failures that the agent made up for later.")] = False,
     rule: Annotated[str | None, Query(description="The rule that gave the verdict.")] = None,
@@ -117,6 +118,7 @@ async def _list_filters(
             outcome=outcome,
             layer=layer,
             fault_type=fault_type,
+            basis=basis,
             recovered=recovered,
             rule=rule or None,
             template=template,

@@ -8,6 +8,9 @@ RATED = "(outcome IN ('ok', 'failed'))"
 ATTRIBUTED = "(failed AND layer != '' AND fault_type != '')"
 """The failures that have a whole verdict, and so a cell in the heatmap."""
 
+GUESSED = "(basis = 'guess')"
+"""The calls whose verdict is a guess, which nothing may be trained on or changed by."""
+
 RECOVERED = "(recovered_by != '')"
 """The failures that the agent made up for later in the trace."""
 

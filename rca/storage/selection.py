@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
-from rca.model.taxonomy import USER, FaultType, Layer, Outcome
+from rca.model.taxonomy import USER, Basis, FaultType, Layer, Outcome
 from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
 from rca.storage.measures import ATTRIBUTED, CONTESTED, RATED, RECOVERED, Measure
 from rca.storage.sql import Sql, joined, sql
@@ -35,6 +35,7 @@ _FILTERS = {
     "tool": "tool = $value",
     "outcome": "outcome = $value",
     "fault_type": "fault_type = $value",
+    "basis": "basis = $value",
     "rule": "rule = $value",
     "template": "error_template = $value",
     "gap": "gap = $value",
@@ -61,6 +62,7 @@ class Selection(Struct, frozen=True):
     outcome: Outcome | None = None
     layer: Layer | Literal["unattributed"] | None = None
     fault_type: FaultType | None = None
+    basis: Basis | None = None
     recovered: bool = False
     rule: str | None = None
     template: str | None = None

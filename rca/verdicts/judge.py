@@ -28,9 +28,14 @@ _FEW_PATTERN_CHARACTERS = 3000
 _MAX_QUOTED = 240
 _PLACEHOLDER = re.compile(r"\{(\w+)\}")
 _INDEX = re.compile(r"/[^/]*\d[^/]*")
+_ORIGINS = {
+    "user": "The user gave {missing_value}, and the model passed it on unchanged.",
+    "prompt": "The system prompt gave {missing_value}, and the model passed it on unchanged.",
+    "result": "The model took {missing_value} from the result of the earlier call {giving_call}.",
+}
 _ERROR_FACTS = (
     "error_type", "error_message", "error_template", "error_sign", "offending_field", "guessed_layer",
-    "guessed_fault_type",
+    "guessed_fault_type", "missing_value", "given_by", "giving_call",
 )  # fmt: skip
 
 log = logging.getLogger(__name__)
@@ -198,6 +203,12 @@ def _verdicts(facts: pa.Table, matches: Mapping[int, Rule]) -> Changes:
         verdict["evidence"] = _evidence_of(rule).format_map(_Quoted(row))
         if rule.takes_guess:
             verdict["layer"], verdict["fault_type"] = row["guessed_layer"], row["guessed_fault_type"]
+        if row["given_by"] and rule.shipped and (verdict["layer"], verdict["fault_type"]) == ("llm", "parameter_error"):
+            verdict["layer"] = "llm" if row["given_by"] == "result" else "input"
+            # The rule's own sentence would blame the model, but a guess must still show what it rests on.
+            origin = _ORIGINS[row["given_by"]].format_map(_Quoted(row))
+            cause = verdict["evidence"] if rule.takes_guess else f"The error was: {_Quoted(row)['error_message']}"
+            verdict["evidence"] = f"{origin} {cause}"
         # A verdict is no surer than the failure itself, and one that names no cause says only that it failed.
         unsure = row["error_sign"] == "guess" or (row["error_sign"] == "wording" and rule.gap)
         if unsure and rule.outcome == "failed" and rule.basis != "person" and "errored" in rule.condition.facts:

@@ -31,6 +31,13 @@ def test_an_empty_range_has_the_whole_reply(engine):
     assert (reply["baseline"], reply["above_baseline"]) == (None, False)
 
 
+def test_a_cell_says_how_many_of_its_verdicts_are_guesses(engine, store_rows):
+    guesses = [msgspec.structs.replace(row, basis="guess") for row in (call(1), call(2, layer=""))]
+    store_rows([*guesses, call(3)])
+    result = heatmap(engine, RANGE)
+    assert (result.cells, result.guessed) == ([Cell("tool", "timeout", "global", 2, guessed=1)], 2)
+
+
 def test_cells_and_unattributed_add_up_and_calls_count_every_outcome(engine, store_rows):
     others = [call(number, outcome=outcome) for number, outcome in enumerate(("ok", "unknown", "interrupted"))]
     store_rows([*others, call(3), call(4, layer=""), call(5, fault_type="")])

@@ -44,6 +44,7 @@ def test_a_range_is_half_open_and_text_is_bound_as_text(engine, store_rows):
         ({"layer": "unattributed"}, {"outcome": "failed", "layer": "tool"}),
         ({"fault_type": "timeout"}, {"fault_type": "timeout"}),
         ({"recovered": True}, {"recovered_by": "other"}),
+        ({"basis": "guess"}, {"basis": "guess"}),
         ({"rule": "late"}, {"rule": "late"}),
         ({"template": ""}, {}),
         ({"gap": "rule"}, {"gap": "rule"}),

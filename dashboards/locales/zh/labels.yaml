@@ -3,6 +3,7 @@ Model: 模型
 Routing: 路由
 Tool: 工具
 External: 外部依赖
+Input: 输入
 Unattributed: 未归因
 Semantic mismatch: 语义不匹配
 Parameter error: 参数错误

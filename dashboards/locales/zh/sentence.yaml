@@ -16,6 +16,8 @@ find their upstream unavailable: 因上游不可用而失败
 an unavailable upstream: 上游不可用
 get an unreadable upstream reply: 因上游响应无法解析而失败
 unreadable upstream replies: 上游响应无法解析
+get a bad value from the user or the prompt: 因用户或提示词给出的值有误而失败
+bad values from the user or the prompt: 用户或提示词给出的值有误
 get bad arguments from the model: 因模型传错参数而失败
 bad arguments from the model: 模型传错参数
 are the model's wrong choice: 属于模型选错工具

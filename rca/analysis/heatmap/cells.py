@@ -14,7 +14,7 @@ from rca.analysis.heatmap.cohorts import Found, find_cohorts
 from rca.analysis.heatmap.counts import Rollup, roll_up
 from rca.model.taxonomy import USER, FaultType, Layer, Scope
 from rca.storage.engine import Engine
-from rca.storage.measures import ATTRIBUTED, Measure
+from rca.storage.measures import ATTRIBUTED, GUESSED, Measure
 from rca.storage.selection import Selection
 from rca.storage.sql import Sql, joined, sql
 
@@ -29,6 +29,8 @@ class Cell(Struct, frozen=True):
     fault_type: FaultType
     scope: Scope
     count: int
+    guessed: int = 0
+    """How many of them have a verdict that is a guess."""
 
 
 class CallCounts(Struct, frozen=True, kw_only=True):
@@ -97,6 +99,8 @@ class Heatmap(CallCounts, frozen=True):
     cells: list[Cell]
     cohorts: list[ScopedCohort]
     tools: list[ToolFailures]
+    guessed: int = 0
+    """The failures whose verdict is a guess."""
 
 
 class _Group(Struct):
@@ -108,6 +112,7 @@ class _Group(Struct):
     layer: Any
     fault_type: Any
     failures: int
+    guessed: int
     users: int
     first_user: str
     last_user: str
@@ -131,10 +136,12 @@ def heatmap(engine: Engine, selection: Selection) -> Heatmap:
     tools = _tool_failures(rollup, verdicts)
     remaining_scopes = {each.tool: each.remaining_scope for each in tools}
     cells: Counter[tuple[Layer, FaultType, Scope]] = Counter()
+    guessed = cells.copy()
     for group in verdicts:
         if group.layer and group.fault_type:
             scope = remaining_scopes[group.tool] if group.cohort == NO_COHORT else cohorts[group.cohort].scope
             cells[group.layer, group.fault_type, scope] += group.failures
+            guessed[group.layer, group.fault_type, scope] += group.guessed
 
     failures = sum(group.failures for group in verdicts)
     calls = max(int(rollup.calls.sum()), failures)
@@ -155,9 +162,10 @@ def heatmap(engine: Engine, selection: Selection) -> Heatmap:
         baseline_failures=baseline_failures,
         above_baseline=is_raised(failures, calls, baseline_failures, baseline_calls),
         users=sum(group.users for group in groups if group.level == _IN_ALL),
-        cells=[Cell(*key, count) for key, count in sorted(cells.items(), key=lambda item: (-item[1], item[0]))],
+        cells=[Cell(*key, cells[key], guessed[key]) for key in sorted(cells, key=lambda key: (-cells[key], key))],
         cohorts=list(cohorts.values()),
         tools=tools,
+        guessed=sum(group.guessed for group in verdicts),
     )
 
 
@@ -195,11 +203,11 @@ def _cohort_number(cohorts: Sequence[ScopedCohort | Found]) -> Sql:
 
 def _failure_groups(engine: Engine, selection: Selection, found: list[Found]) -> list[_Group]:
     query = sql(
-        f"""SELECT grouping(cohort, tool), cohort, tool, layer, fault_type, count(), {Measure.USERS},
-            min(user_id), max(user_id)
+        f"""SELECT grouping(cohort, tool), cohort, tool, layer, fault_type, count(), countIf({GUESSED}),
+            {Measure.USERS}, min(user_id), max(user_id)
         FROM ($failures) GROUP BY GROUPING SETS ((cohort, tool, layer, fault_type), (cohort), ())""",
         failures=selection.only(selection.bad).select(
-            "materialize($number) AS cohort, tool, layer, fault_type, user_id", number=_cohort_number(found)
+            "materialize($number) AS cohort, tool, layer, fault_type, basis, user_id", number=_cohort_number(found)
         ),
     )
     return [_Group(*row) for row in zip(*(column.to_pylist() for column in engine.arrow(*query).columns), strict=True)]

@@ -15,7 +15,7 @@ from rca.remediation.policy.sequential import compare
 from rca.remediation.records import Arm, Experiment, ExperimentState, Reading
 from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes
 from rca.storage.engine import Engine
-from rca.storage.measures import RATED
+from rca.storage.measures import GUESSED, RATED
 from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
@@ -109,7 +109,7 @@ class Experiments:
         request, offered = "trace_id, variant, user_id, time", "hasAny(candidates, $tools)"
         calls = own.select(
             f"{request}, {offered} OR has($tools, tool) AS concerned, task_success",
-            f"if({RATED}, toBool(outcome = 'ok'), NULL) AS call_success",
+            f"if({RATED} AND NOT {GUESSED}, toBool(outcome = 'ok'), NULL) AS call_success",
             tools=tools,
         )
         # Decisions are read too, so that a task still counts against an arm in which the model called nothing.

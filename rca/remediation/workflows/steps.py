@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import msgspec
 
+from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.detectors.registry import read_evidence
 from rca.model.deployment import Deployment
 from rca.remediation.database import Transaction
@@ -24,6 +25,8 @@ def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperimen
         return Outcome("done", open_ticket(transaction, finding))
     if is_outdated(run, finding):
         return Outcome("skipped", "the finding is over")
+    if _rests_on_guesses(finding) and not step.approval:
+        return Outcome("skipped", "most of the failures are guesses, which change no policy")
     if isinstance(step, Freeze):
         return Outcome("done", _freeze(transaction, run, finding))
     if isinstance(step, StartExperiment):
@@ -31,6 +34,11 @@ def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperimen
         done = [_start_experiment(transaction, step, run, finding, place) for place in places]
         return Outcome("done", "; ".join(done))
     return Outcome("done", _fall_back(transaction, step, run, finding))
+
+
+def _rests_on_guesses(finding: Row) -> bool:
+    evidence = read_evidence(finding.detector, finding.evidence)
+    return isinstance(evidence, IncidentEvidence) and 2 * evidence.heatmap.guessed > evidence.heatmap.failures
 
 
 def _places(run: Row, finding: Row, tool: str) -> list[Deployment]:

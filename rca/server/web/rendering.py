@@ -8,7 +8,7 @@ from jinja2 import Environment, FileSystemLoader, StrictUndefined
 from rca.analysis.sentence import describe_change, describe_cohort
 from rca.analysis.translation import translate
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
-from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
+from rca.model.taxonomy import BASES, FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
 from rca.queries.overview import grid_of
 from rca.server.web.assets import asset_url, plotly_style_ids
 from rca.server.web.charts import chart_json, spark_path
@@ -60,6 +60,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "DAY": timedelta(days=1),
         "FIXES": {name: translate(language, fix) for name, fix in GAPS.items()},
         "OUTCOMES": OUTCOMES,
+        "BASES": BASES,
         "LAYERS": LAYERS,
         "FAULT_TYPES": FAULT_TYPES,
         "SCOPES": SCOPES,

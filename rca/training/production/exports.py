@@ -13,6 +13,7 @@ from rca.model.taxonomy import USER
 from rca.model.text import json_object
 from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
+from rca.storage.measures import GUESSED
 from rca.storage.selection import BY_DEPLOYMENT, Selection, attribute
 from rca.storage.sql import sql
 from rca.training.production.mining import argument_pairs, wrong_choices
@@ -27,13 +28,15 @@ from rca.training.records import ArgumentPair, Tool, Triplet
 _TRACE_MARGIN = timedelta(days=1)
 FAILURES_A_REVIEW = 10_000
 
-# An outage says nothing about what the model should have chosen or written.
-_MAY_TEACH = "failed AND layer != 'external' AND fault_type NOT IN ('timeout', 'unavailable')"
+# An outage or a bad value from the user says nothing about what the model should have chosen or written.
+_MAY_TEACH = (
+    f"failed AND NOT {GUESSED} AND layer NOT IN ('external', 'input') AND fault_type NOT IN ('timeout', 'unavailable')"
+)
 
 
 def rewards(engine: Engine, period: Selection, weights: Weights, trees: Sequence[TaskTree] = ()) -> Iterator[Reward]:
-    columns = """trace_id, call_key, tool, outcome, layer, schema_score, task_success, check_warning, time, position,
-        toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates"""
+    columns = """trace_id, call_key, tool, outcome, layer, basis, schema_score, task_success, check_warning, time,
+        position, toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates"""
     source = period.select(columns)
     if trees:
         # A task tree is scored on the whole trace, whichever call finished each sub-task.
@@ -44,7 +47,7 @@ def rewards(engine: Engine, period: Selection, weights: Weights, trees: Sequence
             calls=period.select(columns, "$intent AS intent", intent=attribute("rca.intent")),
             progress=finishing.select(
                 "groupUniqArrayArray(subtasks) AS finished_subtasks",
-                "groupUniqArrayIf(toString(tool), outcome = 'ok') AS succeeded_tools",
+                f"groupUniqArrayIf(toString(tool), outcome = 'ok' AND NOT {GUESSED}) AS succeeded_tools",
                 by=["trace_id"],
             ),
         )

@@ -51,7 +51,7 @@ _WRONG_TOOL_WORDING: dict[Category, re.Pattern[str]] = {
 def wrong_choices(calls: Sequence[CallRow], definitions: Definitions) -> Iterator[tuple[CallRow, Triplet]]:
     """Each wrong call of a trace with its triplet. `calls` are in the order the model made them."""
     for index, call in enumerate(calls):
-        if call.outcome != "failed" or not call.tool or _is_outage(call):
+        if call.outcome != "failed" or not call.tool or _teaches_nothing(call):
             continue
         later = _later_attempts(calls, index)
         recovery = _recovery(call, later)
@@ -85,7 +85,7 @@ def argument_pairs(calls: Sequence[CallRow], definitions: Definitions) -> Iterat
         call = calls[index]
         if call.outcome == "ok":
             next_good[call.tool] = index
-        elif _refused_arguments(call) and call.tool in next_good:
+        elif _refused_arguments(call) and not _teaches_nothing(call) and call.tool in next_good:
             found.append((index, next_good[call.tool]))
     for bad_index, good_index in reversed(found):
         bad, good = calls[bad_index], calls[good_index]
@@ -107,8 +107,14 @@ def argument_pairs(calls: Sequence[CallRow], definitions: Definitions) -> Iterat
         yield bad, ArgumentPair(key, task, tool, chosen, rejected, reason, bad.trace_id, good.task_success)
 
 
-def _is_outage(call: CallRow) -> bool:
-    return call.layer == "external" or call.fault_type in ("timeout", "unavailable", "schema_mismatch")
+def _teaches_nothing(call: CallRow) -> bool:
+    """Whether the model could not have avoided the failure, or it is only a guess that it could."""
+    unavoidable = call.layer in ("external", "input") or call.fault_type in (
+        "timeout",
+        "unavailable",
+        "schema_mismatch",
+    )
+    return unavoidable or call.basis == "guess"
 
 
 def _refused_arguments(call: CallRow) -> bool:

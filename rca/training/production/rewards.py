@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rca.training.production.settings import Weights
 from rca.training.production.task_tree import TaskTree
@@ -24,6 +25,7 @@ class ScoredCall(Struct, gc=False):
     finished_subtasks: list[str] = []
     succeeded_tools: list[str] = []
     """The tools with a successful call anywhere in the trace."""
+    basis: str = ""
 
 
 class Reward(Struct, gc=False):
@@ -37,10 +39,13 @@ class Reward(Struct, gc=False):
     outcome: str
     layer: str | None
     not_model_fault: bool
-    """The call failed in the router, the tool or a dependency. False too where the layer is not known."""
+    """The call failed in the router, the tool or a dependency, or on its input. False too if the layer is unknown."""
+    basis: str | None
 
 
 def reward(call: ScoredCall, weights: Weights, trees: Sequence[TaskTree] = ()) -> Reward:
+    if call.basis == "guess":
+        call = replace(call, outcome="unknown", layer="", schema_score=None)
     action = _weighted(weights.action, None if call.among_candidates is None else 1 if call.among_candidates else -1)
     quality = call.schema_score if call.schema_score is not None else {"ok": 1.0, "failed": 0.0}.get(call.outcome)
     result = _weighted(weights.result * (weights.warning_factor if call.check_warning else 1), quality)
@@ -58,6 +63,7 @@ def reward(call: ScoredCall, weights: Weights, trees: Sequence[TaskTree] = ()) -
         call.outcome,
         call.layer or None,
         blameless,
+        call.basis or None,
     )
 
 

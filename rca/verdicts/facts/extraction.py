@@ -1,7 +1,7 @@
 """From an assembled trace to the facts that rules judge."""
 
 import hashlib
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import Any
 
@@ -10,12 +10,13 @@ import re2
 
 from rca.contracts.book import NO_CONTRACT, Contract, ContractBook
 from rca.contracts.shapes import shape_of
-from rca.model.calls import Call, Correction, Feedback, Offer, Trace
+from rca.model.calls import Call, Correction, Feedback, Message, Offer, Trace
 from rca.model.spans import CUT
 from rca.verdicts.facts.choices import apply_corrections, note_feedback, note_routing
 from rca.verdicts.facts.contracts import NO_MATCH, note_arguments, note_result, note_unfinished_arguments
 from rca.verdicts.facts.errors import note_error, note_upstream
 from rca.verdicts.facts.interruptions import note_interruption
+from rca.verdicts.facts.origins import note_origins
 from rca.verdicts.facts.record import Facts
 from rca.verdicts.results.programs import found_nothing
 from rca.verdicts.results.purpose import Purpose, purpose_of
@@ -39,13 +40,18 @@ _offers: dict[int, tuple[Offer, str, list[str]]] = {}
 
 
 def extract(
-    trace: Trace, contracts: ContractBook, feedback: Sequence[Feedback] = (), corrections: Sequence[Correction] = ()
+    trace: Trace,
+    contracts: ContractBook,
+    feedback: Sequence[Feedback] = (),
+    corrections: Sequence[Correction] = (),
+    read_messages: Callable[[], list[Message]] = list,
 ) -> list[Facts]:
-    """One record a call, in order. Feedback and corrections come oldest first."""
+    """One record a call, in order. Feedback and corrections come oldest first. Few traces need their messages."""
     rows = [
         _facts_of(trace.trace_id, position, call, contracts.at(call.tool, call.time_ns, call.deployment))
         for position, call in enumerate(trace.calls)
     ]
+    note_origins(rows, read_messages)
     if rows and (feedback or trace.expected_tool or trace.task_success is not None):
         note_feedback(rows, trace, feedback)
     if corrections:

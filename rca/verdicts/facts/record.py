@@ -33,6 +33,9 @@ class Facts(CallRow, gc=False):
     expected_state: str = ""
     blocking_rule: str = ""
     called_off: bool = False
+    missing_value: str = ""
+    given_by: str = ""
+    giving_call: str = ""
     guessed_layer: str = ""
     guessed_fault_type: str = ""
 

@@ -84,6 +84,8 @@ def test_a_recovery_takes_its_category_from_the_error(verdict, category):
         (WRONG, {"query": "Something else"}),
         (WRONG | {"task_success": False}, {}),
         (WRONG, {"turn": 0}),
+        (WRONG | {"basis": "guess"}, {}),
+        (BAD_ARGUMENTS | {"layer": "input"}, {}),
         (WRONG | {"span_id": "ran"}, {"name": "send_mail", "arguments": {}}),
         ({"layer": "external", "fault_type": "unavailable", "corrected": True, "expected_tool": "get_invoice"}, {}),
     ],
@@ -114,6 +116,8 @@ def test_bad_arguments_then_good_ones_give_a_pair_and_no_triplet():
     ("verdict", "retry"),
     [
         ({"layer": "external", "fault_type": "unavailable"}, {"arguments": {"id": "SO-1"}}),
+        (BAD_ARGUMENTS | {"basis": "guess"}, {"arguments": {"id": "SO-1"}}),
+        (BAD_ARGUMENTS | {"layer": "input"}, {"arguments": {"id": "SO-1"}}),
         (BAD_ARGUMENTS, {"arguments": '{ "id":"INV-7" }'}),
         (BAD_ARGUMENTS, {"arguments": {"id": "SO-1"}, "query": "Another matter"}),
         (BAD_ARGUMENTS, {"arguments": {"id": "SO…"}, "outcome": "unknown"}),

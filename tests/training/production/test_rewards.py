@@ -31,6 +31,7 @@ def parts(weights=None, trees=(), outcome="ok", **facts):
         ({"schema_score": 1.0, "check_warning": True}, (None, 0.25, None, 0.25)),
         ({"outcome": "interrupted", "among_candidates": True}, (0.2, None, None, 0.2)),
         ({"outcome": "unknown"}, (None, None, None, 0.0)),
+        ({"outcome": "failed", "basis": "guess", "schema_score": 0.3, "task_success": True}, (None, None, 0.3, 0.3)),
     ],
 )
 def test_worked_examples(facts, expected):
