@@ -13,6 +13,8 @@ class ToolDefinition(Struct, frozen=True, gc=False):
     input_schema: str = ""
     """JSON Schema as JSON text, so that it can key a cache; empty if not recorded."""
     output_schema: str = ""
+    needs_approval: bool = False
+    """The framework asks a person before each call."""
 
 
 class Offer(Struct, gc=False):

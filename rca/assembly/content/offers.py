@@ -12,6 +12,7 @@ from rca.model.spans import CUT, Span
 
 _INPUT_SCHEMA = ("parameters", "inputSchema", "input_schema", "parameters_json_schema", "parametersJsonSchema")
 _OUTPUT_SCHEMA = ("outputSchema", "output_schema", "response_json_schema")
+_NEEDS_APPROVAL = ("requires_confirmation", "requires_approval", "needs_approval", "needsApproval")
 _GROUPS = ("tools", "functions", "function_declarations", "functionDeclarations", "function_tools", "output_tools")
 _WRAPPERS = ("function", "toolSpec", "custom")
 _SCHEMA_KEYWORDS = frozenset({"properties", "$ref", "$schema", "anyOf", "oneOf", "allOf"})
@@ -58,7 +59,7 @@ def _definitions(value: Any, depth: int) -> Iterator[ToolDefinition | None]:
                 yield from _definitions(group, depth + 1)
         elif name := as_name(body.get("name")):
             schemas = _schema(first(body, *_INPUT_SCHEMA)), _schema(first(body, *_OUTPUT_SCHEMA))
-            yield ToolDefinition(name, as_name(body.get("description")), *schemas)
+            yield ToolDefinition(name, as_name(body.get("description")), *schemas, first(body, *_NEEDS_APPROVAL) is True)
         elif depth:
             yield None
 

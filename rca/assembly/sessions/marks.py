@@ -5,9 +5,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from rca.assembly.content.values import as_list, as_name, as_object, first, parse
+from rca.assembly.content.values import as_list, as_name, as_object, as_text, first, parse
 from rca.assembly.drafts import JoinedExecution
 from rca.assembly.tree import Node
+from rca.model.calls import Call
 from rca.model.sessions import Choice, Pause
 from rca.model.spans import Event
 
@@ -26,6 +27,8 @@ _CHOICES: dict[str, Choice] = {
     **dict.fromkeys(("ignore", "cancel", "abort"), "denied"),
     **dict.fromkeys(("respond", "response"), "responded"),
 }
+_STOPPED_AT_CALL = re.compile(r"tool_call:([^:'\"]+):")
+"""The ids of Strands' interrupts hold the id of the call."""
 _DEEPEST = 8
 
 
@@ -37,16 +40,25 @@ class Marks(Struct):
     """Those that name no call."""
     interrupt: str | None = None
     """The message with which a step outside any tool stopped the run."""
+    question: str | None = None
+    """The reply of an agent that gave an interrupt as its reason to finish, which it does only to ask a person."""
     call_ids: dict[str, str] = {}
     """By the id of the request for approval."""
 
-    def pause_of(self, call_id: str, tool: str) -> Pause:
-        if call_id in self.pauses or self.interrupt is None:
-            return self.pauses.get(call_id, "")
+    def pause_of(self, call: Call) -> Pause:
+        if call.call_id in self.pauses:
+            return self.pauses[call.call_id]
+        if call.definition is not None and call.definition.needs_approval:
+            return "asked"
+        if self.question is not None:
+            named = _STOPPED_AT_CALL.findall(self.question)
+            return "asked" if call.call_id in named or not named else "deferred"
+        if self.interrupt is None:
+            return ""
         if "action_request" not in self.interrupt:
             return "paused"
         # The calls that it does not name only wait for those that it does.
-        return "asked" if f"'{tool}'" in self.interrupt or f'"{tool}"' in self.interrupt else "deferred"
+        return "asked" if f"'{call.tool}'" in self.interrupt or f'"{call.tool}"' in self.interrupt else "deferred"
 
 
 def read_marks(nodes: list[Node]) -> Marks:
@@ -61,6 +73,9 @@ def read_marks(nodes: list[Node]) -> Marks:
                 _read_decision(event, marks)
         if node.role != "tool" and marks.interrupt is None and _INTERRUPT.search(span.status_message):
             marks.interrupt = span.status_message
+        if node.role == "agent":
+            for attributes in (span.attributes, *(event.attributes for event in span.events)):
+                _read_question(attributes, marks)
         if node.role in ("agent", "model") or node.depth < 2:
             for name, value in span.attributes.items():
                 if type(value) is str and ("approval" in value or '"resume"' in value) and _HOLDS_MARKS.search(value):
@@ -87,6 +102,12 @@ def pause_in(execution: JoinedExecution) -> Pause:
     # The OpenAI Agents SDK has no tools that a client runs, so its span with no result always asks for approval.
     is_agents_sdk = "openai_agents" in execution.span.scope.replace(".", "_")
     return "asked" if is_agents_sdk else "deferred"
+
+
+def _read_question(attributes: dict[str, Any], marks: Marks) -> None:
+    for reply in as_list(attributes.get("gen_ai.output.messages")) or [attributes]:
+        if as_object(reply).get("finish_reason") in ("interrupt", "interrupted"):
+            marks.question = (marks.question or "") + (as_text(reply) or "")
 
 
 def _read_decision(event: Event, marks: Marks) -> None:

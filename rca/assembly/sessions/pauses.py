@@ -145,7 +145,7 @@ def _pause(call: Call, draft: Draft, marks: Marks, is_latest: bool) -> Pause:
     if execution is None:
         if call.errors and not marks.interrupt and fed_back is None:
             return ""
-        return marks.pause_of(call.call_id, call.tool) if is_latest else ""
+        return marks.pause_of(call) if is_latest else ""
     pause = pause_in(execution)
     if not pause or execution.errors:
         return pause if fed_back is None else ""
