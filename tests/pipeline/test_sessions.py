@@ -13,9 +13,11 @@ from rca.storage import deletion, dirty
 from tests.assembly.spans import asks, chat, fed_back, raised, says, span, tool, user
 from tests.pipeline.conftest import Pipeline
 
-FOLDERS = sorted((Path(__file__).parents[1] / "data" / "conversations").iterdir())
+FOLDERS = sorted(path.parent for path in (Path(__file__).parents[1] / "data" / "conversations").glob("*/expected.json"))
 APPROVALS = {"A": ["approved"], "B": ["approved"], "C": ["denied"], "D": ["edited"], "E": ["pending"], "F": [""]}
 APPROVALS |= {"G": ["", ""], "H": ["", "denied"]}
+LISTED_AS_THEY_RAN = {("mastra", "G_parallel_one_denied")}
+"""The suspended step has no reply, so its two calls are not in the model's order."""
 REFUND = ("call_0", "refund", {"amount": 999})
 
 
@@ -59,20 +61,28 @@ def summary(pipeline):
     return [(int(call.trace_id, 16), call.outcome, call.approval) for call in pipeline.calls()]
 
 
+def approvals_in(folder, session):
+    if "approval" in session["calls"][0]:
+        return [call["approval"] or "" for call in session["calls"]]
+    approvals = APPROVALS[session["scenario"][0]]
+    # This application asks in its own code, and records nothing of it.
+    return [""] if folder.name == "openai_otel_v2_logs" and approvals == ["approved"] else approvals
+
+
 def test_recorded_sessions_are_right_when_shuffled_sent_twice_and_recomputed(pipeline):
     traces = shuffled_traces(FOLDERS, 1)
-    for start in range(0, len(traces), 45):
-        pipeline.drain(*traces[start : start + 45])
+    for start in range(0, len(traces), 120):
+        pipeline.drain(*traces[start : start + 120])
     calls = pipeline.calls()
     for folder in FOLDERS:
         for session in scorable_sessions(folder):
             name = folder.name, session["scenario"]
+            if name in LISTED_AS_THEY_RAN:
+                session["calls"].reverse()
             assert found(session, calls) == wanted(session), name
-            approvals = APPROVALS[session["scenario"][0]]
-            if folder.name == "openai_otel_v2_logs" and approvals == ["approved"]:
-                # The application asks in its own code, and records nothing of it.
-                approvals = [""]
-            assert [call.approval for call in calls_of(session, calls)] == approvals, name
+            assert [call.approval for call in calls_of(session, calls)] == approvals_in(folder, session), name
+            for call, expected in zip(calls_of(session, calls), session["calls"], strict=True):
+                assert "recovered" not in expected or bool(call.recovered_by) == expected["recovered"], name
             assert all(call.query for call in calls_of(session, calls)), name
     assert pipeline.counts()[1] == len(calls)
     with pipeline.state.begin() as connection:

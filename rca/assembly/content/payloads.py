@@ -23,6 +23,8 @@ _TEXT_BLOCK_FIELDS = frozenset(
     {"type", "block_type", "text", "annotations", "_meta", "meta", "id", "cache_control", "citations"}
 )
 _CALL_WRAPPER_FIELDS = frozenset({"args", "kwargs", "sanitize_inputs_outputs"})
+_INJECTED = re.compile(r"<[\w.]+ object at 0x\w+>")
+"""An object that the framework passes beside the model's arguments, such as the run's context."""
 _DEEPEST_WRAPPER = 6
 
 
@@ -157,8 +159,9 @@ def _unwrap_arguments(execution: Execution, wrapper: dict[str, Any]) -> None:
         execution.arguments, execution.exact = as_text(arguments), arguments is not None
     elif type(wrapper.get("kwargs")) is dict and wrapper.keys() <= _CALL_WRAPPER_FIELDS:
         positional = wrapper.get("args")
+        named = {name: value for name, value in wrapper["kwargs"].items() if not _INJECTED.fullmatch(as_name(value))}
         if type(positional) is list and positional:
-            values = [*positional, *wrapper["kwargs"].values()]
+            values = [*positional, *named.values()]
             execution.arguments, execution.exact = as_text(values[0] if len(values) == 1 else values), False
         else:
-            execution.arguments = as_text(wrapper["kwargs"])
+            execution.arguments = as_text(named)

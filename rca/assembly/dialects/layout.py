@@ -18,6 +18,7 @@ from rca.assembly.dialects import (
     langfuse,
     litellm,
     logfire,
+    mastra,
     mcp,
     network,
     openinference,
@@ -32,8 +33,8 @@ from rca.model.deployment import SERVICE, service_name
 from rca.model.spans import Span
 
 DIALECTS: tuple[Dialect, ...] = (
-    mcp, claude_code, gemini_cli, spring_ai, vercel, openllmetry, logfire, adk, openinference, langfuse, genai, openlit,
-    litellm,
+    mcp, claude_code, gemini_cli, spring_ai, vercel, openllmetry, logfire, adk, openinference, langfuse, mastra, genai,
+    openlit, litellm,
 )  # fmt: skip
 """Frameworks store their own wrappers under the GenAI attribute names, so their dialects come before `genai`."""
 

@@ -12,7 +12,7 @@ from rca.model.calls import Call
 from rca.model.sessions import Choice, Pause
 from rca.model.spans import Event
 
-_INTERRUPT = re.compile(r"(?:Graph|Node|Tool|Human)Interrupt|Interrupt(?:Exception|\(value=)")
+_INTERRUPT = re.compile(r"(?:Graph|Node|Tool|Human)Interrupt|Interrupt(?:Exception|\(value=)|WaitingForEvent")
 _ASKING_ERROR = re.compile(r"(?:Approval|Confirmation|Permission)(?:Required|Needed|Pending)")
 _ASKING_TEXT = re.compile(
     r"(?i)\b(?:requires?|needs?|awaiting|waiting for|pending)[ _](?:\w+ )?(?:approval|confirmation)"
@@ -20,7 +20,7 @@ _ASKING_TEXT = re.compile(
 )
 _LONGEST_NOTICE = 300
 _DECISION_EVENT = re.compile(r"(?i)approval|confirmation|decision|permission")
-_HOLDS_MARKS = re.compile(r'approval[_-]re(?:quest|sponse)|"approvals"|"resume"')
+_HOLDS_MARKS = re.compile(r'approval[_-]re(?:quest|sponse)|"approvals"|"approved":|"resume"')
 _CHOICES: dict[str, Choice] = {
     **dict.fromkeys(("true", "yes", "y", "approve", "approved", "accept", "accepted", "allow", "edit"), "approved"),
     **dict.fromkeys(("false", "no", "n", "reject", "rejected", "deny", "denied", "decline", "declined"), "denied"),
@@ -78,7 +78,7 @@ def read_marks(nodes: list[Node]) -> Marks:
                 _read_question(attributes, marks)
         if node.role in ("agent", "model") or node.depth < 2:
             for name, value in span.attributes.items():
-                if type(value) is str and ("approval" in value or '"resume"' in value) and _HOLDS_MARKS.search(value):
+                if type(value) is str and ("approv" in value or '"resume"' in value) and _HOLDS_MARKS.search(value):
                     _read_value(parse(value), "input" in name or "prompt" in name, marks)
     return marks
 
@@ -122,6 +122,8 @@ def _read_value(value: Any, is_input: bool, marks: Marks) -> None:
     if type(value) is dict:
         if is_input and not marks.choices:
             marks.choices = _resumed_with(value.get("resume", as_object(value.get("inputs")).get("resume")), 0)
+        if is_input and (call_id := _call_id(value)) and (choice := _choice(value.get("approved"))):
+            marks.chosen[call_id] = choice
         if not is_input and "approvals" in value:
             lists: tuple[tuple[str, Pause], ...] = (("calls", "deferred"), ("approvals", "asked"))
             for name, pause in lists:

@@ -157,7 +157,7 @@ def _pause(call: Call, draft: Draft, marks: Marks, is_latest: bool) -> Pause:
         return ""
     if fed_back is not None:
         return pause if fed_back.text not in (None, "", "None", "null") else ""
-    return (marks.pauses.get(call.call_id) or pause) if is_latest else ""
+    return (marks.pause_of(call) or pause) if is_latest else ""
 
 
 def _may_answer(call: Call, draft: Draft, turns: list[Turn]) -> bool:
