@@ -49,7 +49,8 @@ def _absorb(kept: Turn, other: Turn) -> None:
     kept.first_ended = other.first_ended
     if len(other.requests) > len(kept.requests) or not (kept.replies or kept.requests):
         kept.replies, kept.requests = other.replies, other.requests
-    if not mine.inputs:
+    # LlamaIndex's outer span has each message only as its repr.
+    if theirs.inputs and (not mine.inputs or type(mine.inputs[0]) is str):
         mine.inputs, mine.inputs_cut = theirs.inputs, theirs.inputs_cut
     mine.offer, mine.instructions = mine.offer or theirs.offer, mine.instructions or theirs.instructions
 

@@ -1,4 +1,4 @@
-"""Reads one message in any provider's form: GenAI parts, OpenAI, Anthropic, Gemini, Bedrock, LangChain, Vercel."""
+"""Reads one message in any provider's form: GenAI parts, OpenAI, Anthropic, Gemini, Bedrock, or a framework's."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -27,13 +27,14 @@ _ROLES = {
     "function": "tool",
     "tool-response": "tool",
     "ipython": "tool",
+    "response": "assistant",
     **{role: role for role in ("system", "user", "assistant", "tool")},
 }
-_TEXT_PARTS = frozenset({"text", "input_text", "output_text"})
+_TEXT_PARTS = frozenset({"text", "input_text", "output_text", "user-prompt"})
 _CALL_PARTS = frozenset({"tool_call", "tool-call", "tool_use", "function_call", "custom_tool_call"})
 _RESULT_PARTS = frozenset(
     {"tool_call_response", "tool-result", "tool-error", "tool_result", "function_result", "function_call_output"}
-    | {"custom_tool_call_output"}
+    | {"custom_tool_call_output", "tool-return"}
 )
 _ITEMS = _CALL_PARTS | _RESULT_PARTS | PROVIDER_ITEMS
 _TYPED_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
@@ -107,7 +108,7 @@ def read_entry(item: Any, default_role: str = "user") -> Entry:
             return Entry("tool", results=[_read_result_part(as_object(part), "") for part in item["function"]])
     if "role" not in item:
         item = _out_of_envelope(item)
-    stated = as_name(item.get("role") or item.get("type"))
+    stated = as_name(item.get("role") or item.get("type") or item.get("kind"))
     entry = Entry(_ROLES.get(stated) or _ROLES.get(stated.lower().rpartition(".")[2], default_role))
     if stated in _ITEMS and "role" not in item:
         _read_part(item, entry)
@@ -239,7 +240,7 @@ def _read_part(part: Any, entry: Entry) -> None:
     if type(part) is not dict:
         _add_text(entry, part)
         return
-    kind = part.get("type") or part.get("block_type")
+    kind = part.get("type") or part.get("block_type") or part.get("part_kind")
     if type(kind) is not str:
         _read_untyped_part(part, entry)
     elif kind in _TEXT_PARTS:
@@ -250,8 +251,26 @@ def _read_part(part: Any, entry: Entry) -> None:
             call.by_provider = "builtin" in part or part.get("providerExecuted") is True
     elif kind in _RESULT_PARTS:
         entry.results.append(_read_result_part(part, kind))
+    elif kind == "retry-prompt" and part.get("tool_name"):
+        entry.results.append(flag(_read_result_part(part, kind)))
+    elif "toolCallId" in part and "state" in part:
+        _read_ui_part(part, kind, entry)
     else:
         read_provider_part(part, kind, entry)
+
+
+def _read_ui_part(part: dict[str, Any], kind: str, entry: Entry) -> None:
+    """Vercel's UI messages keep a call and its result in one part, whose type names the tool."""
+    if call := read_call({"toolName": kind.removeprefix("tool-"), "args": part.get("rawInput"), **part}):
+        entry.calls.append(call)
+        outputs = {
+            "output-available": part.get("output"),
+            "output-error": part.get("errorText"),
+            "output-denied": {"denied": True},
+        }
+        if (state := as_name(part["state"])) in outputs:
+            ending = {"id": call.call_id, "result": outputs[state], "is_error": state == "output-error"}
+            entry.results.append(_read_result_part(ending, kind))
 
 
 def _read_untyped_part(part: dict[str, Any], entry: Entry) -> None:
@@ -273,7 +292,7 @@ def _read_result_part(part: dict[str, Any], kind: str) -> Result:
         failed, value = failed or value["type"].startswith("error"), value["value"]
     result = read_blocks(value) if type(value) is list else read_result(value)
     call_id = first(part, "call_id", "id", "toolCallId", "tool_use_id", "toolUseId", "tool_call_id")
-    result.call_id, result.tool = as_name(call_id), as_name(part.get("name") or part.get("toolName"))
+    result.call_id, result.tool = as_name(call_id), as_name(part.get("name") or first(part, "toolName", "tool_name"))
     return flag(result) if failed else result
 
 

@@ -59,7 +59,9 @@ def _definitions(value: Any, depth: int) -> Iterator[ToolDefinition | None]:
                 yield from _definitions(group, depth + 1)
         elif name := as_name(body.get("name")):
             schemas = _schema(first(body, *_INPUT_SCHEMA)), _schema(first(body, *_OUTPUT_SCHEMA))
-            yield ToolDefinition(name, as_name(body.get("description")), *schemas, first(body, *_NEEDS_APPROVAL) is True)
+            yield ToolDefinition(
+                name, as_name(body.get("description")), *schemas, first(body, *_NEEDS_APPROVAL) is True
+            )
         elif depth:
             yield None
 

@@ -34,9 +34,16 @@ _CHANGES_WITH_LENGTH = re.compile("updated|modified|last|usage|tokens|count|rewa
 
 
 def is_message(value: object) -> bool:
-    """A message with a role, or one of the Responses API's items that have none."""
+    """A message with a role, or one without: an item of the Responses API, or LangChain's or pydantic-ai's message."""
     if not isinstance(value, dict):
         return False
+    match value:
+        case {"type": "human" | "ai" | "tool" | "system", "data": {"content": _}}:
+            return True
+        case {"type": "human" | "ai" | "tool" | "system", "content": _, "additional_kwargs": _}:
+            return True
+        case {"lc": _, "kwargs": {"content": _}} | {"kind": "request" | "response", "parts": list()}:
+            return True
     kind = value.get("type")
     is_item = isinstance(kind, str) and (kind == "reasoning" or kind.endswith(("_call", "_call_output")))
     return is_item or isinstance(value.get("role"), str)
@@ -83,7 +90,7 @@ def _find_messages(fields: dict[str, Any]) -> list[dict[str, Any]]:
 class ChatLog:
     """Converts one file's records. Ids come from the content, so importing a file again adds nothing."""
 
-    DESCRIPTION: ClassVar[str] = "chat logs with OpenAI or Anthropic messages or Responses items"
+    DESCRIPTION: ClassVar[str] = "chat logs with a provider's or a framework's messages"
 
     def __init__(self) -> None:
         self.is_appended_to = False

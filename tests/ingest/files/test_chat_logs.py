@@ -91,3 +91,46 @@ def test_fields_are_read_as_a_data_frame_or_a_spreadsheet_writes_them(read):
 def test_a_call_without_a_name_is_counted(calls):
     items = [RESPONSES[0], RESPONSES[2] | {"name": None}, RESPONSES[5]]
     assert [(call.tool, call.result) for call in calls(items)] == [("(no name)", "cold")]
+
+
+LANGCHAIN = [
+    {"type": "human", "content": "Oslo"},
+    {"type": "ai", "content": "", "tool_calls": [{"name": "weather", "args": {"city": "Oslo"}, "id": ONE}]},
+    {"type": "tool", "content": "down", "tool_call_id": ONE, "status": "error"},
+]
+NAMED = {"tool_name": "weather", "tool_call_id": ONE}
+UI_PART = {"type": "tool-weather", "toolCallId": ONE, "input": {"city": "Oslo"}}
+
+
+def ui_messages(**ending):
+    return [
+        {"role": "user", "parts": [{"type": "text", "text": "Oslo"}]},
+        {"role": "assistant", "parts": [{"type": "step-start"}, UI_PART | ending]},
+    ]
+
+
+def pydantic_messages(last_kind):
+    return [
+        {"kind": "request", "parts": [{"part_kind": "user-prompt", "content": "Oslo"}]},
+        {"kind": "response", "parts": [{"part_kind": "tool-call", "args": {"city": "Oslo"}, **NAMED}]},
+        {"kind": "request", "parts": [{"part_kind": last_kind, "content": "down", **NAMED}]},
+    ]
+
+
+@pytest.mark.parametrize(
+    ("messages", "flagged"),
+    [
+        ([{"type": one["type"], "data": one} for one in LANGCHAIN], True),
+        ([one | {"additional_kwargs": {}} for one in LANGCHAIN], True),
+        ([{"lc": 1, "type": "constructor", "kwargs": one} for one in LANGCHAIN], True),
+        (pydantic_messages("tool-return"), False),
+        (pydantic_messages("retry-prompt"), True),
+        (ui_messages(state="output-available", output="down"), False),
+        (ui_messages(state="output-error", errorText="down"), True),
+        (ui_messages(state="output-available", output="down", type="dynamic-tool", toolName="weather"), False),
+    ],
+)
+def test_messages_as_frameworks_save_them_are_read(calls, messages, flagged):
+    [call] = calls(messages)
+    assert (call.tool, call.arguments, call.result, call.query) == ("weather", '{"city":"Oslo"}', "down", "Oslo")
+    assert bool(call.errors) == flagged
