@@ -103,7 +103,8 @@ def test_one_name_in_two_services_is_two_tools(compared):
 
 def test_a_renamed_service_is_still_compared(compared):
     before, after = run(0, "1", {"a": 0.5}, others=0, service="main"), run(0, "2", {"a": 0.0}, others=0, service="pr")
-    assert compared(before, after).verdict == "improvement"
+    result = compared(before, after)
+    assert (result.verdict, len(result.vanished_problems)) == ("improvement", 3)
 
 
 def test_latency_and_tokens_are_compared_but_fail_nothing(compared):

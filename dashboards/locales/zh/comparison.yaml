@@ -4,7 +4,7 @@
 "Choose two different values to compare.": "请选择两个不同的值进行对比。"
 "Turns": "轮次"
 "{count} turns": "{count} 轮"
-"at an equal mix of tools": "按相同的工具构成"
+"of the tools on both sides, at an equal mix": "两边都用过的工具，按相同构成"
 "Turns with a made-up tool": "调用了不存在工具的轮次"
 "Calls a turn": "每轮调用数"
 "Tokens a turn": "每轮 token 数"

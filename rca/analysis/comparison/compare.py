@@ -65,6 +65,7 @@ class Comparison(Struct):
     tools: list[ToolChange]
     new_problems: list[ProblemChange]
     vanished_problems: list[ProblemChange]
+    """Only those that would surely have shown again, since any other is false comfort."""
 
 
 def compare(before: Side, after: Side) -> Comparison:
@@ -85,6 +86,7 @@ def compare(before: Side, after: Side) -> Comparison:
     rate = pooled_change(rates, max(before.overlap, after.overlap), _FOR_ALL)
     made_up = rate_change(before.made_up, after.made_up, _FOR_MADE_UP)
     turns = {(row.tool, tuple(row.where.items())): row.turns for row in tools}
+    vanished = _only_in(before, after, place, {key: pair[::-1] for key, pair in turns.items()})
     return Comparison(
         verdict=_verdict(rate, made_up, tools),
         turns=(before.calls.count, after.calls.count),
@@ -94,7 +96,7 @@ def compare(before: Side, after: Side) -> Comparison:
         tokens_a_turn=mean_change(before.tokens, after.tokens, ALPHA / 2),
         tools=tools,
         new_problems=_only_in(after, before, place, turns),
-        vanished_problems=_only_in(before, after, place, {key: pair[::-1] for key, pair in turns.items()}),
+        vanished_problems=[problem for problem in vanished if not problem.may_be_chance],
     )
 
 
