@@ -153,7 +153,7 @@ def test_accepting_a_schema_ticket(page, story):
     page.get_by_role("button", name="Accept the schema").click()
     page.get_by_role("link", name="See the contract").click()
     expect(page.locator(".crumbs")).to_contain_text(WEATHER)
-    expect(page.locator("details[open]", has_text="Version 2")).to_contain_text("wind")
+    expect(page.locator("details[open]", has_text="· ticket")).to_contain_text("wind")
     assert finding(story, "schema_drift")["state"] == "resolved"
 
 
