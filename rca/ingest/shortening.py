@@ -17,6 +17,7 @@ _LIMITS = ((_MAX_INNER_BYTES, 1 << 30), (_MAX_INNER_BYTES, 1000), (4096, 100), (
 """The most bytes in a text and items in a list, each pair tried in turn until the value fits."""
 _FEWEST_FIELDS = 100
 _ENDING = 2048
+_QUOTED_BLOB = re.compile(rb"(?<=['\",])([\w+/=-]{1024})[\w+/=-]{%d,}+(?=['\"])" % _MAX_INNER_BYTES)
 _SPACE = re.compile(r"\s")
 
 
@@ -36,6 +37,10 @@ def _fitted(value: Any, encoded: bytes, size: int, size_as_text: int) -> Any:
                     return value if kept == whole else shorter.decode() if isinstance(value, str) else kept
         except (ValueError, RecursionError):
             pass
+    # Python prints a result with its images in quotes, and the error flag may lie between two of them.
+    shorter = _QUOTED_BLOB.sub(rb"\1" + CUT.encode(), encoded) if isinstance(value, str) else encoded
+    if len(shorter) < min(len(encoded), size_as_text):
+        return shorter.decode(errors="ignore")
     return _cut(encoded, size_as_text)
 
 

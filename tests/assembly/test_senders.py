@@ -232,3 +232,9 @@ def test_codex_reports_an_exit_code_from_whichever_call_saw_the_program_end(name
         "Chunk ID: 1a\nWall time: 0.1 seconds\nProcess exited with code {}\nOriginal token count: 2\nOutput:\nstopped"
     )
     assert [facts(tool(name, 0, 1, "a", {}, output.format(code)))[0].errored for code in (0, 2)] == [False, True]
+
+
+@pytest.mark.parametrize("failed", [True, False])
+def test_an_error_flag_between_two_printed_images_is_found(failed):
+    printed = str({"before": "iVBO" * 400_000, "isError": failed, "after": "R0lG" * 400_000})
+    assert facts(tool("click", 0, 1, "a", {}, printed))[0].errored is failed
