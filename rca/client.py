@@ -129,9 +129,9 @@ class Client:
         return frame
 
     def tools(self, start: Time = None, end: Time = None, where: Where = None) -> "pd.DataFrame":
-        """Each tool's calls, failures, baseline and latency."""
-        reply = self.get("/api/v1/tool-health", from_=start, to=end, where=where)
-        return _frame(reply["items"], ["tool", "calls", "failures"])
+        """Each tool's calls, failures, baseline and latency, in each service and environment."""
+        items = self.get("/api/v1/tool-health", from_=start, to=end, where=where)["items"]
+        return _frame([item.pop("deployment") | item for item in items], ["tool", "calls", "failures"])
 
     def contract(self, tool: str, service: str | None = None, environment: str | None = None) -> dict[str, Any]:
         """The contract that judges a tool's calls in a service and an environment."""

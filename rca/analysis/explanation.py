@@ -10,7 +10,7 @@ from rca.analysis.changes import Change, coinciding
 from rca.analysis.heatmap.cells import Heatmap, ScopedCohort, heatmap, is_raised
 from rca.analysis.onset import Onset
 from rca.analysis.onset_series import lasting, onset_of, value_changes
-from rca.model.deployment import ENVIRONMENT, SERVICE
+from rca.model.deployment import ENVIRONMENT, SERVICE, is_production
 from rca.model.taxonomy import FaultType, Layer
 from rca.storage.engine import Engine
 from rca.storage.measures import ATTRIBUTED, Measure
@@ -18,6 +18,8 @@ from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
 MOST_TEMPLATES = 5
+# So many production environments, those with the most failures, are looked at before a staging may be the subject.
+MOST_ENVIRONMENTS = 3
 # Fewer calls than this do not show what is usual.
 FEWEST_BASELINE_CALLS = 20
 # The others are unaffected if they have less than this share of the extra failures.
@@ -86,8 +88,24 @@ class Explanation(Struct, frozen=True, kw_only=True):
 
 
 def explain(engine: Engine, selection: Selection, changes: Sequence[Change] = ()) -> Explanation:
-    """Explain the selection's most notable problem. `changes` are the contract and policy changes to consider."""
+    """Explain the selection's most notable problem. `changes` are the contract and policy changes to consider.
+
+    A problem in production comes before any outside it.
+    """
     whole = heatmap(engine, selection)
+    query = selection.select("countIf($bad) AS bad", by=["environment"], then="ORDER BY bad DESC, 1", bad=selection.bad)
+    environments = engine.rows(*query) if whole.failures else []
+    if not all(is_production(name) for name, _ in environments):
+        for name in [name for name, bad in environments if bad and is_production(name)][:MOST_ENVIRONMENTS]:
+            calls = selection.narrowed(where={ENVIRONMENT: name})
+            own = _explain(engine, calls, heatmap(engine, calls), changes)
+            if own.onset or own.above_baseline or own.cohort or own.rate >= whole.rate:
+                place = {ENVIRONMENT: name} if name else {}
+                return replace(own, heatmap=whole, where=own.where | place, within=own.within | place)
+    return _explain(engine, selection, whole, changes)
+
+
+def _explain(engine: Engine, selection: Selection, whole: Heatmap, changes: Sequence[Change]) -> Explanation:
     tool, where = _subject(whole)
     # Several tools asked about together are one problem, such as an upstream that they share.
     subject = selection.narrowed(tool if len(selection.tools) < 2 else None)

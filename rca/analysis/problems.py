@@ -2,14 +2,15 @@
 
 from msgspec import Struct
 
+from rca.model.deployment import Deployment
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.verdicts.gaps import GAPS
 
 
 class Problem(Struct):
-    """The failures of one tool that share a rule and an error template."""
+    """The failures of one tool in one deployment that share a rule and an error template."""
 
     tool: str
     layer: str | None
@@ -21,6 +22,7 @@ class Problem(Struct):
     example: str
     trace_id: str
     call_key: str
+    deployment: Deployment
 
 
 class InstrumentationGap(Struct):
@@ -34,13 +36,13 @@ def problems(engine: Engine, calls: Selection, limit: int = 8) -> list[Problem]:
         Measure.CALLS,
         Measure.USERS,
         "argMax([leftUTF8(if(error_message != '', error_message, evidence), 300), trace_id, call_key], time)",
-        by=["tool", "layer", "fault_type", "rule", "error_template"],
-        then="ORDER BY calls DESC, tool, error_template LIMIT $limit",
+        by=["tool", "layer", "fault_type", "rule", "error_template", *BY_DEPLOYMENT],
+        then="ORDER BY calls DESC, tool, error_template, service, environment LIMIT $limit",
         limit=limit,
     )
     return [
-        Problem(tool, layer or None, fault_type or None, rule, template, failures, users, *latest)
-        for tool, layer, fault_type, rule, template, failures, users, latest in engine.rows(*query)
+        Problem(tool, layer or None, fault_type or None, rule, template, failures, users, *latest, Deployment(*place))
+        for tool, layer, fault_type, rule, template, *place, failures, users, latest in engine.rows(*query)
     ]
 
 

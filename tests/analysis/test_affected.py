@@ -170,3 +170,32 @@ def test_quiet_traffic_with_a_baseline_has_no_cohorts(engine, store_rows):
     tools = [f"t{number}" for number in range(12)]
     store_rows(two_hours(lambda c: 0.01 * (1 + int(c.tool[1:])), 12_000, tools=tools))
     assert [heatmap(engine, replace(RANGE, tool=tool)).cohorts for tool in (None, *tools)] == [[]] * 13
+
+
+def in_place(service, environment):
+    return lambda c: {SERVICE: service, ENVIRONMENT: environment}
+
+
+@pytest.mark.parametrize("third", [("support", "production"), ("shop", "staging")])
+def test_faults_in_other_deployments_do_not_hide_a_cohort(engine, store_rows, third):
+    def calls(count, failing, service, environment, segment="free", version="1"):
+        where = {SERVICE: service, ENVIRONMENT: environment, "user.segment": segment, "service.version": version}
+        return [("failed" if number < failing else "ok", where) for number in range(count)]
+
+    made = calls(200, 30, "billing", "production") + calls(200, 30, *third)
+    for segment in ("free", "vip"):
+        made += calls(250, 0, "shop", "production", segment)
+        made += calls(50, 50 * (segment == "vip"), "shop", "production", segment, "2")
+    store_rows([call(n, user=f"u{n}", outcome=outcome, dimensions=where) for n, (outcome, where) in enumerate(made)])
+    assert heatmap(engine, RANGE).cohorts[0].where == VIP | {"service.version": "2"}
+
+
+@pytest.mark.parametrize(("production_rate", "subject"), [(0.3, "production"), (0.01, "staging")])
+def test_a_problem_in_production_comes_before_a_larger_one_in_staging(engine, store_rows, production_rate, subject):
+    def since_onset(rate):
+        return lambda c: rate if c.time >= ONSET else 0.01
+
+    live = two_hours(since_onset(production_rate), 1500, extra=in_place("shop", "production"))
+    store_rows(live + two_hours(since_onset(0.9), 4000, extra=in_place("shop", "staging"), seed=1, **BAD_ARGUMENTS))
+    fault = "time out upstream" if subject == "production" else "get bad arguments"
+    assert f"calls in {subject} {fault}" in sentence(explain(engine, RANGE))

@@ -14,7 +14,7 @@ from rca.analysis.cohorts.scan import ABSENT, Conjunction, Space
 from rca.analysis.cohorts.search import Cause
 from rca.analysis.cohorts.ties import LEAST_OVERLAP, tied
 from rca.analysis.heatmap.counts import Rollup
-from rca.model.deployment import ENVIRONMENT, SERVICE
+from rca.model.deployment import ENVIRONMENT, SERVICE, is_production
 from rca.model.taxonomy import USER
 
 TOOL_ROW, USER_ROW, FIRST_DIMENSION_ROW = 0, 1, 2
@@ -56,24 +56,44 @@ def find_cohorts(rollup: Rollup) -> list[Found]:
     leaf, examples = distinct_columns(np.array([tool_ranks, user_ranks, rollup.combination]))
     combinations = rollup.combinations[:, rollup.combination[examples]]
     codes = np.vstack([tools[tool_ranks[examples]], users[user_ranks[examples]], combinations])
-    strata = np.unique(codes[TOOL_ROW], return_inverse=True)[1]
-
-    def counts(calls: Floats, failures: Floats, tool_rates: Floats) -> Counts:
-        mix = calls + NO_CALLS
-        usual = bounded(totals(leaf, mix * tool_rates[rollup.tool]) / totals(leaf, mix))
-        return Counts(totals(leaf, calls), totals(leaf, failures), usual, strata)
-
     sizes = {TOOL_ROW: max(1, int(np.count_nonzero(failures))), USER_ROW: max(1, rollup.failing_users)}
     space = Space(codes, tool=TOOL_ROW, user=USER_ROW, sizes=sizes)
-    now = counts(rollup.calls, rollup.failures, rates)
-    before = counts(rollup.baseline_calls, rollup.baseline_failures, baseline_rates)
-    unclaimed = np.ones(len(rollup.calls), dtype=np.bool_)
-    claims = (
-        _claim(rollup, cause, tied(space, now, cause.conjunction, _deployment_rows(rollup)), new, unclaimed)
-        for cause, new in with_chronic(space, now, before, find_causes(space, now, before))
-    )
-    found = [each for each in claims if each]
+    unclaimed, places = np.ones(len(rollup.calls), dtype=np.bool_), _deployment_rows(rollup)
+
+    def counts(calls: Floats, failures: Floats, tool_rates: Floats, strata: Indices) -> Counts:
+        mix = calls + NO_CALLS
+        usual = bounded(totals(leaf, mix * tool_rates[rollup.tool]) / totals(leaf, mix))
+        return Counts(totals(leaf, calls * unclaimed), totals(leaf, failures * unclaimed), usual, strata)
+
+    def search(strata: Indices) -> list[Found]:
+        now = counts(rollup.calls, rollup.failures, rates, strata)
+        if not now.failures.any():
+            return []
+        before = counts(rollup.baseline_calls, rollup.baseline_failures, baseline_rates, strata)
+        claims = (
+            _claim(rollup, cause, tied(space, now, cause.conjunction, places), new, unclaimed)
+            for cause, new in with_chronic(space, now, before, find_causes(space, now, before))
+        )
+        return [each for each in claims if each]
+
+    by_tool, *finer = _levels(rollup, codes)
+    found = search(by_tool)
+    # Where a tool is in trouble in several deployments, each trouble makes the others look like noise. A level for
+    # each uncovers the cohorts within them, and without those the deployments can be compared again.
+    if within := [cohort for strata in finer for cohort in search(strata)]:
+        found += within + search(by_tool)
     return _with_others(rollup, found, unclaimed) if found else []
+
+
+def _levels(rollup: Rollup, codes: Indices) -> list[Indices]:
+    """The distinct ways to give the leaves a level: by tool, also by deployment, and also by being in production."""
+    keys = [codes[[TOOL_ROW]], codes[[TOOL_ROW, *sorted(_deployment_rows(rollup))]]]
+    if ENVIRONMENT in rollup.dimension_names:
+        index = rollup.dimension_names.index(ENVIRONMENT)
+        is_live = np.array([is_production(name) for name in ("", *rollup.dimension_values[index])])
+        keys.append(np.vstack([codes[TOOL_ROW], is_live[codes[FIRST_DIMENSION_ROW + index]]]))
+    # They are nested, so two with as many levels are the same.
+    return list({strata.max(): strata for strata, _ in map(distinct_columns, keys)}.values())
 
 
 def _with_others(rollup: Rollup, found: list[Found], unclaimed: NDArray[np.bool_]) -> list[Found]:

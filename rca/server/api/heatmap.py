@@ -40,13 +40,13 @@ def get_explanation(service: ServiceDep, calls: CallsDep, language: Literal["en"
 @router.get("/overview", responses=documented(Overview))
 def get_overview(service: ServiceDep, calls: CallsDep) -> Response:
     """The heatmap, failures over time, each tool's health, the commonest errors and the instrumentation gaps."""
-    return reply(overview(service.engine, calls))
+    return reply(overview(service.engine, calls, apart=True))
 
 
 @router.get("/tool-health", responses=documented(Listing[ToolHealth]))
 def get_tool_health(service: ServiceDep, calls: CallsDep) -> Response:
-    """Each tool's volume, failure rate, baseline and latency, those with most failures first."""
-    return reply(Listing(tool_health(service.engine, calls)))
+    """Each tool's volume, failure rate, baseline and latency in each deployment, those with most failures first."""
+    return reply(Listing(tool_health(service.engine, calls, apart=True)))
 
 
 @router.get("/selection", responses=documented(Listing[Choice]))

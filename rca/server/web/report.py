@@ -2,6 +2,7 @@
 
 import base64
 import hashlib
+from contextvars import copy_context
 from datetime import UTC
 
 from markupsafe import Markup
@@ -11,6 +12,7 @@ from rca.queries.exports import masked_call, masked_overview
 from rca.queries.facets import extent
 from rca.queries.overview import overview
 from rca.server.web.rendering import templates
+from rca.server.web.switch import IN_FORCE, Switch
 from rca.shipped import DASHBOARDS
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection
@@ -23,14 +25,13 @@ def render(engine: Engine, calls: Selection, language: str = "en") -> str:
     """A report gets passed around, so personal data in it is masked."""
     calls = extent(engine, calls) or calls
     style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
-    return (
-        templates(language, UTC)
-        .get_template("report.html")
-        .render(
-            overview=masked_overview(overview(engine, calls, _MOST_PROBLEMS)),
-            failures=[masked_call(call) for call in first_calls(engine, calls.only("failed"), _MOST_FAILURES)],
-            calls=calls,
-            style=Markup(style),
-            style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
-        )
+    summary, context = overview(engine, calls, _MOST_PROBLEMS, apart=True), copy_context()
+    context.run(IN_FORCE.set, Switch(known=sorted({tool.deployment for tool in summary.tools if tool.deployment})))
+    return context.run(
+        templates(language, UTC).get_template("report.html").render,
+        overview=masked_overview(summary),
+        failures=[masked_call(call) for call in first_calls(engine, calls.only("failed"), _MOST_FAILURES)],
+        calls=calls,
+        style=Markup(style),
+        style_hash=base64.b64encode(hashlib.sha256(style.encode()).digest()).decode(),
     )

@@ -1,17 +1,20 @@
 """Two services and a staging: the console's switch, and `where` on every route of the API."""
 
+import asyncio
 import re
+import sys
 from collections import Counter
 from urllib.parse import parse_qs, quote, urlsplit
 
 import httpx
+import mcp
 import pytest
 
 from rca.client import Client
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
 from rca.server.web.links import terms
 from tests.server.web.company import BILLING, BILLING_TRACE, SHOP, STAGING, company_service
-from tests.server.web.story import DORMANT_RULE, GOOD_TRACE, OLD_SEARCH, RISK, SESSION, STOCK, WEATHER
+from tests.server.web.story import DORMANT_RULE, GOOD_TRACE, OLD_SEARCH, RISK, SESSION, STOCK, VIP, WEATHER
 from tests.server.web.test_pages import TOP_PAGES, Page, text_of
 
 ONLY_BILLING = f"{SERVICE}={BILLING.service}"
@@ -204,3 +207,43 @@ def test_forms_come_back_to_the_same_choice_and_change_only_their_own_row(compan
 
 def call_key(company):
     return company.http.get(f"/api/v1/traces/{BILLING_TRACE}").json()["calls"][0]["call_key"]
+
+
+def test_one_tool_name_is_kept_apart_in_health_and_errors(company):
+    expected = {SHOP: 50, BILLING: 30, STAGING: 30}
+    overview = company.http.get("/api/v1/overview").json()
+    for rows in (items(company, "tool-health"), overview["tools"], overview["problems"]):
+        assert {Deployment(**row["deployment"]): row["failures"] for row in rows if row["tool"] == RISK} == expected
+    with Client(company.url) as client:
+        rows = client.tools().query("tool == @RISK").itertuples()
+    assert {Deployment(row.service, row.environment): row.failures for row in rows} == expected
+
+
+def test_the_overview_names_who_fails_in_each_deployment(company):
+    cohorts = company.http.get("/api/v1/heatmap", params={"last": "6h"}).json()["cohorts"]
+    assert cohorts[0]["where"]["user.segment"] == VIP
+    assert [cohort["where"] for cohort in cohorts[1:]] == [{SERVICE: BILLING.service}, {ENVIRONMENT: "staging"}]
+
+
+def test_the_mcp_tools_obey_where(company):
+    readings = {
+        "explain_failures": ({}, lambda reply: reply["explanation"]["failures"], 30),
+        "get_heatmap": ({}, lambda reply: reply["calls"], 201),
+        "list_calls": ({"outcome": "failed"}, lambda reply: reply["total"], 30),
+        "list_tools": ({}, lambda reply: [row["calls"] for row in reply["items"]], [200, 1]),
+        "list_incidents": ({}, lambda reply: len(reply["items"]), 1),
+        "search": ({"text": SESSION}, lambda reply: [row["count"] for row in reply["items"]], [1]),
+    }
+
+    async def converse():
+        server = mcp.StdioServerParameters(command=sys.executable, args=["-m", "rca", "mcp", "--url", company.url])
+        async with mcp.Client(server) as client:
+            tools = (await client.list_tools()).tools
+            assert {tool.name for tool in tools if "where" in tool.input_schema["properties"]} >= readings.keys()
+            for name, (arguments, read, expected) in readings.items():
+                result = await client.call_tool(name, arguments | {"where": [ONLY_BILLING]})
+                assert read(result.structured_content) == expected, name
+            refused = await client.call_tool("list_incidents", {"where": ["user.segment=vip"]})
+            assert refused.is_error and "user.segment" in refused.content[0].text
+
+    asyncio.run(converse())
