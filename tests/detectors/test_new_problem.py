@@ -125,3 +125,12 @@ def test_many_tools_that_fail_from_their_first_call_with_one_error_are_one_findi
     assert len(opened(timeline, [NOW - minutes * MINUTE for minutes in (51, 50, 45, 30, 0)])) == 1
     (finding,) = timeline.open.values()
     assert (len(finding.evidence.tools), finding.evidence.shared_error) == (20, "<tool>: key refused")
+
+
+@pytest.mark.parametrize(("host", "detectors"), [("bank.example", BOTH[:1]), ("mail.example", BOTH)])
+def test_one_hosts_outage_does_not_hide_the_same_wording_from_another(timeline, host, detectors):
+    refused = error("HTTP <n>", layer="external", fault_type="unavailable")
+    usual(timeline, NOW - HOUR)
+    timeline.calls(50, NOW - HOUR, failing=1, failure=refused, upstream_host="bank.example")
+    timeline.calls(12, NOW - HOUR, failing=1, failure=refused, upstream_host=host, tool="fresh")
+    assert [report.detector for report in timeline.run(NOW, BOTH)] == detectors

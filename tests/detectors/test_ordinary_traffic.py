@@ -95,6 +95,13 @@ def test_the_same_slow_batch_every_night_is_no_finding(timeline):
     assert opened(timeline, [time for night in later_nights for time in night], LATENCY) == []
 
 
+def test_nor_is_one_that_starts_earlier_than_on_the_first_night_of_history(timeline):
+    timed(timeline, 100, NOW - DAY + HOUR, NOW - DAY + 2 * HOUR, lambda _: 4000)
+    timed(timeline, 1000, NOW - DAY + 2 * HOUR, NOW - HOUR, lambda _: 200)
+    timed(timeline, 100, NOW - 30 * MINUTE, NOW, lambda _: 4000)
+    assert timeline.run(NOW, LATENCY) == []
+
+
 def test_nor_is_a_weekly_one(timeline):
     assert opened(timeline, nights(timeline, 15, every=7)[-1], LATENCY) == []
 

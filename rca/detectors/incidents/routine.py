@@ -30,9 +30,8 @@ def is_routine(
     usual = float(slow[other_hours].sum() / max(calls[other_hours].sum(), 1))
     excess = slow[during].sum() - usual * calls[during].sum()
     typical_ms = _median_ms(series, np.arange(len(calls))[during], slow_column)
-    days = [ago for ago in DAYS_AGO if series.times[0] < now_ns - ago * DAY_NS]
     alike = 0
-    for ago in days:
+    for ago in DAYS_AGO:
         then = np.arange(*np.searchsorted(series.times, np.array([start, start + length]) - ago * DAY_NS))
         # Only the hours that were slow are taken, so that the ordinary calls around a short batch do not hide it.
         _, hours = np.unique(series.times[then] // HOUR_NS, return_inverse=True)
@@ -40,7 +39,8 @@ def is_routine(
         then = then[is_raised(shares, usual, limits)[hours]]
         if len(then) and LARGEST_GROWTH * (slow[then].sum() - usual * calls[then].sum()) >= excess:
             alike += typical_ms < min_ratio * _median_ms(series, then, slow_column)
-    return bool(days) and alike >= min(REPEATS, len(days))
+    earlier_days = int(now_ns - series.times[0]) // DAY_NS
+    return alike >= min(REPEATS, max(earlier_days, 1))
 
 
 def _median_ms(series: Series, buckets: Counts, slow_column: int) -> float:

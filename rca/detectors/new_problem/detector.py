@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from datetime import timedelta
+from itertools import product
 
 from msgspec import Struct
 
@@ -75,7 +76,8 @@ def _add_new(
         for (deployment, tool), history in histories.items()
         if (deployment, tool) not in spiking and window.thresholds.of(tool).enabled
         for problem in history.new_problems(window.others.thresholds[SPIKE].of(tool))
-        if (deployment, tool, problem.kind) not in known and _error_of(problem) not in spiking_errors
+        if (deployment, tool, problem.kind) not in known
+        and not _is_of_spike(window, problem, spiking_errors.get(_error_of(problem), set()))
     ]
     tools_with: dict[tuple[str, bool], set[str]] = {}
     for problem in new:
@@ -99,9 +101,21 @@ def _error_of(problem: NewProblem) -> tuple[str, bool]:
     return without_tool(problem.template, problem.tool), problem.deployment.is_production
 
 
-def _spikes(window: Window[NoveltyThresholds]) -> tuple[set[tuple[Deployment, str]], set[tuple[str, bool]]]:
-    """The tools in open failure spikes, and the errors of those spikes that have a cause beyond one tool."""
-    tools, errors = set(), set()
+def _is_of_spike(window: Window[NoveltyThresholds], problem: NewProblem, hosts: set[str | None]) -> bool:
+    """`hosts` are those of the spikes with its error. A wording such as "HTTP <n>" is shared by unrelated hosts."""
+    if not hosts or None in hosts:
+        return bool(hosts)
+    calls = window.within(problem.deployment).since(problem.first_seen, problem.tool)
+    there = calls.only("failed AND (upstream_host = '' OR upstream_host IN $hosts)", hosts=tuple(hosts))
+    return bool(2 * window.engine.rows(*there.select("count()"))[0][0] > problem.failures)
+
+
+def _spikes(
+    window: Window[NoveltyThresholds],
+) -> tuple[set[tuple[Deployment, str]], dict[tuple[str, bool], set[str | None]]]:
+    """The tools in open failure spikes, and the errors, with their hosts, of those with a cause beyond one tool."""
+    tools = set()
+    errors: dict[tuple[str, bool], set[str | None]] = {}
     for finding in window.others.findings:
         if isinstance(spike := finding.evidence, IncidentEvidence):
             parts = spike.parts_in(finding.deployments)
@@ -109,11 +123,9 @@ def _spikes(window: Window[NoveltyThresholds]) -> tuple[set[tuple[Deployment, st
             if spike.model_faults is None:
                 tools |= {(part.deployment, part.tool) for part in parts}
             if spike.upstream or spike.shared_error or spike.model_faults:
-                errors |= {
-                    (without_tool(error.template, part.tool), part.deployment.is_production)
-                    for part in parts
-                    for error in spike.errors
-                }
+                for part, error in product(parts, spike.errors):
+                    key = without_tool(error.template, part.tool), part.deployment.is_production
+                    errors.setdefault(key, set()).add(spike.upstream)
     return tools, errors
 
 
