@@ -13,6 +13,7 @@ class Problem(Struct):
     """The failures of one tool in one deployment that share a rule and an error template."""
 
     tool: str
+    deployment: Deployment
     layer: str | None
     fault_type: str | None
     rule: str
@@ -22,7 +23,6 @@ class Problem(Struct):
     example: str
     trace_id: str
     call_key: str
-    deployment: Deployment
 
 
 class InstrumentationGap(Struct):
@@ -41,7 +41,7 @@ def problems(engine: Engine, calls: Selection, limit: int = 8) -> list[Problem]:
         limit=limit,
     )
     return [
-        Problem(tool, layer or None, fault_type or None, rule, template, failures, users, *latest, Deployment(*place))
+        Problem(tool, Deployment(*place), layer or None, fault_type or None, rule, template, failures, users, *latest)
         for tool, layer, fault_type, rule, template, *place, failures, users, latest in engine.rows(*query)
     ]
 
