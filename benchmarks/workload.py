@@ -3,12 +3,27 @@
 import json
 import random
 import time
+from functools import cache
+from itertools import accumulate
 
 from rca.model.spans import Event, Span
 
 MS = 1_000_000
 CITIES = ["Oslo", "Lisbon", "Nairobi", "Chengdu", "Lima", "Toronto", "Pune", "Hanoi", "Graz", "Perth", "Accra", "Kyoto"]
 WORDS = "will need today tomorrow coat umbrella trip meeting outside morning evening weekend walk please should".split()  # noqa: SIM905
+
+
+@cache
+def _vocabulary():
+    choose = random.Random(0)
+    words = ["".join(choose.choices("eeettaaooiinnsshrdlcumwfgypb", k=choose.randint(2, 9))) for _ in range(5000)]
+    return words, list(accumulate(1 / rank for rank in range(1, len(words) + 1)))
+
+
+def prose(choose, count):
+    """Made-up words, each after a space, with the frequencies of real ones, so that they compress like real text."""
+    words, weights = _vocabulary()
+    return "".join(f" {word}" for word in choose.choices(words, cum_weights=weights, k=count))
 
 
 def _definition(name):
@@ -18,8 +33,10 @@ def _definition(name):
 
 
 class Workload:
-    def __init__(self, seed=0, tools=40, users=100_000, failure_rate=0.03):
+    def __init__(self, seed=0, tools=40, users=100_000, failure_rate=0.03, varied_offers=False, result_words=0):
+        """With `varied_offers`, each trace offers its own three tools. `result_words` adds prose to each result."""
         self.random = random.Random(seed)
+        self.varied_offers, self.result_words = varied_offers, result_words
         self.users, self.failure_rate = users, failure_rate
         self.tools = [f"lookup_{number}" for number in range(tools)]
         groups = [self.tools[start : start + 5] for start in range(0, tools, 5)]
@@ -32,6 +49,12 @@ class Workload:
 
     def identifier(self, digits):
         return f"{self.random.getrandbits(digits * 4) | 1 << (digits * 4 - 1):0{digits}x}"
+
+    def offer(self, tool):
+        if not self.varied_offers:
+            return self.offers[tool]
+        names = [tool, *self.random.sample([other for other in self.tools if other != tool], 2)]
+        return json.dumps([_definition(name) for name in self.random.sample(names, 3)])
 
     def spans(self, traces, start_ns=None):
         """Traces of one process, as one exporter would send them."""
@@ -69,7 +92,7 @@ class Workload:
                 "gen_ai.request.model": "gpt-4o-mini",
                 "gen_ai.usage.input_tokens": choose.randrange(200, 900),
                 "gen_ai.usage.output_tokens": choose.randrange(10, 90),
-                "gen_ai.tool.definitions": self.offers[tool],
+                "gen_ai.tool.definitions": offer,
                 "gen_ai.input.messages": json.dumps(history if whole_history else history[-1:]),
                 "gen_ai.output.messages": json.dumps([reply]),
             }
@@ -77,6 +100,7 @@ class Workload:
             return add(root, "chat gpt-4o-mini", 3, choose.uniform(300, 900), attributes).end_ns
 
         tool, city = choose.choice(self.tools), choose.choice(CITIES)
+        offer = self.offer(tool)
         question = f"{' '.join(choose.choices(WORDS, k=9))} in {city}?"
         history = [
             {"role": "system", "parts": [{"type": "text", "content": "You are a travel assistant. Use the tools."}]},
@@ -89,7 +113,7 @@ class Workload:
             reading = {
                 "city": city,
                 "value": round(choose.uniform(-10, 35), 1),
-                "summary": " ".join(choose.choices(WORDS, k=5)),
+                "summary": " ".join(choose.choices(WORDS, k=5)) + prose(choose, self.result_words),
             }
             result = "Error: 503 Service Unavailable" if failed else json.dumps(reading)
             attributes = {

@@ -22,9 +22,7 @@ from kafka import KafkaProducer
 from opentelemetry.proto.trace.v1.trace_pb2 import TracesData
 
 from benchmarks.speed import plain_writer
-from benchmarks.speed.load import SPANS_A_REQUEST, HttpClient, Meter, captured_requests, send, simulated_requests
-from rca.ingest.otlp.encoding import encode
-from rca.ingest.otlp.payload import Encoding, Payload, decode
+from benchmarks.speed.load import SPANS_A_REQUEST, HttpClient, Meter, send, simulated_requests, wait_until_attributed
 from tests.running import running_service
 from tests.services.storage_servers import running_tansu
 
@@ -37,19 +35,11 @@ def plain_seconds(bodies):
         return pool.apply(plain_writer.seconds_to_write, (bodies,))
 
 
-def wait_until_attributed(service, spans):
-    # Asking more often would take a noticeable share of the two cores.
-    deadline = time.monotonic() + 900
-    while (status := service.http.get("/api/v1/status").json())["backlog"] or status["spans"] != spans:
-        assert time.monotonic() < deadline, status
-        time.sleep(0.1)
-
-
 def seconds_until_attributed(spans, deliver, first=lambda service: None, **options):
     with tempfile.TemporaryDirectory() as folder, running_service(Path(folder) / "data", **options) as service:
         first(service)
         service.settle()
-        with Meter(service) as meter:
+        with Meter(service, 0.5) as meter:
             began = time.perf_counter()
             deliver(service)
             wait_until_attributed(service, spans)
@@ -57,20 +47,32 @@ def seconds_until_attributed(spans, deliver, first=lambda service: None, **optio
     return seconds, meter
 
 
-def compare(name, spans, yardstick, run):
-    """A shared machine's speed drifts within a minute, so each run is held against the yardstick before and after."""
-    sticks, runs = [yardstick()], []
-    for _ in range(RUNS):
-        runs.append(run())
+def compare(name, spans, yardstick, run, runs=RUNS):
+    """A shared machine's speed drifts within a minute, so each run is held against the yardstick before and after.
+
+    The yardstick gives its seconds on the clock and of processor time. So does this function, for the median run.
+    """
+    sticks, results = [yardstick()], []
+    for _ in range(runs):
+        results.append(run())
         sticks.append(yardstick())
-    ratios = sorted(mean(around) / seconds for around, (seconds, _) in zip(pairwise(sticks), runs, strict=True))
-    seconds, meter = sorted(runs, key=lambda run: run[0])[RUNS // 2]
+    clock, processor = zip(*sticks, strict=True)
+    ratios = sorted(mean(around) / seconds for around, (seconds, _) in zip(pairwise(clock), results, strict=True))
+    seconds, meter = sorted(results, key=lambda result: result[0])[runs // 2]
     print(
-        f"{name:40}{spans / seconds:7,.0f} spans/s against {spans / median(sticks):7,.0f}: {median(ratios):.2f} x "
+        f"{name:44}{spans / seconds:7,.0f} spans/s against {spans / median(clock):7,.0f}: {median(ratios):.2f} x "
         f"({ratios[0]:.2f} to {ratios[-1]:.2f}); peak {max(meter.megabytes):,} MB; processor us a span: "
-        f"{meter.main_seconds / spans * 1e6:.1f} main, {meter.other_seconds / spans * 1e6:.1f} others",
+        f"{meter.main_seconds / spans * 1e6:.1f} main + {meter.other_seconds / spans * 1e6:.1f} others "
+        f"against {median(processor) / spans * 1e6:.1f}",
         flush=True,
     )
+    return seconds, meter.seconds
+
+
+def own_seconds(bodies, spans):
+    """The service as its own yardstick."""
+    seconds, meter = seconds_until_attributed(spans, over_http(bodies))
+    return seconds, meter.seconds
 
 
 def over_http(bodies, content_type="application/x-protobuf", compression="identity"):
@@ -92,14 +94,6 @@ def as_json(body):
                 traceId=span.trace_id.hex(), spanId=span.span_id.hex(), parentSpanId=span.parent_span_id.hex()
             )
     return msgspec.json.encode(document)
-
-
-def in_halves(bodies):
-    """Each trace's root comes ten requests after its other spans, so every trace is read back and replaced."""
-    spans = [decode([Payload(Encoding.PROTOBUF, body)]) for body in bodies]
-    children = [encode(span for span in own if span.parent_span_id) for own in spans]
-    roots = [encode(span for span in own if not span.parent_span_id) for own in spans]
-    return [early + late for early, late in zip(children + [b""] * 10, [b""] * 10 + roots, strict=True)]
 
 
 def produce(broker, bodies):
@@ -141,7 +135,7 @@ def main(requests=800, *ways):
             name, spans, partial(plain_seconds, bodies), partial(seconds_until_attributed, spans, deliver, **options)
         )
 
-    ways = ways or ("http", "small", "gzip", "grpc", "file", "kafka", "json", "late", "captures")
+    ways = ways or ("http", "small", "gzip", "grpc", "file", "kafka", "json")
     if "http" in ways:
         against_plain("OTLP/HTTP protobuf", bodies, spans, over_http(bodies))
     if "small" in ways:
@@ -165,15 +159,9 @@ def main(requests=800, *ways):
         compare(
             "OTLP/JSON against our protobuf",
             spans // 2,
-            lambda: seconds_until_attributed(spans // 2, over_http(half))[0],
+            partial(own_seconds, half, spans // 2),
             partial(seconds_until_attributed, spans // 2, over_http(documents, "application/json")),
         )
-    if "late" in ways:
-        against_plain("Every root late", half, spans // 2, over_http(in_halves(half)))
-    if "captures" in ways:
-        captured, count = captured_requests(len(bodies) // 5)
-        name = f"Captures, {sum(map(len, captured)) / count:.0f} bytes a span"
-        against_plain(name, captured, count, over_http(captured))
 
 
 if __name__ == "__main__":

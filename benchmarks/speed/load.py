@@ -25,9 +25,9 @@ def simulated_request(seed):
     return encode(Workload(seed).spans(SPANS_A_REQUEST // 5))
 
 
-def simulated_requests(count, first_seed=0):
+def simulated_requests(count, first_seed=0, request=simulated_request):
     with ProcessPoolExecutor(mp_context=multiprocessing.get_context("spawn")) as pool:
-        return list(pool.map(simulated_request, range(first_seed, first_seed + count), chunksize=20))
+        return list(pool.map(request, range(first_seed, first_seed + count), chunksize=20))
 
 
 def captured_requests(rounds):
@@ -114,6 +114,15 @@ class Meter:
         spent = {pid: seconds - self.before.get(pid, 0) for pid, seconds in self.cpu.items()}
         self.main_seconds = spent.pop(self.root.pid)
         self.other_seconds = sum(spent.values())
+        self.seconds = self.main_seconds + self.other_seconds
+
+
+def wait_until_attributed(service, spans):
+    # Asking more often would take a noticeable share of the two cores.
+    deadline = time.monotonic() + 900
+    while (status := service.http.get("/api/v1/status").json())["backlog"] or status["spans"] != spans:
+        assert time.monotonic() < deadline, status
+        time.sleep(0.1)
 
 
 def top_rate(service):
