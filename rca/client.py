@@ -65,8 +65,8 @@ class Client:
     def put(self, path: str, json: Any, **params: Any) -> Any:
         return self._json("PUT", path, params, json=json)
 
-    def delete(self, path: str) -> Any:
-        return self._json("DELETE", path, {})
+    def delete(self, path: str, **params: Any) -> Any:
+        return self._json("DELETE", path, params)
 
     def send(self, path: str, content: bytes, content_type: str) -> None:
         with self._request("POST", path, {}, content=content, headers={"Content-Type": content_type}) as response:

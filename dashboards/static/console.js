@@ -58,6 +58,13 @@ document.addEventListener("click", (event) => {
   for (const menu of document.querySelectorAll(".menu[open]")) menu.open = menu.contains(event.target);
 });
 
+// A correction's form says how many calls are like its own once it is opened.
+document.addEventListener("toggle", async ({ target }) => {
+  const link = target.open && target.querySelector(":scope > form [data-reach]");
+  const reply = link && (await fetch(link.href));
+  if (reply?.ok) link.replaceWith(new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("reach") ?? link);
+}, true);
+
 document.addEventListener("keydown", (event) => {
   if (event.key === "Escape") for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
   if (event.key === "/" && !event.target.closest("input, select, textarea")) {

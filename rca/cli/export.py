@@ -58,6 +58,12 @@ def examples(
 
 
 @app.command()
+def corrections(where: Where = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
+    """The corrections that cover all calls like theirs, as a rule file."""
+    _export(url, "exports/corrections", out, as_json, where=where)
+
+
+@app.command()
 def reviews(where: Where = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
     """People's decisions from the review page, for `rca dataset check --reviews`."""
     _export(url, "exports/reviews", out, as_json, where=where)

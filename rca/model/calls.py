@@ -1,5 +1,6 @@
 """What the assembler makes of a trace's spans. It records what happened and judges nothing."""
 
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 from msgspec import Struct
@@ -163,6 +164,24 @@ class Feedback(Struct, gc=False):
     subtask: str | None = None
 
 
+class Verdict(Struct, gc=False):
+    outcome: str
+    layer: str | None
+    fault_type: str | None
+    rule: str | None
+    basis: str | None
+
+
+class Likeness(Struct, frozen=True, gc=False):
+    """The calls of one tool in one service whose error or result has a template."""
+
+    service: str
+    tool: str
+    template: str
+    pattern: str = ""
+    """For a result's template, the RE2 pattern of the results that have it."""
+
+
 class Correction(Struct, gc=False):
     """A person's verdict on one call, which outranks every rule."""
 
@@ -173,3 +192,14 @@ class Correction(Struct, gc=False):
     fault_type: str | None = None
     expected_tool: str | None = None
     note: str = ""
+    tool: str = ""
+    deployment: Deployment = Deployment()
+    original: Verdict | None = None
+    like: Likeness | None = None
+    """The other calls that it covers, which makes it a lesson."""
+
+
+Lessons = Mapping[str, Sequence[Correction]]
+"""By tool, newest first."""
+CORRECTED, TAUGHT = "correction", "taught"
+"""The `rule` of a call that has its own correction, and of one that a lesson covers."""

@@ -15,7 +15,7 @@ from rca.assembly.evaluations import read_evaluations
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
 from rca.ingest.otlp.payload import Payload, admit_either, decode
-from rca.model.calls import Correction, Feedback, Offer, Trace
+from rca.model.calls import Correction, Feedback, Lessons, Offer, Trace
 from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
 from rca.model.sessions import Links, LooseEnds
@@ -27,6 +27,7 @@ from rca.storage.arrow import TableFile, to_table
 from rca.storage.sessions import LooseEndRow
 from rca.storage.span_rows import by_trace, spans_of, trace_minutes
 from rca.verdicts.facts.choices import feedback_of
+from rca.verdicts.facts.corrections import apply_lessons
 from rca.verdicts.facts.extraction import extract, offer_id
 from rca.verdicts.facts.record import Facts
 
@@ -39,6 +40,7 @@ class DerivingOptions(msgspec.Struct, frozen=True):
     contracts: ContractBook
     dimensions: tuple[str, ...]
     max_spans: int
+    lessons: Lessons = {}
     feedback: Mapping[str, Sequence[Feedback]] = {}
     corrections: Mapping[str, Sequence[Correction]] = {}
     arrivals: Mapping[str, Mapping[str, int]] = {}
@@ -137,7 +139,10 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
             problems[trace_id] = f"It has over {most} spans (max_spans_per_trace); later calls are left out."
         feedback = [*read_evaluations(spans, trace), *options.feedback.get(trace_id, ())]
         messages = partial(conversation, spans if len(spans) <= most else ())
-        facts += extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()), messages)
+        rows = extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()), messages)
+        if options.lessons:
+            apply_lessons(rows, trace, options.lessons)
+        facts += rows
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
         if ends is not None:

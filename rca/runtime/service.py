@@ -17,15 +17,13 @@ from rca.detectors.run import Detectors
 from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
 from rca.metrics.counting import CallCounter
-from rca.model.calls import Correction, Feedback
-from rca.model.errors import BadInput, NotFound
+from rca.model.calls import Feedback
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
 from rca.pipeline.rule_changes import RuleSweeps
 from rca.pipeline.worker import Worker
 from rca.pipeline.writing import RowWriter
-from rca.queries.traces import find_trace
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.findings.detection import DetectorRunner
@@ -39,6 +37,7 @@ from rca.remediation.records import Clock
 from rca.remediation.workflows.definitions import watch_workflows
 from rca.remediation.workflows.engine import WorkflowEngine
 from rca.remediation.workflows.runs import Runs
+from rca.runtime.correcting import Corrector
 from rca.runtime.erasing import Eraser
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
@@ -46,6 +45,7 @@ from rca.runtime.status import Status, StoredCounts
 from rca.runtime.stores import open_stores
 from rca.settings import Settings
 from rca.storage import dirty, feedback
+from rca.storage.corrections import KeptLessons
 from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings
 from rca.verdicts.judge import Judge
@@ -77,6 +77,8 @@ class Service:
             self.engine, self.state = self._stores.engine, self._stores.state
             self.aside = SetAside(settings.data / "set-aside")
             self.contracts = ContractRegistry(self.state)
+            self.corrector = Corrector(self.engine, self.state, self.contracts, self._wake.set)
+            self._lessons = KeptLessons(self.state)
             self.judge = Judge(self.engine, settings.rules)
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()
@@ -158,26 +160,9 @@ class Service:
         """The future is done once the payload is durable."""
         return self.intake.append(payload)
 
-    def add_note(self, note: Feedback | Correction) -> None:
+    def add_note(self, note: Feedback) -> None:
         feedback.add_note(self.state, note)
         self._wake.set()
-
-    def correct(self, correction: Correction) -> str:
-        """Check and store a correction, and return its trace's id."""
-        if correction.outcome != "failed" and (correction.layer or correction.fault_type):
-            raise BadInput(
-                "Only a failed call has a layer and a fault type. Leave them out, or make the outcome `failed`."
-            )
-        if bool(correction.layer) != bool(correction.fault_type):
-            raise BadInput("Give both the layer and the fault type, or neither to leave the failure unattributed.")
-        trace = find_trace(self.engine, correction.trace_id)
-        if all(call.call_key != correction.call_key for call in trace.calls):
-            raise NotFound(
-                f"Trace {trace.trace_id} has no call {correction.call_key!r}. Use a `call_key` of its calls."
-            )
-        correction.trace_id = trace.trace_id
-        self.add_note(correction)
-        return trace.trace_id
 
     def backlog(self) -> int:
         # The stages are counted in the order that work flows, so that work moving on meanwhile is not missed.
@@ -210,7 +195,10 @@ class Service:
         if time.monotonic() >= self._next_reload:
             self._reload()
         return DerivingOptions(
-            self.contracts.book(), tuple(self.settings.dimensions), self.settings.max_spans_per_trace
+            self.contracts.book(),
+            tuple(self.settings.dimensions),
+            self.settings.max_spans_per_trace,
+            self._lessons.read(),
         )
 
     def _reload(self) -> None:

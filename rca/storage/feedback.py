@@ -8,6 +8,7 @@ import msgspec
 import sqlalchemy as sa
 
 from rca.model.calls import Correction, Feedback
+from rca.storage.corrections import CORRECTIONS, delete_corrections
 from rca.storage.dirty import mark_dirty
 from rca.storage.state import UtcDateTime, metadata
 
@@ -15,30 +16,28 @@ Note = TypeVar("Note", Feedback, Correction)
 
 _IDS_A_QUERY = 5000
 
-TABLES = {
-    kind: sa.Table(
-        name,
-        metadata,
-        sa.Column("id", sa.Integer, primary_key=True),
-        sa.Column("trace_id", sa.String),
-        sa.Column("received", UtcDateTime),
-        sa.Column("body", sa.Text),
-    )
-    for kind, name in ((Feedback, "feedback"), (Correction, "corrections"))
-}
+_FEEDBACK = sa.Table(
+    "feedback",
+    metadata,
+    sa.Column("id", sa.Integer, primary_key=True),
+    sa.Column("trace_id", sa.String),
+    sa.Column("received", UtcDateTime),
+    sa.Column("body", sa.Text),
+)
+TABLES = {Feedback: _FEEDBACK, Correction: CORRECTIONS}
 
 
-def add_note(state: sa.Engine, note: Feedback | Correction) -> None:
+def add_note(state: sa.Engine, note: Feedback) -> None:
     row = {"trace_id": note.trace_id, "received": datetime.now(UTC), "body": msgspec.json.encode(note).decode()}
     with state.begin() as connection:
-        connection.execute(TABLES[type(note)].insert(), row)
+        connection.execute(_FEEDBACK.insert(), row)
         mark_dirty(connection, [note.trace_id])
 
 
 def delete_notes(connection: sa.Connection, trace_ids: Collection[str]) -> None:
-    for table in TABLES.values():
-        for chunk in _chunks(trace_ids):
-            connection.execute(table.delete().where(table.c.trace_id.in_(chunk)))
+    for chunk in _chunks(trace_ids):
+        connection.execute(_FEEDBACK.delete().where(_FEEDBACK.c.trace_id.in_(chunk)))
+        delete_corrections(connection, CORRECTIONS.c.trace_id.in_(chunk))
 
 
 def load_notes(state: sa.Engine, kind: type[Note], trace_ids: Collection[str]) -> dict[str, list[Note]]:
@@ -62,5 +61,5 @@ def _chunks(trace_ids: Collection[str]) -> list[list[str]]:
 
 
 def delete_notes_before(connection: sa.Connection, cutoff: datetime) -> None:
-    for table in TABLES.values():
-        connection.execute(table.delete().where(table.c.received < cutoff))
+    connection.execute(_FEEDBACK.delete().where(_FEEDBACK.c.received < cutoff))
+    delete_corrections(connection, CORRECTIONS.c.received < cutoff)

@@ -18,6 +18,7 @@ def sample_evidence(detector, subject, **fields):
     else:
         fields["cohorts"] = [_COHORT | cohort for cohort in fields.get("cohorts", ())]
         stored = _incident(subject, fields.get("failures", 0), fields["cohorts"])
+        stored["heatmap"]["guessed"] = fields.pop("guessed", 0)
     return read_evidence(detector, stored | fields)
 
 

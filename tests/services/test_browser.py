@@ -171,8 +171,11 @@ def test_correcting_a_verdict(page):
     page.get_by_text("Correct this verdict").click()
     for field, value in [("outcome", "failed"), ("layer", "tool"), ("fault_type", "business_logic")]:
         page.locator(f"select[name={field}]").select_option(value)
+    expect(page.locator("#reach")).to_contain_text("stored")
     page.get_by_role("button", name="Save the correction").click()
     expect(page.locator("h1")).to_contain_text("the tool itself is at fault: business logic")
+    page.get_by_role("button", name="Take back").click()
+    expect(page.locator("h1")).to_contain_text("No failures")
 
 
 def test_a_trace_of_5000_spans(page, story):

@@ -6,9 +6,8 @@ from fastapi import APIRouter, Response
 from msgspec import Struct, convert
 from pydantic import Field
 
-from rca.model.calls import Correction, Feedback
+from rca.model.calls import Feedback
 from rca.model.errors import BadInput
-from rca.model.taxonomy import FaultType, Layer, Outcome
 from rca.queries.traces import trace_id_in
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
@@ -28,16 +27,6 @@ class FeedbackBody(StrictBody):
     subtask: Name | None = Field(None, description="A part of the task that was finished.")
 
 
-class CorrectionBody(StrictBody):
-    trace_id: Name
-    call_key: Name
-    outcome: Outcome
-    layer: Layer | None = None
-    fault_type: FaultType | None = None
-    expected_tool: Name | None = None
-    note: str = Field("", max_length=2000)
-
-
 class Recorded(Struct):
     trace_id: str
 
@@ -51,9 +40,3 @@ def post_feedback(service: ServiceDep, body: FeedbackBody) -> Response:
     given = {name: value for name, value in body if value != ""}
     service.add_note(convert(given | {"trace_id": trace_id}, Feedback))
     return reply(Recorded(trace_id))
-
-
-@router.post("/corrections", responses=documented(Recorded))
-def post_correction(service: ServiceDep, body: CorrectionBody) -> Response:
-    """Replace a call's verdict with a person's. It outranks every rule and counts in the heatmap."""
-    return reply(Recorded(service.correct(Correction(**body.model_dump()))))

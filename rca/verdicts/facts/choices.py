@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import msgspec
 
-from rca.model.calls import Call, Correction, Decision, Feedback, Trace
+from rca.model.calls import Call, Decision, Feedback, Trace
 from rca.verdicts.facts.record import Facts
 
 
@@ -58,7 +58,7 @@ def note_feedback(rows: list[Facts], trace: Trace, feedback: Sequence[Feedback])
         # If the tool was called at all, the feedback confirms that call and blames none.
         called = next((facts for facts in rows if facts.tool == task.expected_tool), rows[0])
         called.expected_tool = task.expected_tool
-    by_key = _by_key(rows, trace)
+    by_key = by_call_key(rows, trace)
     for given in feedback:
         about = by_key.get(given.call_key or "")
         if about is not None:
@@ -76,7 +76,7 @@ def note_feedback(rows: list[Facts], trace: Trace, feedback: Sequence[Feedback])
                 facts.blocking_rule = _blocking_rule(call.decision, facts.expected_tool)
 
 
-def _by_key(rows: list[Facts], trace: Trace) -> dict[str, Facts]:
+def by_call_key(rows: list[Facts], trace: Trace) -> dict[str, Facts]:
     """The rows by call key, and by the keys that they had before late spans arrived, which feedback may name."""
     former = {key: facts for facts, call in zip(rows, trace.calls, strict=True) for key in call.former_keys}
     return former | {facts.call_key: facts for facts in rows}
@@ -90,18 +90,3 @@ def _standing(tool: str, call: Call) -> str:
     if call.offer is not None and tool in call.offer.tools:
         return "candidate"
     return "absent" if call.offer is not None and call.offer.complete and call.offer.tools else "unknown"
-
-
-def apply_corrections(rows: list[Facts], trace: Trace, corrections: Sequence[Correction]) -> None:
-    by_key = _by_key(rows, trace)
-    latest = {by_key[given.call_key].call_key: given for given in corrections if given.call_key in by_key}
-    for facts in rows:
-        if (correction := latest.get(facts.call_key)) is None:
-            continue
-        failed = correction.outcome == "failed"
-        facts.corrected, facts.rule, facts.outcome = True, "correction", correction.outcome
-        facts.basis = "person"
-        facts.layer = correction.layer or "" if failed else ""
-        facts.fault_type = correction.fault_type or "" if failed else ""
-        facts.expected_tool = correction.expected_tool or (facts.expected_tool if failed else "")
-        facts.evidence = "A person corrected this verdict" + (f": {correction.note}" if correction.note else ".")

@@ -12,8 +12,9 @@ from rca.contracts.book import NO_CONTRACT, Contract, ContractBook
 from rca.contracts.shapes import shape_of
 from rca.model.calls import Call, Correction, Feedback, Message, Offer, Trace
 from rca.model.spans import CUT
-from rca.verdicts.facts.choices import apply_corrections, note_feedback, note_routing
+from rca.verdicts.facts.choices import note_feedback, note_routing
 from rca.verdicts.facts.contracts import NO_MATCH, note_arguments, note_result, note_unfinished_arguments
+from rca.verdicts.facts.corrections import apply_corrections
 from rca.verdicts.facts.errors import note_error, note_upstream
 from rca.verdicts.facts.interruptions import note_interruption
 from rca.verdicts.facts.origins import note_origins

@@ -156,6 +156,12 @@ def test_a_fallback_covers_those_affected_for_a_limited_time(begin, failures, wh
     assert t.policy.current().version > during.version
 
 
+def test_guessed_failures_change_no_policy(begin):
+    t = begin(workflows=FALLBACK)
+    t.fire(failures=50, guessed=40)
+    assert t.policy.current().fallbacks == []
+
+
 def first_verdicts(control_rate, candidate_rate, trials):
     """Each trial is looked at 200 times, as it grows to 4,000 users with a tenth of them in the candidate arm."""
     random = np.random.default_rng(3)

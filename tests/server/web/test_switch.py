@@ -59,6 +59,10 @@ def test_no_route_ignores_a_filter(company):
         "experiment_id": items(company, "experiments")[0]["id"],
     }
     needed = {"q": RISK, "candidate": OLD_SEARCH}
+    needed["call_key"] = company.http.get(f"/api/v1/traces/{GOOD_TRACE}").json()["calls"][0]["call_key"]
+    taught = {"trace_id": GOOD_TRACE, "call_key": needed["call_key"], "outcome": "ok", "all_like_it": True}
+    company.http.post("/api/v1/corrections", json=taught).raise_for_status()
+    company.settle()
     filters = [("where", f"{SERVICE}=nobody"), ("where", "user.segment=nobody"), ("service", "nobody")]
     refused, ignored = Counter(), []
     for path, operations in company.http.get("/openapi.json").json()["paths"].items():

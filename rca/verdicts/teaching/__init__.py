@@ -1,0 +1,1 @@
+"""Corrections that cover every call like the corrected one."""
