@@ -11,7 +11,8 @@ from msgspec.structs import replace
 from rca.analysis.changes import Change
 from rca.analysis.explanation import Explanation, explain
 from rca.analysis.heatmap.cells import Heatmap, heatmap
-from rca.analysis.problems import Problem, problems
+from rca.analysis.problems.ranking import ranked_problems
+from rca.analysis.problems.records import Problem
 from rca.contracts.registry import ContractRegistry
 from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.deployment import Deployment
@@ -127,7 +128,7 @@ def incident(
         window = replace(window, start=explanation.onset.time)
     with ThreadPoolExecutor(1) as beside:
         failures = beside.submit(heatmap, engine, window)
-        found = problems(engine, window)
+        found = ranked_problems(engine, window)
         comparison = compare(engine, window, context, found[0]) if found and not slow else None
         over_time = timeline(engine, context, latency=slow)
     return Incident(
@@ -155,7 +156,7 @@ def _telling_apart(engine: Engine, calls: Selection, deployment: Deployment) -> 
 
 def compare(engine: Engine, window: Selection, context: Selection, problem: Problem) -> CallContrast | None:
     """The problem's latest call, and the recent good call of that tool that is most like it."""
-    latest = first_calls(engine, replace(window, outcome="failed", rule=problem.rule, template=problem.template), 1)
+    latest = first_calls(engine, problem.calls(window), 1)
     if not latest:
         return None
     good = first_calls(engine, replace(context, outcome="ok"), _GOOD_CALLS_COMPARED)

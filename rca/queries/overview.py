@@ -7,7 +7,9 @@ from concurrent.futures import ThreadPoolExecutor
 from msgspec import Struct
 
 from rca.analysis.heatmap.cells import Cell, Heatmap, heatmap
-from rca.analysis.problems import InstrumentationGap, Problem, instrumentation_gaps, problems
+from rca.analysis.problems.gaps import InstrumentationGap, instrumentation_gaps
+from rca.analysis.problems.ranking import ranked_problems
+from rca.analysis.problems.records import Problem
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
@@ -42,7 +44,7 @@ def overview(
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
-        errors = beside.submit(problems, engine, calls, most_problems)
+        errors = beside.submit(ranked_problems, engine, calls, most_problems)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps)

@@ -24,6 +24,7 @@ from rca.pipeline.processes import Processes
 from rca.pipeline.rule_changes import RuleSweeps
 from rca.pipeline.worker import Worker
 from rca.pipeline.writing import RowWriter
+from rca.queries.problems import Problems
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.findings.detection import DetectorRunner
@@ -79,6 +80,7 @@ class Service:
             self.contracts = ContractRegistry(self.state)
             self.corrector = Corrector(self.engine, self.state, self.contracts, self._wake.set)
             self._lessons = KeptLessons(self.state)
+            self.problems = Problems(self.engine, self.contracts)
             self.judge = Judge(self.engine, settings.rules)
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()

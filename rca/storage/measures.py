@@ -17,6 +17,12 @@ RECOVERED = "(recovered_by != '')"
 CONTESTED = "(length(candidates) > 1)"
 """The calls for which the model had several tools to choose from."""
 
+BY_PROBLEM = ("service", "environment", "tool", "layer", "fault_type", "error_template")
+"""What the failures of one problem have in common."""
+
+PROBLEM_ID = f"lower(hex(left(MD5(concatWithSeparator('\\0', {', '.join(BY_PROBLEM)})), 8)))"
+"""The id of a failure's problem. It is in links and in people's marks, so it must never be computed another way."""
+
 
 class Measure(StrEnum):
     """An aggregate over calls. `Selection.select` gives its column the member's name in lower case."""

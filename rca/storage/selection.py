@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
 from rca.model.taxonomy import USER, Basis, FaultType, Layer, Outcome
 from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
-from rca.storage.measures import ATTRIBUTED, CONTESTED, RATED, RECOVERED, Measure
+from rca.storage.measures import ATTRIBUTED, CONTESTED, PROBLEM_ID, RATED, RECOVERED, Measure
 from rca.storage.sql import Sql, joined, sql
 
 View = Literal["calls", "traces", "decisions", "definitions"]
@@ -38,6 +38,7 @@ _FILTERS = {
     "basis": "basis = $value",
     "rule": "rule = $value",
     "template": "error_template = $value",
+    "problem": f"failed AND {PROBLEM_ID} = $value",
     "gap": "gap = $value",
     "session": "session_id = $value",
     "experiment": "experiment = $value",
@@ -66,6 +67,8 @@ class Selection(Struct, frozen=True):
     recovered: bool = False
     rule: str | None = None
     template: str | None = None
+    problem: str | None = None
+    """A problem's id."""
     gap: str | None = None
     session: str | None = None
     experiment: str | None = None

@@ -216,8 +216,10 @@ def call_key(company):
 def test_one_tool_name_is_kept_apart_in_health_and_errors(company):
     expected = {SHOP: 50, BILLING: 30, STAGING: 30}
     overview = company.http.get("/api/v1/overview").json()
-    for rows in (items(company, "tool-health"), overview["tools"], overview["problems"]):
+    for rows in (items(company, "tool-health"), overview["tools"]):
         assert {Deployment(**row["deployment"]): row["failures"] for row in rows if row["tool"] == RISK} == expected
+    rows = [row for row in overview["problems"] if row["tool"] == RISK]
+    assert {Deployment(row["service"], row["environment"]): row["failures"] for row in rows} == expected
     with Client(company.url) as client:
         rows = client.tools().query("tool == @RISK").itertuples()
     assert {Deployment(row.service, row.environment): row.failures for row in rows} == expected
