@@ -134,3 +134,10 @@ def test_one_hosts_outage_does_not_hide_the_same_wording_from_another(timeline, 
     timeline.calls(50, NOW - HOUR, failing=1, failure=refused, upstream_host="bank.example")
     timeline.calls(12, NOW - HOUR, failing=1, failure=refused, upstream_host=host, tool="fresh")
     assert [report.detector for report in timeline.run(NOW, BOTH)] == detectors
+
+
+@pytest.mark.parametrize("basis", ["guess", "wording"])
+def test_a_problem_says_whether_it_is_guessed(timeline, basis):
+    timeline.calls(40, NOW - HOUR, failing=1, failure=NEW | {"basis": basis})
+    (report,) = run(timeline)
+    assert report.evidence.guessed == (basis == "guess")

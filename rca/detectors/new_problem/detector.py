@@ -18,6 +18,7 @@ from rca.detectors.new_problem.kinds import load_kinds
 from rca.detectors.protocol import Detector, Window
 from rca.model.deployment import Deployment
 from rca.model.findings import Detection, OpenFinding, Report
+from rca.storage.measures import GUESSED
 
 NAME = "new_problem"
 SPIKE = failure_spike.DETECTOR.name
@@ -133,7 +134,7 @@ def _report(window: Window[NoveltyThresholds], cause: Cause, found: _Gathered, f
     problems = sorted(found.problems, key=lambda each: (-each.failures, each.tool, each.deployment, each.kind))
     tools = list(dict.fromkeys(problem.tool for problem in problems))
     examples = [error for problem in problems[:MOST_TEMPLATES] for error in _example(window, problem)]
-    evidence = NewProblemEvidence(tools, problems, examples, found.shared_error)
+    evidence = NewProblemEvidence(tools, problems, examples, found.shared_error, _is_guessed(window, problems[0]))
     if len(tools) > 1:
         title = f"{listed(tools)} have a new error in common"
     elif problems[0].from_first_call:
@@ -152,6 +153,12 @@ def _report(window: Window[NoveltyThresholds], cause: Cause, found: _Gathered, f
         deployments=tuple(sorted({problem.deployment for problem in problems})),
         common_cause=found.shared_error is not None,
     )
+
+
+def _is_guessed(window: Window[NoveltyThresholds], problem: NewProblem) -> bool:
+    calls = window.within(problem.deployment).since(problem.first_seen, problem.tool)
+    guesses = calls.only(f"failed AND {GUESSED} AND error_template = $template", template=problem.template)
+    return bool(2 * window.engine.rows(*guesses.select("count()"))[0][0] > problem.failures)
 
 
 def _example(window: Window[NoveltyThresholds], problem: NewProblem) -> list[ErrorTemplate]:

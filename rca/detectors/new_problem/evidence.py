@@ -45,6 +45,8 @@ class NewProblemEvidence(Evidence, frozen=True):
     """An example of each of the largest problems."""
     shared_error: str | None = None
     """The error template that joins several tools in this finding."""
+    guessed: bool = False
+    """Most of the failures of the largest problem are guesses."""
 
     def affected_tools(self) -> list[str]:
         return self.tools

@@ -5,6 +5,7 @@ from datetime import timedelta
 import msgspec
 
 from rca.detectors.incidents.evidence import IncidentEvidence
+from rca.detectors.new_problem.evidence import NewProblemEvidence
 from rca.detectors.registry import read_evidence
 from rca.model.deployment import Deployment
 from rca.remediation.database import Transaction
@@ -38,6 +39,8 @@ def perform(transaction: Transaction, step: OpenTicket | Freeze | StartExperimen
 
 def _rests_on_guesses(finding: Row) -> bool:
     evidence = read_evidence(finding.detector, finding.evidence)
+    if isinstance(evidence, NewProblemEvidence):
+        return evidence.guessed
     return isinstance(evidence, IncidentEvidence) and 2 * evidence.heatmap.guessed > evidence.heatmap.failures
 
 
