@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 
 from rca.ingest.files.reading import read_spans
-from rca.model.taxonomy import LAYERS
 
 FOLDER = Path(__file__).parents[1] / "data" / "trace_cases"
 
@@ -18,10 +17,6 @@ def test_every_case_gives_its_calls(service):
 
     wrong = {}
     for case in cases:
-        for wanted in case["expected"]:
-            # A value that the user gave has no layer of its own, so only the rest of that verdict is compared.
-            if wanted.get("layer") not in (None, *LAYERS):
-                del wanted["layer"]
         calls = service.http.get(f"/api/v1/traces/{case['trace_id']}").json()["calls"]
         found = [{name: call[name] for name in wanted} for call, wanted in zip(calls, case["expected"], strict=False)]
         if found != case["expected"] or len(calls) != len(found):
