@@ -94,7 +94,9 @@ def assemble_in_session(
         _number_repeats(trace.calls, drafts, arrivals)
     if context.tool_versions:
         _set_tool_versions(trace.calls, drafts, context.tool_versions)
-    ends = read_pauses(trace, drafts, earlier_results, turns, nodes, _call)
+    if earlier_results:
+        trace.earlier_results = list(map(_call, earlier_results))
+    ends = read_pauses(trace, drafts, earlier_results, turns, nodes)
     if links is not None and ends is not None:
         apply_links(trace, links, ends)
     return trace, ends

@@ -127,6 +127,8 @@ class Trace(Struct, gc=False):
     output_tokens: int = 0
     deployment: Deployment = Deployment()
     """That of its root span. Its calls and decisions may be in others."""
+    earlier_results: Sequence[Call] = ()
+    """What its first request's history says of calls that none of its spans record."""
 
 
 class MessageCall(Struct, gc=False):

@@ -19,11 +19,12 @@ from rca.model.calls import Correction, Feedback, Lessons, Offer, Trace
 from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
 from rca.model.sessions import Links, LooseEnds
-from rca.model.spans import Span
+from rca.model.spans import STATUS_ERROR, Span
 from rca.model.time import HOUR_NS
 from rca.pipeline.isolation import isolate, reason_of
 from rca.pipeline.sessions import digest_of
-from rca.storage.arrow import TableFile, to_table
+from rca.pipeline.waiting import LONGEST_WAIT_SECONDS, SHORTEST_WAIT_SECONDS, awaits_parent, has_root
+from rca.storage.arrow import TableFile, to_array, to_table
 from rca.storage.sessions import LooseEndRow
 from rca.storage.span_rows import by_trace, spans_of, trace_minutes
 from rca.verdicts.facts.choices import feedback_of
@@ -32,6 +33,8 @@ from rca.verdicts.facts.extraction import extract, offer_id
 from rca.verdicts.facts.record import Facts
 
 _MAX_TOKENS = 1 << 40
+_SPANS_OF_A_RUSH = 2000
+"""Where a batch has so many, rows of an unfinished trace would be replaced almost as soon as they were written."""
 
 
 class DerivingOptions(msgspec.Struct, frozen=True):
@@ -51,6 +54,7 @@ class DerivingOptions(msgspec.Struct, frozen=True):
 class Derived(msgspec.Struct):
     facts: pa.Table
     traces: pa.Table
+    """With one more column, `patience`: the seconds that these spans may wait for the rest of their trace."""
     decisions: pa.Table
     definitions: pa.Table
     problems: dict[str, str]
@@ -82,8 +86,8 @@ class Prepared(msgspec.Struct):
     derived: Derived
     """Computed from this batch alone, so final only for a trace that has no other spans and no feedback."""
     refused: list[tuple[Payload, str]]
-    only_logged: set[str] = set()
-    """The traces of which the batch has log records but no span."""
+    underived: set[str] = set()
+    """The traces of which the batch has only log records, or whose other spans are about to come."""
 
 
 def prepare(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> Prepared:
@@ -96,10 +100,12 @@ def prepare(load: Callable[[], list[Payload]], admitted: bool, options: Deriving
     parts, failures = isolate(load(), read)
     spans, tables = zip(*parts or [read([])], strict=True)
     traces = by_trace(list(chain(*spans)))
+    if sum(map(len, spans)) >= _SPANS_OF_A_RUSH:
+        traces = {trace_id: own for trace_id, own in traces.items() if not awaits_parent(own)}
     derived = derive(list(traces.values()), options)
     refused = [(payload, reason_of(error)) for payload, error in failures]
-    only_logged = {span.trace_id for span in chain(*spans)} - traces.keys()
-    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused, only_logged)
+    underived = {span.trace_id for span in chain(*spans)} - traces.keys()
+    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused, underived)
 
 
 def prepare_batch(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> list[Prepared]:
@@ -123,13 +129,13 @@ def derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     for spans, error in failures:
         bare = _trace_row(spans, Trace(spans[0].trace_id, []), None)
         problem = f"Its calls could not be assembled. {reason_of(error)}"
-        parts.append(_tables([], [bare], [], {}, {bare.trace_id: problem}))
+        parts.append(_tables([], [bare], [0], [], {}, {bare.trace_id: problem}))
     return Derived.joined(parts)
 
 
 def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
     facts: list[Facts] = []
-    trace_rows, decision_rows, loose_ends = [], [], []
+    trace_rows, patience, decision_rows, loose_ends = [], [], [], []
     problems: dict[str, str] = {}
     offers: dict[tuple[str, int, Deployment], tuple[int, Offer]] = {}
     # Assembling them all first is a tenth faster than going back and forth between the two steps.
@@ -145,6 +151,7 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         facts += rows
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
+        patience.append(0 if has_root(spans) else _patience(spans, trace, rows, options.contracts))
         if ends is not None:
             loose_ends.append(_loose_end_row(trace_rows[-1], ends, options.links.get(trace_id)))
         if trace.decisions:
@@ -154,7 +161,18 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
                 key = (offer_id(call.offer), call.time_ns // HOUR_NS, call.deployment)
                 if key not in offers or call.time_ns < offers[key][0]:
                     offers[key] = (call.time_ns, call.offer)
-    return msgspec.structs.replace(_tables(facts, trace_rows, decision_rows, offers, problems), loose_ends=loose_ends)
+    derived = _tables(facts, trace_rows, patience, decision_rows, offers, problems)
+    return msgspec.structs.replace(derived, loose_ends=loose_ends)
+
+
+def _patience(spans: list[Span], trace: Trace, facts: list[Facts], contracts: ContractBook) -> int:
+    """A failure must show soon, also one that is recorded only in the history of the next request."""
+    may_have_failed = (
+        any(one.suspect for one in facts)
+        or any(span.status == STATUS_ERROR for span in spans)
+        or any(one.suspect for one in extract(Trace(trace.trace_id, list(trace.earlier_results)), contracts))
+    )
+    return SHORTEST_WAIT_SECONDS if may_have_failed else LONGEST_WAIT_SECONDS
 
 
 def _loose_end_row(trace: TraceRow, ends: LooseEnds, links: Links | None) -> LooseEndRow:
@@ -180,6 +198,7 @@ def _assembled(spans: list[Span], options: DerivingOptions) -> tuple[Trace, Loos
 def _tables(
     facts: list[Facts],
     traces: list[TraceRow],
+    patience: list[int],
     decisions: list[DecisionRow],
     offers: dict[tuple[str, int, Deployment], tuple[int, Offer]],
     problems: dict[str, str],
@@ -200,7 +219,7 @@ def _tables(
     ]
     return Derived(
         to_table(facts, Facts),
-        to_table(traces, TraceRow),
+        to_table(traces, TraceRow).append_column("patience", to_array(patience, pa.int64())),
         to_table(decisions, DecisionRow),
         to_table(definitions, DefinitionRow),
         problems,

@@ -26,7 +26,7 @@ from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.retrying import Retries
 from rca.pipeline.rounds import Rounds
 from rca.pipeline.writing import RowWriter
-from rca.storage.dirty import mark_dirty
+from rca.storage.dirty import end_waits
 from rca.storage.engine import OverLimit, QueryError
 from rca.storage.traces import store_spans
 
@@ -66,6 +66,8 @@ class Worker:
         self._retries = Retries(writer.aside, in_processes=bool(processes.count))
         self._pending: list[_Pending] = []
         self._last_progress = self._last_caught_up = self._last_stored = time.monotonic()
+        self._last_taken = self._gathering_until = -math.inf
+        self._hurried = threading.Event()
         self._source_error = ""
         self.writing = writer.lock
         under_way: set[str] = set()
@@ -93,6 +95,10 @@ class Worker:
             if rounds.thread.is_alive():
                 rounds.thread.join()
         self._retries.stop()
+
+    def hurry(self) -> None:
+        """Someone is looking, so input is taken at once and, if it has stopped, no trace waits for more spans."""
+        self._hurried.set()
 
     @property
     def writes(self) -> int:
@@ -128,7 +134,9 @@ class Worker:
     def run_round(self) -> bool:
         """Takes new batches and stores those that are prepared. False if it stored nothing."""
         began = time.monotonic()
-        self._take_batches(self._writer.options())
+        if hurried := self._hurried.is_set():
+            self._hurried.clear()
+        self._take_batches(self._writer.options(), hurried or not self._is_gathering())
         self._retry_failed()
         if ready := self._ready_batches():
             self._store(ready)
@@ -138,22 +146,30 @@ class Worker:
             self._last_caught_up = self._pending[0].taken if self._pending else began
         if not (self._pending or self._source_error):
             self._last_progress = time.monotonic()
+        if hurried and not self._pending and began - self._last_taken > self.batching.quiet_seconds:
+            end_waits(self._writer.state)
         if ready or not self._pending:
             self._rounds["recomputing"].wake.set()
         return bool(ready)
 
+    def _is_gathering(self) -> bool:
+        return time.monotonic() < self._gathering_until
+
     def _rest(self) -> None:
         if self._pending:
             time.sleep(self.batching.shortest_wait_seconds)
+        elif self._is_gathering():
+            if self._hurried.wait(self.batching.trickle_seconds / 5):
+                self._wake.set()
         else:
             self._processes.close_if_idle()
         self._retries.close_if_idle()
 
-    def _take_batches(self, options: DerivingOptions) -> None:
+    def _take_batches(self, options: DerivingOptions, partial_too: bool) -> None:
         problem = ""
         for source in self._sources:
             try:
-                self._take_from(source, options)
+                self._take_from(source, options, partial_too)
             except RcaError as error:
                 # The other sources, and what was taken already, go on.
                 problem = str(error)[:500]
@@ -161,11 +177,13 @@ class Worker:
             log.error("A source cannot be read; the worker will try again. %s", problem)
         self._source_error = problem
 
-    def _take_from(self, source: Source, options: DerivingOptions) -> None:
+    def _take_from(self, source: Source, options: DerivingOptions, partial_too: bool) -> None:
         while self.batching.has_room([pending.batch.size for pending in self._pending]):
-            batch = source.take(allow_partial=self.batching.takes_partial(len(self._in_line())))
+            batch = source.take(allow_partial=partial_too and self.batching.takes_partial(len(self._in_line())))
             if batch is None:
                 return
+            self._last_taken = time.monotonic()
+            self._gathering_until = self._last_taken + self.batching.pause_after(batch.size)
             self._pending.append(_Pending(source, batch, options, self._submit(batch, options), time.monotonic()))
 
     def _submit(self, batch: Batch, options: DerivingOptions) -> Future[list[Prepared]]:
@@ -243,12 +261,10 @@ class Worker:
             # Rows derived before a contract changed are not written; with no buckets, their traces are marked dirty.
             current = all(pending.options == options for pending in owners)
             rows = Derived.joined([part.derived for part in parts])
-            self._writer.write_new(rows, arrival, buckets if current else frozenset())
-            if only_logged := {trace_id for part in parts for trace_id in part.only_logged}:
-                with self._writer.state.begin() as connection:
-                    mark_dirty(connection, only_logged)
+            underived = {trace_id for part in parts for trace_id in part.underived}
+            self._writer.write_new(rows, underived, arrival, buckets if current else frozenset())
         self._last_progress = time.monotonic()
-        if rows.traces.num_rows:
+        if rows.traces.num_rows or underived:
             self._last_stored = self._last_progress
 
     def _release(self, pending: _Pending, refused: list[tuple[Payload, str]]) -> None:

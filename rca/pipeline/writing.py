@@ -1,9 +1,10 @@
 """Writes a trace's rows. They are always computed from the whole trace, judged, and replace its earlier rows."""
 
 import threading
-from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from itertools import groupby
 
 import msgspec
 import pyarrow as pa
@@ -15,10 +16,11 @@ from rca.model.errors import Unavailable
 from rca.pipeline.deriving import Derived, DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.sessions import SessionWrite
+from rca.pipeline.waiting import SHORTEST_WAIT_SECONDS, wait_seconds
 from rca.storage import deletion, derived, dirty
 from rca.storage.engine import Engine
 from rca.storage.feedback import load_notes
-from rca.storage.traces import find_arrivals
+from rca.storage.traces import find_arrivals, noted_bytes
 from rca.verdicts.judge import Judge
 
 
@@ -50,28 +52,32 @@ class RowWriter(msgspec.Struct):
             finally:
                 self.writes += 1
 
-    def write_new(self, rows: Derived, arrival: int, buckets: frozenset[str]) -> None:
+    def write_new(self, rows: Derived, underived: set[str], arrival: int, buckets: frozenset[str]) -> None:
         """Writes the rows that were computed from the spans of one arrival alone.
 
         Those rows are final for a trace that we own and of which nothing else is known, which saves reading it
         back. Every other trace is marked dirty.
         """
         counts = Counter(rows.traces["trace_id"].to_pylist())
-        if not counts:
-            return
+        earlier = find_arrivals(self.engine, counts, other_than=arrival)
+        continued = {*underived, *earlier["trace_id"].to_pylist()}
         stale = {trace_id for trace_id, count in counts.items() if count > 1 or trace_id[-1] not in buckets}
-        stale.update(find_arrivals(self.engine, counts, other_than=arrival)["trace_id"].to_pylist())
-        stale.update(load_notes(self.state, Feedback, counts), load_notes(self.state, Correction, counts))
+        stale.update(continued, load_notes(self.state, Feedback, counts), load_notes(self.state, Correction, counts))
         try:
-            self.write(rows.without(stale), arrival, None)
+            if counts.keys() - stale:
+                self.write(rows.without(stale), arrival, None)
         except Unavailable:
             raise
         except Exception:
             # They all become dirty, and recomputing isolates the one that is to blame.
-            stale = set(counts)
-        if still_dirty := stale if self.leases.buckets() >= buckets else counts:
+            stale.update(counts)
+        if not self.leases.buckets() >= buckets:
+            stale.update(counts)
+        if stale:
+            waits = _waits(rows.traces, underived, continued, noted_bytes(earlier))
             with self.state.begin() as connection:
-                dirty.mark_dirty(connection, still_dirty)
+                for seconds, trace_ids in groupby(sorted(stale, key=waits.__getitem__), waits.__getitem__):
+                    dirty.mark_dirty(connection, trace_ids, wait_seconds=seconds)
 
     def write(self, rows: Derived, version: int, earlier_minutes: pa.Table | None) -> None:
         derived.add_definitions(self.engine, rows.definitions)
@@ -84,3 +90,12 @@ class RowWriter(msgspec.Struct):
                 dirty.mark_dirty(connection, stale)
         for trace_id, reason in rows.problems.items():
             self.aside.note(trace_id, f"Trace {trace_id}: {reason}")
+
+
+def _waits(traces: pa.Table, underived: set[str], continued: set[str], sizes: Mapping[str, int]) -> dict[str, int]:
+    """The seconds that each dirty trace waits, which are 0 unless it comes in pieces."""
+    waits = defaultdict(int, dict.fromkeys(underived, SHORTEST_WAIT_SECONDS))
+    for trace_id, patience in zip(traces["trace_id"].to_pylist(), traces["patience"].to_pylist(), strict=True):
+        if trace_id in continued:
+            waits[trace_id] = wait_seconds(min(patience, waits.get(trace_id, patience)), sizes.get(trace_id, 0))
+    return waits

@@ -103,10 +103,12 @@ class Eraser:
     def _wait_for_accepted_input(self) -> None:
         """Whose a span is shows only once its trace is computed, so input is stored first and then erased."""
         segments = list(self.inbox.glob("*.segment"))
+        self.worker.hurry()
         stored = _wait(lambda: not any(path.exists() for path in segments), _OWN_INPUT_SECONDS)
         # Kafka and other processes' inboxes say only how much waits, which under steady traffic is never nothing.
         _wait(lambda: not self.intake.backlog(), _OTHER_INPUT_SECONDS)
         waiting = deletion.waiting_traces(self.stores.state)
+        dirty.end_waits(self.stores.state)
 
         def computed() -> bool:
             waiting.intersection_update(deletion.waiting_traces(self.stores.state))

@@ -167,6 +167,7 @@ class Service:
         self._wake.set()
 
     def backlog(self) -> int:
+        self.worker.hurry()
         # The stages are counted in the order that work flows, so that work moving on meanwhile is not missed.
         return self.intake.backlog() + dirty.count_dirty(self.state) + len(self.runs.due())
 

@@ -38,7 +38,7 @@ def create_app(service: Service) -> FastAPI:
         for router in _routers("rca.server.web.pages"):
             app.include_router(router)
     handle_errors(app)
-    app.add_middleware(ReadingQueue)
+    app.add_middleware(ReadingQueue, on_reading=service.worker.hurry)
     app.add_middleware(Access, settings=service.settings, state=service.state)
     app.openapi = lambda: _openapi(app)  # type: ignore[method-assign]
     return app

@@ -4,6 +4,7 @@ Each takes one of the threads that health checks and acknowledgements also need,
 """
 
 import asyncio
+from collections.abc import Callable
 from contextlib import AsyncExitStack
 
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -13,13 +14,14 @@ _NEVER_QUEUED = ("/healthz", "/metrics", "/static/", "/sign-in", "/api/v1/policy
 
 
 class ReadingQueue:
-    def __init__(self, app: ASGIApp) -> None:
-        self._app, self._places = app, asyncio.Semaphore(AT_ONCE)
+    def __init__(self, app: ASGIApp, on_reading: Callable[[], None]) -> None:
+        self._app, self._on_reading, self._places = app, on_reading, asyncio.Semaphore(AT_ONCE)
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope.get("method") != "GET" or scope["path"].startswith(_NEVER_QUEUED):
             await self._app(scope, receive, send)
             return
+        self._on_reading()
         async with AsyncExitStack() as place:
             await place.enter_async_context(self._places)
 

@@ -1,5 +1,6 @@
 """The queue of traces whose calls must be computed again."""
 
+import time
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 
@@ -24,6 +25,8 @@ dirty_traces = sa.Table(
     sa.Column("bucket", sa.String),
     sa.Column("trace_ids", sa.Text),
     sa.Column("background", sa.Boolean),
+    # The Unix time until which the traces wait for more spans, or 0.
+    sa.Column("due", sa.BigInteger),
 )
 sweeps = sa.Table(
     "sweeps",
@@ -66,12 +69,16 @@ class WaitingSweep(msgspec.Struct):
     row_ids: list[int] = []
 
 
-def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str], background: bool = False) -> None:
+def mark_dirty(
+    connection: sa.Connection, trace_ids: Iterable[str], background: bool = False, wait_seconds: int = 0
+) -> None:
+    # In whole seconds, so that traces fall due together and share a round.
+    due = int(time.time()) + wait_seconds if wait_seconds else 0
     buckets = defaultdict(list)
     for trace_id in trace_ids:
         buckets[trace_id[-1]].append(trace_id)
     rows = [
-        {"bucket": bucket, "trace_ids": "".join(ids[start : start + _IDS_A_ROW]), "background": background}
+        {"bucket": bucket, "trace_ids": "".join(ids[start : start + _IDS_A_ROW]), "background": background, "due": due}
         for bucket, ids in buckets.items()
         for start in range(0, len(ids), _IDS_A_ROW)
     ]
@@ -80,19 +87,36 @@ def mark_dirty(connection: sa.Connection, trace_ids: Iterable[str], background: 
 
 
 def take_dirty(state: sa.Engine, buckets: Collection[str], background: bool, most: int) -> DirtyTraces:
-    """The traces of these buckets that have waited longest, up to about `most`."""
-    waiting = dirty_traces.c.bucket.in_(buckets) & (dirty_traces.c.background == background)
+    """The traces of these buckets that are due and have waited longest, up to about `most`."""
+    ours = sa.select(dirty_traces).where(dirty_traces.c.bucket.in_(buckets), dirty_traces.c.background == background)
+    is_due = dirty_traces.c.due <= int(time.time())
     rows: dict[int, list[str]] = {}
     trace_ids: dict[str, None] = {}
+    # A later row may ask again for a trace that is taken, and one computation answers both.
     with state.connect() as connection:
-        for row in connection.execute(sa.select(dirty_traces).where(waiting).order_by("id").limit(512)).all():
-            packed = row.trace_ids
-            own = [packed[start : start + _ID_LENGTH] for start in range(0, len(packed), _ID_LENGTH)]
-            # A later row may ask again for a trace that is taken, and one computation answers both.
+        for row in connection.execute(ours.where(is_due).order_by("id").limit(512)).all():
+            own = _unpacked(row.trace_ids)
             if len(trace_ids) < most or own[0] in trace_ids:
                 rows[row.id] = own
                 trace_ids.update(dict.fromkeys(own))
+        for row in connection.execute(ours.where(~is_due)).all() if rows else ():
+            if not trace_ids.keys().isdisjoint(own := _unpacked(row.trace_ids)):
+                rows[row.id] = own
     return DirtyTraces(rows, list(trace_ids))
+
+
+def _unpacked(packed: str) -> list[str]:
+    return [packed[start : start + _ID_LENGTH] for start in range(0, len(packed), _ID_LENGTH)]
+
+
+def end_waits(state: sa.Engine) -> None:
+    waits = dirty_traces.c.due > int(time.time())
+    with state.connect() as connection:
+        # Looking first takes no lock.
+        any_waits = connection.execute(sa.select(dirty_traces.c.id).where(waits).limit(1)).first()
+    if any_waits:
+        with state.begin() as connection:
+            connection.execute(dirty_traces.update().where(waits).values(due=0))
 
 
 def clear_dirty(connection: sa.Connection, taken: DirtyTraces, done: Collection[str]) -> None:

@@ -1,5 +1,6 @@
 """Stores spans, and finds a trace's spans and calls again."""
 
+from collections import Counter
 from collections.abc import Collection, Sequence
 
 import msgspec
@@ -18,6 +19,7 @@ from rca.storage.span_rows import SPAN_SCHEMA, by_trace, spans_of
 from rca.storage.sql import Sql, joined, sql
 
 _TRACE_ID = SPAN_SCHEMA.field("trace_id")
+_ARRIVALS = pa.schema([pa.field("arrival", pa.int64(), False), _TRACE_ID, pa.field("size", pa.int64(), False)])
 _BYTES_A_SPAN = 300
 _OF_GIVEN_ARRIVALS = "(arrival, trace_id) IN (SELECT arrival, trace_id FROM given)"
 
@@ -27,16 +29,18 @@ def store_spans(engine: Engine, files: Sequence[TableFile], arrival: int) -> Non
 
 
 def find_arrivals(engine: Engine, trace_ids: Collection[str], other_than: int = 0) -> pa.Table:
-    """The (arrival, trace_id) of each batch that brought spans of these traces."""
+    """The `arrival`, `trace_id` and `size` of each batch that brought spans of these traces."""
+    if not trace_ids:
+        return _ARRIVALS.empty_table()
     found = engine.arrow(
-        """SELECT DISTINCT found.arrival AS arrival, given.trace_id AS trace_id FROM given INNER JOIN (
-            SELECT trace_hash, arrival FROM arrivals
+        """SELECT found.arrival AS arrival, given.trace_id AS trace_id, sum(size) AS total FROM given INNER JOIN (
+            SELECT trace_hash, arrival, size FROM arrivals
             WHERE trace_hash GLOBAL IN (SELECT cityHash64(trace_id) FROM given) AND arrival != {other_than:Int64}
-        ) AS found ON found.trace_hash = cityHash64(given.trace_id)""",
+        ) AS found ON found.trace_hash = cityHash64(given.trace_id) GROUP BY arrival, trace_id""",
         {"other_than": other_than},
         given=pa.table([list(trace_ids)], schema=pa.schema([_TRACE_ID])),
     )
-    return found.cast(pa.schema([pa.field("arrival", pa.int64(), False), _TRACE_ID]))
+    return found.rename_columns(_ARRIVALS.names).cast(_ARRIVALS)
 
 
 def read_spans(engine: Engine, arrivals: pa.Table) -> pa.Table:
@@ -58,15 +62,23 @@ def read_spans(engine: Engine, arrivals: pa.Table) -> pa.Table:
 
 def stored_bytes(engine: Engine, arrivals: pa.Table) -> dict[str, int]:
     """About how much memory each trace's spans take when they are read."""
-    if not arrivals.num_rows:
-        return {}
-    texts = ("name", "status_message", "attributes", "prompt_attributes", "resource", "events", "links", "cut")
-    found = engine.arrow(
-        f"SELECT trace_id, sum({_BYTES_A_SPAN} + {' + '.join(f'length({name})' for name in texts)}) AS size "
-        f"FROM spans WHERE {_OF_GIVEN_ARRIVALS} GROUP BY trace_id",
-        given=arrivals,
-    )
-    return dict(zip(found["trace_id"].to_pylist(), found["size"].to_pylist(), strict=True))
+    sizes = noted_bytes(arrivals)
+    # Earlier releases did not note the size of an arrival.
+    if (unmeasured := arrivals.filter(pc.equal(arrivals["size"], 0))).num_rows:
+        texts = ("name", "status_message", "attributes", "prompt_attributes", "resource", "events", "links", "cut")
+        query = (
+            f"SELECT trace_id, sum({_BYTES_A_SPAN} + {' + '.join(f'length({name})' for name in texts)}) AS size "
+            f"FROM spans WHERE {_OF_GIVEN_ARRIVALS} GROUP BY trace_id"
+        )
+        sizes.update(noted_bytes(engine.arrow(query, given=unmeasured)))
+    return sizes
+
+
+def noted_bytes(arrivals: pa.Table) -> Counter[str]:
+    sizes: Counter[str] = Counter()
+    for trace_id, size in zip(arrivals["trace_id"].to_pylist(), arrivals["size"].to_pylist(), strict=True):
+        sizes[trace_id] += size
+    return sizes
 
 
 def stretch_start(engine: Engine, until_ns: int, traces: int) -> int:

@@ -11,6 +11,7 @@ from rca.ingest.sources.inbox import Inbox
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.rows import CallRow, TraceRow
 from rca.pipeline import deriving, recomputing
+from rca.pipeline.batching import Batching
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
@@ -32,6 +33,7 @@ class Pipeline:
         self.judge = Judge(engine, folder / "rules")
         self.writer = RowWriter(engine, state, self.judge, leases, self.aside, shards, lambda: self.options)
         self.worker = Worker([self.inbox], self.writer, Processes(0), threading.Event())
+        self.worker.batching = Batching(0, trickle_seconds=0)
 
     def send(self, spans):
         self.inbox.append(Payload(Encoding.PROTOBUF, encode(spans))).result()
@@ -42,6 +44,7 @@ class Pipeline:
         deadline = time.monotonic() + 30
         while self.inbox.backlog() + dirty.count_dirty(self.state):
             assert time.monotonic() < deadline
+            dirty.end_waits(self.state)
             self.run_round()
 
     def run_round(self):

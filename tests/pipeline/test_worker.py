@@ -53,7 +53,7 @@ def test_shuffled_split_and_repeated_spans_give_the_same_rows(pipeline, seed):
 @pytest.mark.parametrize("batches", [1, 2, 9])
 def test_the_number_of_batches_in_a_round_changes_no_row(pipeline, monkeypatch, batches):
     monkeypatch.setattr(inbox, "BATCH_BYTES", 1)
-    pipeline.worker.batching = Batching(0, batches_a_process=batches)
+    pipeline.worker.batching = Batching(0, batches_a_process=batches, trickle_seconds=0)
     spans = Workload().spans(4)
     pipeline.drain(spans[::3], spans[1::3], spans[2::3])
     assert {call.user_id for call in pipeline.calls()} == {root.attributes["user.id"] for root in spans[4::5]}

@@ -1,7 +1,9 @@
 from datetime import UTC, datetime
 
+import pyarrow as pa
 import pytest
 
+from benchmarks.workload import Workload
 from rca.model.errors import RcaError
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow, TraceRow
 from rca.model.spans import Event, Link, Span
@@ -27,7 +29,7 @@ def test_a_span_comes_back_as_stored_and_once(engine):
     assert traces.load_spans(engine, TRACE) == [span]
     assert traces.load_spans(engine, "c" * 32) == []
     earlier = traces.find_arrivals(engine, [TRACE, "c" * 32], other_than=2)
-    assert earlier.to_pylist() == [{"arrival": 1, "trace_id": TRACE}]
+    assert earlier.drop_columns("size").to_pylist() == [{"arrival": 1, "trace_id": TRACE}]
     assert spans_of(traces.read_spans(engine, earlier)) == [span]
 
 
@@ -77,3 +79,12 @@ def test_batches_with_different_shared_values_go_in_one_insert(engine):
     spans.append(Span(TRACE, "3" * 16, resource={"r": "2"}))
     traces.store_spans(engine, [TableFile(span_table(own)) for own in (spans[:1], [], spans[1:])], 1)
     assert traces.load_spans(engine, TRACE) == spans
+
+
+def test_a_trace_has_the_same_size_whether_or_not_its_arrivals_noted_it(engine):
+    for arrival, spans in enumerate([Workload().spans(2), Workload().spans(1)], 1):
+        traces.store_spans(engine, [TableFile(span_table(spans))], arrival)
+    arrivals = traces.find_arrivals(engine, {span.trace_id for span in Workload().spans(2)})
+    unmeasured = arrivals.set_column(2, arrivals.field("size"), pa.repeat(0, 3))
+    assert traces.noted_bytes(arrivals) == traces.stored_bytes(engine, unmeasured)
+    assert min(traces.stored_bytes(engine, arrivals).values()) > 5000

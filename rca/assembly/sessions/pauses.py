@@ -1,6 +1,5 @@
 """Says which of a trace's calls paused and how each went on, as far as the trace alone shows."""
 
-from collections.abc import Callable
 from typing import Any
 
 from msgspec.structs import replace
@@ -51,12 +50,7 @@ def _resumes(later: Draft, draft: Draft) -> bool:
 
 
 def read_pauses(
-    trace: Trace,
-    drafts: list[Draft],
-    results: list[Draft],
-    turns: list[Turn],
-    nodes: list[Node],
-    call_of: Callable[[Draft], Call],
+    trace: Trace, drafts: list[Draft], results: list[Draft], turns: list[Turn], nodes: list[Node]
 ) -> LooseEnds | None:
     """Sets each call's approval. `results` are those of earlier traces' calls, which only the history has."""
     unusual = [(call, draft) for call, draft in zip(trace.calls, drafts, strict=True) if _is_unusual(draft, turns)]
@@ -87,8 +81,7 @@ def read_pauses(
             call.approval = "pending"
         elif is_latest and ended_cleanly and not call.upstream and not call.tool.startswith(_OUTPUT_TOOLS):
             call.unanswered = bool(pause or (trace.session_id and not call.ended))
-    for draft in results:
-        call = call_of(draft)
+    for call, draft in zip(trace.earlier_results, results, strict=True):
         call.call_key = ""
         ends.answers.append(_answer(call, draft, trace.trace_id, "", marks.chosen.get(call.call_id, "")))
     ends.choices = marks.choices if ends.answers else []
