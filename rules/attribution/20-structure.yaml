@@ -3,7 +3,6 @@ sees: suspect
 basis: structure
 
 patterns:
-  timeouts: ['time[ds]?[ _-]?out([^a-z=]|e[rx]|$)', 'deadline[ _]?exceeded', '^23\b', '超时']
   cancellations: ['cancell?ed', 'AbortError']
   database_refusals: ['syntax', 'constraint', 'duplicate', 'integrity', 'does not exist', 'no such (table|column)',
                       'unknown (table|column)', 'undefined ?(table|column)', 'programming', 'not[ _]?found', 'invalid[ _]?argument']
@@ -13,7 +12,7 @@ rules:
     description: A pause for approval, a hand-off or a cancellation, raised as an exception.
     when: >
       (match(error_types, pauses) OR match(error_text, pause_messages))
-      AND NOT match(error_types, timeouts) AND NOT match(error_text, timed_out) AND NOT past_deadline
+      AND NOT match(error_types, timeout) AND NOT match(error_text, timed_out) AND NOT past_deadline
     outcome: interrupted
     evidence: "The call was interrupted, which is no failure: {error_message}"
     patterns:
@@ -50,13 +49,14 @@ rules:
     counterexamples:
       - {arguments: '{"note": "a long text that the sender cut sh', input_schema: {type: object}}
 
+  # 23 is the code of JavaScript's TimeoutError.
   - name: upstream_timeout
     description: A request to a dependency timed out.
     when: >
       upstream_failed
       AND (upstream_status IN (408, 504, 522, 524)
-           OR upstream_status < 400 AND (match(upstream_error, timeouts)
-              OR match(error_text, timeouts) AND NOT match(upstream_error, waiting_ended)))
+           OR upstream_status < 400 AND (match(upstream_error, timeout) OR upstream_error = '23' OR startsWith(upstream_error, '23:')
+              OR match(error_text, timeout) AND NOT match(upstream_error, waiting_ended)))
     layer: external
     fault_type: timeout
     evidence: The request to {upstream_host} timed out.
@@ -73,8 +73,8 @@ rules:
     description: A dependency answered 5xx or 429, or refused the tool's credentials.
     when: >
       upstream_failed
-      AND (upstream_status IN (401, 402, 403, 407, 429) OR upstream_status > 500
-           OR upstream_status = 500 AND arguments_state != 'invalid')
+      AND (upstream_status IN (401, 407, 429) OR upstream_status IN (402, 403) AND NOT match(error_text, business_rule)
+           OR upstream_status > 500 OR upstream_status = 500 AND arguments_state != 'invalid')
     layer: external
     fault_type: unavailable
     evidence: "The upstream {upstream_host} answered HTTP {upstream_status}."
@@ -86,6 +86,7 @@ rules:
       - {result: {temperature: 3}, upstream: [503, 200]}
       - {result: {temperature: 3, cached: true}, upstream: [503]}
       - {error: "KeyError: 'items'", upstream: [503, 200]}
+      - {error: The card was declined, upstream: [402]}
 
   - name: upstream_unreachable
     description: A request to a dependency got no answer.
@@ -135,20 +136,22 @@ rules:
     examples:
       - facts: {failed_check: "confident: /confidence: 0.2 is less than the minimum of 0.5"}
 
+  # Services also answer 400 and 422 for a business rule or a spent quota, so words that say so outrank the status.
   - name: upstream_rejected_arguments
     description: A dependency rejected a request that was made from the model's arguments.
     when: >
-      errored AND upstream_state = 'failed' AND upstream_status IN (400, 404, 410, 413, 414, 416, 422)
-      AND NOT arguments_empty AND NOT match(error_text, credentials_or_quota)
+      errored AND upstream_state = 'failed' AND upstream_status IN (400, 404, 410, 413, 414, 416, 422) AND NOT arguments_empty
+      AND NOT (match(error_text, business_rule) OR match(error_text, rate_limit) OR match(error_text, bad_credentials))
+      AND NOT (upstream_status IN (400, 422) AND guessed_fault_type IN ('business_logic', 'unavailable') AND guess_confidence >= 0.7
+               AND NOT match(error_text, crash) AND NOT match(error_text, unreadable_json))
     layer: llm
     fault_type: parameter_error
     evidence: "The upstream {upstream_host} answered HTTP {upstream_status} to the request made from the model's arguments."
-    patterns:
-      credentials_or_quota: 'api[ _-]?key|quota\b|rate.?limit|invalid[ _](grant|client)|credit balance'
     examples:
       - {arguments: {city: Atlantis}, error: Tool execution failed., upstream: [404]}
     counterexamples:
       - {arguments: {}, error: Tool execution failed., upstream: [404]}
+      - {arguments: {order: 7}, error: Refund window of 30 days has expired, upstream: [422]}
 
   - name: past_deadline
     description: The tool was stopped at its own deadline.

@@ -5,14 +5,15 @@ basis: structure
 rules:
   - name: unattributed_no_details
     description: The error has no message, or a message that says nothing.
-    when: errored AND match(error_text, opaque)
+    when: errored AND (match(error_text, no_details) OR match(error_text, one_word) OR match(error_text, few_characters))
     gap: error_details
     evidence: "The call failed, and its error does not say why: {error_message}"
     patterns:
-      opaque: '^\s*([!-~]*|\S{0,6})\s*$|redacted|^(error: )?(an? (\w+ )?error occurred|something went wrong|(unknown|internal) error)[^:]*$|^(error: )?(tool )?(execution |call )?failed\W*$'
+      few_characters: '^\S{0,6}$'
     examples:
       - {error: ""}
       - {error_type: TOOL_ERROR}
+      - {error: 操作失败}
       - {error: Tool execution failed. Error details are redacted.}
 
   - name: unattributed_no_arguments
@@ -21,7 +22,7 @@ rules:
     gap: arguments
     evidence: "No rule explains this error, and the arguments were not recorded: {error_message}"
     examples:
-      - {error: The flux is off}
+      - {error: It did not work}
 
   - name: unattributed_no_schema
     description: No rule knows the error, and the arguments could not be checked.
@@ -29,7 +30,7 @@ rules:
     gap: input_schema
     evidence: "No rule explains this error, and the arguments could not be checked: {error_message}"
     examples:
-      - {arguments: {id: 7}, error: The flux is off}
+      - {arguments: {id: 7}, error: It did not work}
 
   - name: unattributed_no_upstream
     description: No rule knows the error, and no upstream request was recorded.
@@ -37,7 +38,7 @@ rules:
     gap: upstream_spans
     evidence: "No rule explains this error, and no upstream request was recorded: {error_message}"
     examples:
-      - {arguments: {id: 7}, input_schema: {type: object}, error: The flux is off}
+      - {arguments: {id: 7}, input_schema: {type: object}, error: It did not work}
 
   - name: unattributed
     description: No rule knows the error.
@@ -45,4 +46,4 @@ rules:
     gap: rule
     evidence: "No rule explains this error: {error_message}"
     examples:
-      - {arguments: {id: 7}, input_schema: {type: object}, upstream: [200], error: The flux is off}
+      - {arguments: {id: 7}, input_schema: {type: object}, upstream: [200], error: It did not work}

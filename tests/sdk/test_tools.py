@@ -158,9 +158,13 @@ OBJECT = {"output_schema": {"type": "object", "properties": {"n": {"type": "inte
         ({"error": 0.02}, {}, None),
         ([], {}, None),
         ("\ud800", {}, None),
-        ({"n": -1}, {"checks": [Check("positive", {"properties": {"n": {"minimum": 0}}})]}, "rca.check_failed"),
-        ({"n": -1}, {"checks": [Check("broken", test=lambda result: result["m"])]}, "rca.check_failed"),
-        ({"n": 1}, {"checks": [Check("positive", test=lambda result: result["n"] > 0)]}, None),
+        ({"n": -1}, {"checks": [Check("positive", {"properties": {"n": {"minimum": 0}}}, "fail")]}, "rca.check_failed"),
+        (
+            {"n": -1},
+            {"checks": [Check("broken", severity="fail", test=lambda result: result["m"])]},
+            "rca.check_failed",
+        ),
+        ({"n": 1}, {"checks": [Check("positive", severity="fail", test=lambda result: result["n"] > 0)]}, None),
     ],
     ids=range(23),
 )
@@ -176,7 +180,7 @@ def test_the_span_keeps_what_broke_the_schema_and_warnings_do_not_fail(spans):
     returning({"n": "1"}, **OBJECT).call()
     assert spans()[0].attributes["gen_ai.tool.call.result"] == '{"n":"1"}'
     assert spans()[0].attributes["rca.error.field"] == "/n"
-    result = returning([], checks=[Check("some", {"minItems": 1}, "warn")]).call()
+    result = returning([], checks=[Check("some", {"minItems": 1})]).call()
     assert result.ok
     assert result.warnings == tuple(spans()[1].attributes["rca.check.warnings"]) == ("some",)
 

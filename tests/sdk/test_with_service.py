@@ -136,7 +136,11 @@ def test_each_kind_of_failure_gets_its_verdict(service, link):
             quoting("good", Quote(price=1)),
             quoting("long", {"price": 1, "note": "x" * 100_000}),
             quoting("shape", {"price": "1"}),
-            quoting("check", Quote(price=-1), checks=[Check("positive", test=lambda quote: quote.price > 0)]),
+            quoting(
+                "check",
+                Quote(price=-1),
+                checks=[Check("positive", severity="fail", test=lambda quote: quote.price > 0)],
+            ),
             quoting("gateway", BAD_GATEWAY),
             quoting("login", "<html><title>Sign in</title></html>"),
             quoting("job", {"price": 1, "status": "error"}, detect_errors=False),

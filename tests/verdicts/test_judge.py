@@ -257,7 +257,8 @@ def test_replacing_and_disabling_shipped_rules(shared_engine, tmp_path):
     calls = call(error="HTTP 503"), call(offer=offer("other"))
     assert labels(judge, *calls) == ["external/unavailable", "llm/semantic_mismatch"]
     (tmp_path / "mine.yaml").write_text(
-        "disable: [unknown_tool]\nrules:\n- {name: dependency_refused, when: error_status = 503, outcome: interrupted}"
+        "disable: [unknown_tool, bad_syntax]\n"
+        "rules:\n- {name: dependency_refused, when: error_status = 503, outcome: interrupted}"
     )
     judge.reload()
     assert labels(judge, *calls) == ["interrupted", "ok"]

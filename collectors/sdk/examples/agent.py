@@ -31,7 +31,7 @@ class Weather(BaseModel):
 
 @tool(
     timeout_ms=2000,
-    checks=[Check("plausible", {"properties": {"celsius": {"minimum": -90, "maximum": 60}}})],
+    checks=[Check("plausible", {"properties": {"celsius": {"minimum": -90, "maximum": 60}}}, "fail")],
     examples=["Will it rain tomorrow?", "Do I need a coat?"],
 )
 def get_weather(city: str, days_ahead: Annotated[int, Field(ge=0, le=7)] = 0) -> Weather:

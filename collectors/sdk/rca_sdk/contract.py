@@ -1,6 +1,5 @@
 """What a tool's arguments and result must meet."""
 
-import json
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
@@ -17,6 +16,7 @@ from rca_sdk.results import (
     is_page,
     page_status,
     readable,
+    reported_error,
     upstream_error,
 )
 from rca_sdk.tracing import encodable
@@ -30,7 +30,7 @@ class Check:
 
     name: str
     schema: Schema | None = None
-    severity: Literal["warn", "fail"] = "fail"
+    severity: Literal["warn", "fail"] = "warn"
     test: Callable[[Any], bool] | None = None
 
     def __post_init__(self) -> None:
@@ -106,7 +106,7 @@ class Contract:
         return text, text
 
     def _refuse_error_body(self, data: Any, content: str) -> None:
-        if self._detect_errors and (message := _reported_error(data)):
+        if self._detect_errors and (message := reported_error(data)):
             raise CallFailed(ToolError("rca.error_result", readable(message)), content)
 
     def _read_value(self, value: Any) -> tuple[str, Any]:
@@ -178,22 +178,3 @@ def _body_of(response: Any) -> Any:
         return response.json()
     except ValueError:
         return response.text
-
-
-def _reported_error(data: Any) -> str:
-    if not isinstance(data, dict):
-        return ""
-    error = data.get("error")
-    flagged = (
-        data.get("status") == "error"
-        or data.get("ok") is False
-        or data.get("success") is False
-        or data.get("isError") is True
-    )
-    # A number under `error` may be a measurement, such as a margin.
-    if not flagged and not (error and isinstance(error, str | dict | bool)):
-        return ""
-    for message in (error.get("message") if isinstance(error, dict) else error, data.get("message")):
-        if message and isinstance(message, str):
-            return message
-    return json.dumps(data, ensure_ascii=False)

@@ -20,6 +20,14 @@ _STATUS_PHRASES = {status.value: status.phrase.lower().split()[0] for status in 
 _URL_PASSWORD = re.compile(r"(?<=://)[^\s/@]+@")
 _URL_QUERY = re.compile(r"(://[^\s?'\"]{1,500}|\s/[^\s?'\"]{0,500})\?[^\s'\"]+")
 _TRACEBACK = "Traceback (most recent call last)"
+# The service's phrase `none_found`, which the SDK cannot import. A test keeps the two equal.
+NONE_FOUND = re.compile(
+    r"(?i)(?:(?:error: )?(?:no (?:\w+ ){0,2}?([a-z]+[^su\W]s|data) (?:were |was )?(?:found|returned|matched)|no results"
+    r"|\w+ (?:has|did) ?n[o']t return(?:ed)? any results)(?: (?:for|matching) [^.,;\n]{1,200})?\.?$)"
+)
+_NO_ERROR = ("none", "null", "nil", "false", "no", "ok", "success", "n/a", "0", "无", "", "no error", "no errors")
+_ENVELOPE = frozenset(("error", "message", "status", "ok", "success", "isError", "code", "detail", "details", "hint"))
+_MARKS_OF_AN_ANSWER = frozenset(("valid", "is_valid", "isValid", "level", "severity", "state"))
 
 
 @dataclass(frozen=True, slots=True)
@@ -96,6 +104,26 @@ def page_status(page: str) -> int:
     if found and _STATUS_PHRASES.get(int(found[1])) == found[2].lower().split()[0]:
         return int(found[1])
     return 0
+
+
+def reported_error(data: Any) -> str:
+    """The message of an object that is plainly an error. The service reads the doubtful ones, with more to go on."""
+    if not isinstance(data, dict):
+        return ""
+    error, status = data.get("error"), data.get("status", "error")
+    if not (data.get("ok") is False or data.get("success") is False or data.get("isError") is True):
+        # A number under `error` may be a measurement, such as a margin.
+        holds_error = error and isinstance(error, str | dict | bool) and str(error).strip().lower() not in _NO_ERROR
+        vouched = data.get("ok") is True or data.get("success") is True
+        is_record = (status != "error" and not str(status).isdecimal()) or len(data.keys() - _ENVELOPE) > 2
+        if vouched or is_record or not _MARKS_OF_AN_ANSWER.isdisjoint(data):
+            return ""
+        if not holds_error and data.get("status") != "error":
+            return ""
+    for message in (error.get("message") if isinstance(error, dict) else error, data.get("message")):
+        if message and isinstance(message, str):
+            return "" if NONE_FOUND.match(message) else message
+    return json.dumps(data, ensure_ascii=False)
 
 
 def upstream_error(status: int, body: str) -> ToolError:

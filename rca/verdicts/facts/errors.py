@@ -1,7 +1,6 @@
 """The facts about a call's error and its upstream requests."""
 
 import re
-from collections.abc import Iterator
 from functools import lru_cache
 from itertools import islice
 from typing import Any
@@ -10,12 +9,15 @@ from rca.model.calls import Call, Error, UpstreamRequest
 from rca.model.spans import CUT
 from rca.verdicts.facts.record import Facts
 from rca.verdicts.facts.templates import VALUE, template_of
+from rca.verdicts.results.arguments import MAX_VALUES, values_of, without
+from rca.verdicts.results.phrases import anywhere
+from rca.verdicts.results.statuses import status_in
 from rca.verdicts.results.text import ResultError, without_colours
-from rca.verdicts.results.wording import HTTP_REASONS
+from rca.verdicts.text_model.features import words_of
+from rca.verdicts.text_model.model import Guess, shipped_model
 
 MAX_MESSAGE = 1000
 _MAX_READ = 20_000
-_MAX_VALUES = 40
 _LONG_VALUE = 120
 
 # Frameworks raise these around whatever really happened.
@@ -44,18 +46,7 @@ _DEMANDS = "must|should|cannot|needs|requires|expects|has to|parameter|argument"
 _URL = re.compile(r"\bhttps?://[^\s'\"<>]*[^\s'\"<>:,.)]")
 # A path such as `src/timeout.py` would mislead the rules, so all but its extension is replaced.
 _PATH = re.compile(r"(?<![\w.~@/\\-])[\w.~@/\\-]*[/\\][\w.-]+(?=\.[a-z]{1,5}\b)", re.ASCII)
-_STATUS = re.compile(
-    rf"\b([45]\d\d)[ :,(-]+(?:{HTTP_REASONS})"
-    r"|(?:\bhttp(?:/[\d.]+)?(?: ?(?:status ?)?error)?|\bstatus(?:[ _]?code)?|\b(?:error|response)[ _]code|\bapi ?error"
-    r"|\b(?:server|client)[ _]error"
-    r"|\b(?:returned|responded|answered|replied|failed)(?: with)?(?: an?| code)?"
-    r"|(?:请求|调用|数据)失败|\(code|\berror: (?=\()|^code|^error|状态码|返回)"
-    r"[ :=：'\"(]*([45]\d\d)(?![\w.-]*\w)(?! (?:rows|items|results|records|bytes))"
-    r"|(?:\b(?:failed to|error) [a-z ]+: (?=\d+(?:$| - ))|\b(?:got|received) (?=\d+ from)"
-    r"|https?://\S+: |<response \[|[a-z:] [(\[](?=(?:40[1-4]|429|50[234])[)\]])"
-    r"|\b(?:api|http) ?(?:error|exception):? [(<]\w* ?)([45]\d\d)\b",
-    re.IGNORECASE | re.ASCII | re.MULTILINE,
-)
+_NO_DETAILS = anywhere("no_details", "one_word")
 
 
 def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments: Any) -> None:
@@ -69,7 +60,7 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     if call.feedback and returned is None:
         errors.append(Error(message=call.feedback))
 
-    values = sorted(set(_values(arguments)), key=len, reverse=True)[:_MAX_VALUES]
+    values = values_of(arguments)
     # An error may repeat the model's whole program, which must go before the rest is read.
     long_values, values = [v for v in values if len(v) > _LONG_VALUE], [v for v in values if len(v) <= _LONG_VALUE]
     read = [
@@ -78,7 +69,7 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     types = list(dict.fromkeys(name for _, names, _ in read for name in names))
     message = next((message for message, _, _ in read if message), "")
     text = "\n".join(dict.fromkeys(line for _, _, lines in read for line in lines))[: 3 * MAX_MESSAGE]
-    unquoted = _without(values, text)
+    unquoted = without(values, text)
 
     facts.errored = True
     facts.error_sign = "flag" if call.errors or returned is None else returned.sign
@@ -90,13 +81,21 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     facts.error_quotes_argument = VALUE in unquoted
     facts.error_text = _with_codes_spelled(_without_addresses(_WRAPPER_OPENING.sub("Error: ", unquoted)))
     facts.error_names_parameter = _names_parameter(arguments, facts.error_text[:MAX_MESSAGE])
-    facts.error_status = (returned.status if returned else 0) or _status_in(text, types)
-    facts.error_template = template_of(facts.error_type, _without(values, facts.error_message, plain_words=True))
+    facts.error_status = (returned.status if returned else 0) or status_in(text, types)
+    facts.error_template = template_of(facts.error_type, without(values, facts.error_message, plain_words=True))
+    if guess := _guess(facts.error_text, facts.runs_code, facts.exit_code):
+        facts.guessed_layer, facts.guessed_fault_type = guess.layer, guess.fault_type
+        facts.guess_confidence, facts.guess_words = guess.confidence, guess.words
+
+
+@lru_cache(maxsize=512)
+def _guess(text: str, runs_code: bool, exit_code: int) -> Guess | None:
+    return None if _NO_DETAILS.search(text) else shipped_model().cause(words_of(text), runs_code, exit_code)
 
 
 def _names_parameter(arguments: Any, text: str) -> bool:
     """Whether the error names a parameter. A plain word must be quoted or used as a name, as in "query must"."""
-    for name in islice(arguments, _MAX_VALUES) if isinstance(arguments, dict) else ():
+    for name in islice(arguments, MAX_VALUES) if isinstance(arguments, dict) else ():
         if not isinstance(name, str) or len(name) < 2 or name.lower() not in text.lower():
             continue
         word = re.escape(name)
@@ -136,38 +135,6 @@ def _read(error_type: str, message: str, stacktrace: str) -> tuple[str, tuple[st
     body = said if len(said) <= 2 * MAX_MESSAGE else f"{said[:MAX_MESSAGE]}\n{said[-MAX_MESSAGE:]}"
     lines = (body, *(found[0].strip()[:MAX_MESSAGE] for found in raised[:10] if found[0] not in body), error_type[:200])
     return said, types, tuple(filter(None, lines))
-
-
-def _status_in(text: str, types: list[str]) -> int:
-    if found := _STATUS.search(text):
-        return int(found[1] or found[2] or found[3])
-    # The conventions let `error.type` be the status code.
-    return next((int(name) for name in types if re.fullmatch(r"[45][0-9][0-9]", name)), 0)
-
-
-def _values(arguments: Any, depth: int = 0) -> Iterator[str]:
-    if isinstance(arguments, dict | list):
-        items = list(arguments.values()) if isinstance(arguments, dict) else arguments
-        for item in items[:_MAX_VALUES] if depth < 4 else ():
-            yield from _values(item, depth + 1)
-    elif isinstance(arguments, str | int) and not isinstance(arguments, bool):
-        text = str(arguments).strip()
-        if 2 <= len(text) <= _MAX_READ:
-            yield text
-
-
-def _without(values: list[str], text: str, *, plain_words: bool = False) -> str:
-    """Replace the model's own values, so that a search for "timeout" does not read as a timeout."""
-    for value in values:
-        if value not in text:
-            continue
-        if re.fullmatch(r"[a-z]{2,3}|[45]\d\d" if plain_words else r"[a-z]+|[45]\d\d", value):
-            # A plain word or a status code may be there by chance, unless it is quoted or ends the sentence.
-            pattern = rf"(?<=['\"`]){value}(?=['\"`])|(?<=[a-z]: ){value}$" if value.isalpha() else rf"'{value}'"
-        else:
-            pattern = rf"(?<![A-Za-z0-9<]){re.escape(value)}(?![A-Za-z0-9>])"
-        text = re.sub(pattern, VALUE, text)
-    return text
 
 
 def note_upstream(facts: Facts, requests: tuple[UpstreamRequest, ...]) -> None:

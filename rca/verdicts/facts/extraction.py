@@ -19,21 +19,15 @@ from rca.verdicts.facts.errors import note_error, note_upstream
 from rca.verdicts.facts.interruptions import note_interruption
 from rca.verdicts.facts.origins import note_origins
 from rca.verdicts.facts.record import Facts
-from rca.verdicts.results.programs import found_nothing
-from rca.verdicts.results.purpose import Purpose, purpose_of
-from rca.verdicts.results.silent_failures import apology_in_result, error_in_result
-from rca.verdicts.results.text import ResultError
+from rca.verdicts.results.programs import command_in, found_nothing
+from rca.verdicts.results.purpose import purpose_of
+from rca.verdicts.results.silent_failures import error_in_result
+from rca.verdicts.results.text import Asked, ResultError
 from rca.verdicts.results.values import read
 
 _MAX_OFFERS = 1024
-_CODE_PARAMETERS = frozenset(("command", "cmd", "script", "sql", "sql_query", "statement", "source_code", "expression"))
-_MAYBE_CODE_PARAMETERS = frozenset(("code", "function", "query", "q", "input"))
 # The SDK flags these itself. The result is still the tool's own, and its shape is what drift is found in.
 _RESULT_REJECTIONS = ("rca.invalid_output", "rca.check_failed")
-_STATEMENTS = (
-    "select ", "insert into ", "delete from ", "with recursive ", "create table ", "create or replace ", "alter table ",
-    "drop table ",
-)  # fmt: skip
 
 _encode_sorted = msgspec.json.Encoder(order="sorted").encode
 # Keyed by identity, since equal offers are one object. Holding the offer keeps its id from being reused.
@@ -142,13 +136,16 @@ def _facts_of(trace_id: str, position: int, call: Call, contract: Contract) -> F
 
 
 def _note_ending(facts: Facts, call: Call, contract: Contract, arguments: Any, output_schema: str) -> None:
-    purpose = _purpose(call.tool, arguments)
-    facts.runs_code = purpose.runs_code
+    asked = Asked(purpose_of(call.tool, arguments), arguments, call.arguments or "", facts.upstream_state == "failed")
+    facts.runs_code = asked.purpose.runs_code
     text = call.result
     returned, value, form = None, None, "partial"
     if text is not None:
         value, form = read(text)
-        returned = _returned_error(facts, text, value, purpose, contract)
+        returned = _returned_error(text, value, asked, contract)
+    # Runners flag every exit code but 0, so this outranks the flag.
+    if returned and facts.runs_code and found_nothing(command_in(arguments), returned.exit_code, returned.message):
+        return
     if call.errors or returned is not None:
         note_error(facts, call, returned, arguments)
         if output_schema:
@@ -162,37 +159,12 @@ def _note_ending(facts: Facts, call: Call, contract: Contract, arguments: Any, o
             note_result(facts, text, value, output_schema, contract)
 
 
-def _purpose(tool: str, arguments: Any) -> Purpose:
-    purpose = purpose_of(tool)
-    if purpose.runs_code:
-        return purpose
-    # A tool that takes one text may be given it bare.
-    named = arguments if isinstance(arguments, dict) else {"query": arguments}
-    if not _CODE_PARAMETERS.isdisjoint(named) or any(map(_is_code, named, named.values())):
-        return msgspec.structs.replace(purpose, runs_code=True)
-    return purpose
-
-
-def _is_code(name: object, value: object) -> bool:
-    if name not in _MAYBE_CODE_PARAMETERS or not isinstance(value, str):
-        return False
-    if name in ("code", "function"):
-        # A discount code or a country code is a `code` too.
-        return "(" in value or "\n" in value
-    return value[:20].lstrip().lower().startswith(_STATEMENTS)
-
-
-def _returned_error(facts: Facts, text: str, value: Any, purpose: Purpose, contract: Contract) -> ResultError | None:
+def _returned_error(text: str, value: Any, asked: Asked, contract: Contract) -> ResultError | None:
     if contract.success_pattern and _pattern(contract.success_pattern).search(text):
         return None
     if contract.failure_pattern and _pattern(contract.failure_pattern).search(text):
         return ResultError("contract", text)
-    if not contract.detect_errors:
-        return None
-    found = error_in_result(value, purpose, facts.arguments or "")
-    if found is not None and purpose.runs_code and found_nothing(facts.arguments or "", found.exit_code, found.message):
-        return None
-    return found or (apology_in_result(value) if facts.upstream_state == "failed" else None)
+    return error_in_result(value, asked) if contract.detect_errors else None
 
 
 @lru_cache(maxsize=1024)

@@ -38,6 +38,8 @@ class Facts(CallRow, gc=False):
     giving_call: str = ""
     guessed_layer: str = ""
     guessed_fault_type: str = ""
+    guess_confidence: float = 0.0
+    guess_words: str = ""
 
 
 _STORED_FACTS = (

@@ -3,7 +3,7 @@
 import re
 from functools import lru_cache
 
-from rca.verdicts.results.wording import HTTP_REASONS
+from rca.verdicts.results.statuses import HTTP_REASONS
 
 MAX_TEMPLATE = 200
 VALUE = "<value>"

@@ -1,8 +1,9 @@
 """Reads the output of a shell, an interpreter or a program: exit codes, tracebacks and complaints."""
 
 import re
+from typing import Any
 
-from rca.verdicts.results.wording import EXCEPTION, anywhere
+from rca.verdicts.results.phrases import anywhere, opening
 
 LOG_LINE = re.compile(
     r"\W*(?:(?:ERROR|FATAL|WARN\w*)\b(?!: )|(?:INFO|DEBUG)\b)|.{0,30}\d\d:\d\d:\d\d"
@@ -27,49 +28,51 @@ _OWN_FIRST = re.compile(r"\W?(?:command|process|exit|return)", re.IGNORECASE)
 _OWN_LAST = re.compile(r"\[(?:the )?command", re.IGNORECASE)
 _FIELD = re.compile(r"[A-Z][a-z]+(?: \w+)?: ")
 _EXIT_FIELD = re.compile(r"(?:exit code:|process exited with code) (-?\d{1,3})", re.IGNORECASE)
-_NOT_RUN = re.compile(
-    r"\W?(?:the |this |your )?(?:bash )?(?:command|code|execution)(?: \".{0,200}\"| execution)? "
-    r"(?:(?:is|was|has been) )?"
-    r"(?:not (?:executed|run|allowed|permitted)|blocked|denied|rejected|requires (?:\w+ )?(?:approval|confirmation)"
-    r"|contains multiple operations|has no new output after|did not (?:complete|finish) (?:with)?in)\b",
-    re.IGNORECASE,
+_NOT_RUN = opening("command_not_run")
+_RAISED = re.compile(
+    r"^(?:Std(?:out|err): )?(?:[a-z_]\w*\.)*[A-Z]\w*(?:Error|Exception|Timeout|NotFound|Denied|Exceeded)"
+    r"(?::|$|\(['\"])",
+    re.MULTILINE,
 )
-_RAISED = re.compile(rf"^(?:Std(?:out|err): )?{EXCEPTION}(?::|$|\(['\"])", re.MULTILINE)
 _FRAME_THEN_EXCEPTION = re.compile(r'^ +File ".*\n(?: .*\n){0,4}(?:\w+\.)*[A-Z]\w+(?::|$)', re.MULTILINE)
-_DIAGNOSIS = anywhere(
-    r": (?:command )?not found$|: no such file or directory|: permission denied|: (?:is|not) a directory",
-    r": (?:syntax error|unexpected eof|no module named|operation not permitted)|: (?:fatal )?error(?: \w+)?:"
-    r"|^\w+: (?:\w+ )?parse error",
-    r"^(?:error|fatal)(?:\[\w+\])?: [^(]|^(?-i:FAIL)(?:$|\s)",
-    r"^(?-i:E): |^[\w./-]+: .*: not (?:in \w+ format|a \w+ (?:file|archive))",
-    r"^[\w./-]+: (?:cannot|can't|unable to|failed to|invalid|illegal|unrecognized|unknown \w+|missing \w+) ",
-    r"is not recognized as (?:an internal or external|the name of a) c|^try '.+ --help'|^curl: \(\d+\)|^make.*: \*\*\*",
-    r"^=* ?\d+ (?:failed\b|errors? in \d)|^(?-i:FAILED) (?:\S+::|\(\w+=)|^BUILD FAIL"
-    r"|^error from server|^npm (?:ERR!|error)",
-    r"the following (?:error|exception)|^\W*(?:the )?(?:command|execution|process) timed out|^(?:killed|aborted)$",
-    r"^node\.js v\d+\.| at \S+ line \d+\.$|^[\w ',]+: line \d+ column \d+ \(char"
-    r"|^[\w./-]+: [^:]+: (?:cannot|unknown|invalid) ",
-    r"\(core dumped\)$|未找到命令|没有那个文件或目录",
-)
+_DIAGNOSIS = anywhere("program_complaint")
 _PROGRESS = re.compile(r"\S+ (?:removing leading|creat(?:ed|ing) |removed |/\S*$|/\S* /)", re.IGNORECASE)
-_SHELL_LINE = re.compile(r"(?:sh|-c): line \d+: (?!.*warning)")
+_SHELL_LINE = re.compile(r"(?:(?<!\.)sh|-c): line \d+: (?!.*warning)")
 _COMPILER_LINE = re.compile(r"\S+\.go:\d+:\d+: ")
-_START = r"(?:^|[|;&(`\[\n]|\\n|\": ?\"|xargs (?:-\S+ )*|-exec |sudo )\s*"
+_START = r"(?:^|[|;&(`\[\n]|xargs (?:-\S+ )*|-exec |sudo )\s*"
 _SHOWS_TEXT = re.compile(
     rf"{_START}(?:(?:z?cat|tail|head|less|nl|strings|z?grep|rg|diff|journalctl|dmesg|sed -n) "
     r"|git (?:log|show|diff)|\w+ (?:logs|describe) )"
 )
 _RUNS_PROGRAM = re.compile(rf"{_START}(?:python|pytest|node|npm|make|gcc|g\+\+|java|go |cargo|pip|\./)")
-_ENDS_IN_SEARCH = re.compile(rf"{_START}(?:[zefp]?grep|rg|which|git grep) (?:\\\||[^;&|\n])*$")
-_ONLY_EXIT = re.compile(r"\W*+(?:exit[ _]?code\W++1\W*+)?", re.IGNORECASE)
+_ENDS_IN_SEARCH = re.compile(rf"{_START}(?:[zefp]?grep|rg|ag|which|git grep) (?:'[^']*'|\"[^\"]*\"|>&|\\.|[^;&|\n])*+$")
+_THROUGH_SHELL = re.compile(r"(?:/\w+)*/?(?:ba|z)?sh -l?c (['\"])(.*)\1", re.DOTALL)
+_ONLY_EXIT = re.compile(
+    r"\W*+(?:error\W*+)?(?:(?:command (?:failed|exited) with )?(?:exit[ _]?)?code\W++1\W*+)?", re.IGNORECASE
+)
 _ALL_WELL = re.compile(r"\W*all (?:\w+ ){1,2}passed", re.IGNORECASE)
 _ASKS_FOR_HELP = re.compile(r"help|\s-h\b|\bman ")
 # Lines that a runner puts around what a program wrote.
 _FRAMING = re.compile(
-    r"^(?:exit ?code: -?\d+(?: \([\w ]+\))?|command `.*` failed with return code -?\d+|<returncode>.*|</?output>)$\n?"
+    r"^(?:exit ?code: -?\d+(?: \([\w ]+\))?|command `.*` failed with return code -?\d+|<returncode>.*|</?output>"
+    r"|wall time: .*|chunk id: \w+|process exited with code -?\d+|original token count: \d+)$\n?"
     r"|^(?:(?:code )?output|std(?:out|err)):[ \n]?",
     re.IGNORECASE | re.MULTILINE,
 )
+
+
+def command_in(arguments: Any) -> str:
+    """The command line, whether it was given as a text or as words, and without the shell that was asked to run it."""
+    if isinstance(arguments, dict):
+        named = (arguments[name] for name in ("command", "cmd", "commands", "script", "code") if name in arguments)
+        arguments = next(named, None) or "\n".join(value for value in arguments.values() if isinstance(value, str))
+    if isinstance(arguments, list):
+        words = [str(word) for word in arguments[:100]]
+        through_shell = len(words) == 3 and words[1] in ("-c", "-lc", "-ic", "-Command")
+        return words[2] if through_shell else " ".join(words)
+    if not isinstance(arguments, str):
+        return ""
+    return found[2] if (found := _THROUGH_SHELL.fullmatch(arguments)) else arguments
 
 
 def only_shows_text(command: str) -> bool:
@@ -79,7 +82,7 @@ def only_shows_text(command: str) -> bool:
 
 def exit_code(lines: list[str], reports_on_others: bool) -> int | None:
     if reports_on_others:
-        own = [line for line, opening in ((lines[0], _OWN_FIRST), (lines[-1], _OWN_LAST)) if opening.match(line)]
+        own = [line for line, start in ((lines[0], _OWN_FIRST), (lines[-1], _OWN_LAST)) if start.match(line)]
     else:
         own = [line for line in (*lines[:2], *lines[-2:]) if not line.startswith((" ", "\t"))]
     for line in own:
@@ -101,7 +104,7 @@ def exit_code_in_form(lines: list[str]) -> int | None:
 
 def found_nothing(command: str, code: int, said: str) -> bool:
     """A program that searches exits with 1, and says nothing, when it has no match. That is an empty result."""
-    return code == 1 and bool(_ONLY_EXIT.fullmatch(said)) and bool(_ENDS_IN_SEARCH.search(command[-400:]))
+    return code == 1 and bool(_ONLY_EXIT.fullmatch(said)) and bool(_ENDS_IN_SEARCH.search(command[-400:].rstrip()))
 
 
 def note_of_runner(lines: list[str]) -> str:
@@ -138,7 +141,12 @@ def has_diagnostic(lines: list[str], command: str, shows_text: bool) -> bool:
         elif number < 3 or number >= len(lines) - 2:
             if _SHELL_LINE.search(line) or (not shows_text and _COMPILER_LINE.match(line)):
                 return True
-            quoted = (shows_text and not program) or LOG_LINE.match(line) or NUMBERED_LINE.match(line)
+            # Shown text may follow the complaints of a shell's start-up scripts.
+            quoted = (
+                (shows_text and (not program or program[1].endswith(".sh")))
+                or LOG_LINE.match(line)
+                or NUMBERED_LINE.match(line)
+            )
             if not quoted and _DIAGNOSIS.search(line):
                 return True
     return False
@@ -152,4 +160,4 @@ def complaint_in(output: str) -> str:
     """The part of a failed program's output that says why: not the runner's framing, nor what was printed before."""
     if (start := output.find(f"{_PYTHON_TRACEBACK}:\n")) > 0 and _RAISED.search(output, start):
         return output[start:]
-    return _FRAMING.sub("", output).strip() or output
+    return _FRAMING.sub("", output).strip() or output.partition("\n")[0]

@@ -8,10 +8,9 @@ from typing import Any
 
 import msgspec
 
-from rca.verdicts.results.purpose import Purpose, word_set
-from rca.verdicts.results.text import ResultError, error_in_text, is_empty_result, sounds_like_error
+from rca.verdicts.results.purpose import word_set
+from rca.verdicts.results.text import Asked, ResultError, error_in_text, failure_chance, is_empty_result
 from rca.verdicts.results.values import object_before_remark, python_literal, read
-from rca.verdicts.results.wording import NONE_FOUND
 
 _MAX_DEPTH = 8
 _MAX_ITEMS = 20
@@ -78,53 +77,41 @@ _RECORD_REPR = re.compile(
 _REPR_ERROR = re.compile(r"\s*\{'error': (?!None|False|''|0\b|\[\]|\{\})")
 
 
-def error_in_result(value: Any, purpose: Purpose, arguments: str, depth: int = 0) -> ResultError | None:
+def error_in_result(value: Any, asked: Asked, depth: int = 0) -> ResultError | None:
     """`value` is the result as `values.read` gives it."""
     if depth > _MAX_DEPTH:
         return None
     if isinstance(value, dict):
-        return _in_object(value, purpose, arguments, depth)
+        return _in_object(value, asked, depth)
     if isinstance(value, str):
-        return _in_string(value, purpose, arguments, depth)
+        return _in_string(value, asked, depth)
     if isinstance(value, list) and 0 < len(value) <= _MAX_ITEMS and isinstance(value[0], dict):
-        return _in_list(value, purpose, arguments, depth)
-    if isinstance(value, list | tuple) and 0 < len(value) <= 2 and not (depth or purpose.runs_code):
-        return _in_pair(value, purpose, arguments)
+        return _in_list(value, asked, depth)
+    if isinstance(value, list | tuple) and 0 < len(value) <= 2 and not (depth or asked.purpose.runs_code):
+        return _in_pair(value, asked)
     return None
 
 
-def apology_in_result(value: Any) -> ResultError | None:
-    """Finds an error by looser wording, which is enough in a result that follows a failed upstream request."""
-    if isinstance(value, dict) and not _layout(tuple(value)).data:
-        # "No results" is a failure here, because the search never reached the upstream.
-        if isinstance(error := value.get("error"), str) and NONE_FOUND.fullmatch(error):
-            return ResultError("error_field", error)
-        value = next((value[name] for name in _MESSAGES if name in value), None)
-    if isinstance(value, str) and len(value) < 500 and sounds_like_error(value):
-        return ResultError("wording", value)
-    return None
-
-
-def _in_string(text: str, purpose: Purpose, arguments: str, depth: int) -> ResultError | None:
+def _in_string(text: str, asked: Asked, depth: int) -> ResultError | None:
     if heading := _HEADING.match(text):
         closing = _CLOSING.search(text, max(heading.end(), len(text) - 40))
-        return error_in_result(text[heading.end() : closing and closing.start()], purpose, arguments, depth + 1)
+        return error_in_result(text[heading.end() : closing and closing.start()], asked, depth + 1)
     if _MCP_REPR.match(text):
         inner = "\n".join(_unescaped(found) for found in islice(_REPR_TEXT.finditer(text), _MAX_ITEMS))
-        found = error_in_result(inner, purpose, arguments, depth + 1)
+        found = error_in_result(inner, asked, depth + 1)
         return found or (ResultError("flag", inner) if _REPR_FLAG.search(text[-40:]) else None)
     if record := _RECORD_REPR.match(text):
         return ResultError("error_field", text[record.end() :] if record[1] else text)
     if text.startswith('"<') and text.endswith('>"'):
         # A gateway encodes the page that it was given as JSON once more.
-        return error_in_text(text[1:-1], purpose, arguments)
+        return error_in_text(text[1:-1], asked)
     if text.lstrip()[:1] in ("{", "["):
         value, _ = read(text)
         if not isinstance(value, str) or (value := object_before_remark(text)) is not None:
-            return error_in_result(value, purpose, arguments, depth + 1)
+            return error_in_result(value, asked, depth + 1)
         if _REPR_ERROR.match(text):
             return ResultError("error_field", text)
-    return error_in_text(text, purpose, arguments)
+    return error_in_text(text, asked)
 
 
 def _unescaped(found: re.Match[str]) -> str:
@@ -132,25 +119,25 @@ def _unescaped(found: re.Match[str]) -> str:
     return str(python_literal(quote + body + quote) or body)
 
 
-def _in_pair(items: Sequence[Any], purpose: Purpose, arguments: str) -> ResultError | None:
+def _in_pair(items: Sequence[Any], asked: Asked) -> ResultError | None:
     """A message alone in a list, with an empty value, or after a status, as in `[1, "File not found"]`."""
     if len(items) == 2 and items[1] is None:
         items = items[:1]
-    elif purpose.quotes:
+    elif asked.purpose.quotes:
         return None
     *status, message = items
     if not isinstance(message, str) or not all(isinstance(code, int) and code is not True for code in status):
         return None
     if status == [0] and status[0] is not False:
         return None
-    return error_in_text(message, purpose, arguments) if " " in message else None
+    return error_in_text(message, asked) if " " in message else None
 
 
-def _in_list(items: list[Any], purpose: Purpose, arguments: str, depth: int) -> ResultError | None:
+def _in_list(items: list[Any], asked: Asked, depth: int) -> ResultError | None:
     if all(isinstance(item, dict) and item.get("type") == "text" for item in items):
         text = "\n".join(str(item.get("text", "")) for item in items)
-        return error_in_result(text, purpose, arguments, depth + 1)
-    if purpose.reads_logs:
+        return error_in_result(text, asked, depth + 1)
+    if asked.purpose.reads_logs:
         return None
     if all(isinstance(item, dict) and "loc" in item and "msg" in item for item in items) and depth:
         return ResultError("error_field", _wording(items), 422)
@@ -158,10 +145,10 @@ def _in_list(items: list[Any], purpose: Purpose, arguments: str, depth: int) -> 
     first = None
     for item in items:
         keys = _layout(tuple(item)).keys if isinstance(item, dict) else {}
-        is_row = purpose.runs_code and len(keys) > 1
+        is_row = asked.purpose.runs_code and len(keys) > 1
         if is_row or _ERRORS.isdisjoint(keys) or not _TIME_KEYS.isdisjoint(keys):
             return None
-        found = _in_object(item, purpose, arguments, depth + 1)
+        found = _in_object(item, asked, depth + 1)
         if found is None:
             return None
         first = first or found
@@ -190,7 +177,7 @@ def _plain(word: str) -> str:
     return word.lower().replace("_", "").replace("-", "").replace(" ", "")
 
 
-def _in_object(value: dict[Any, Any], purpose: Purpose, arguments: str, depth: int) -> ResultError | None:
+def _in_object(value: dict[Any, Any], asked: Asked, depth: int) -> ResultError | None:
     if len(value) > 100:
         return None
     layout = _layout(tuple(value))
@@ -199,40 +186,40 @@ def _in_object(value: dict[Any, Any], purpose: Purpose, arguments: str, depth: i
     fields = {plain: value[name] for plain, name in layout.keys.items()}
     data = sum(not _is_empty(value[name]) for name in layout.data)
     notes = fields.get("metadata")
-    if isinstance(notes, dict) and "exit_code" in notes and purpose.runs_code:
+    if isinstance(notes, dict) and "exit_code" in notes and asked.purpose.runs_code:
         fields["exitcode"] = notes["exit_code"]
     if layout.signals or "exitcode" in fields:
-        if found := _signalled(fields, data, layout.identified, purpose, arguments, depth):
+        if found := _signalled(fields, data, layout.identified, asked, depth):
             return found
         if any(fields.get(name) == 0 for name in _EXIT_CODES):
             return None
     if len(value) == 1 and layout.data and isinstance(inner := value[layout.data[0]], dict):
         # The error may be wrapped in one key: the thing asked for, or the framework's name for a response.
         name = str(layout.data[0])
-        keyed = name in arguments or name.lower().endswith(("response", "result"))
-        return error_in_result(inner, purpose, arguments, depth + 1) if keyed else None
+        keyed = name in asked.text or name.lower().endswith(("response", "result"))
+        return error_in_result(inner, asked, depth + 1) if keyed else None
+    vouched = _says_success(fields)
     if data and "jsonrpc" not in fields:
         # A field that only repeats the request does not count as data.
-        echoed = isinstance(fields.get("message"), str) and str(value[layout.data[0]]) in arguments
-        if not echoed or len(layout.data) > 1 or not purpose.looks_up or purpose.quotes or layout.signals:
+        echoed = all(isinstance(value[name], str) and value[name] in asked.text for name in layout.data)
+        if not echoed or asked.purpose.quotes or (layout.signals and not vouched):
             return None
-    vouched = _says_success(fields)
     for name in _WRAPPERS:
         inner = fields.get(name)
-        if not inner or (vouched and name in ("data", "results", "stderr", "message")):
+        # A wrapper says "success" once the tool has returned, whatever it returned. Rows and warnings are still data.
+        if not inner or (vouched and (name == "stderr" or (isinstance(inner, list) and name in ("data", "results")))):
             continue
-        if found := error_in_result(inner, purpose, arguments, depth + 1):
+        found = error_in_result(inner, asked, depth + 1)
+        if found and not (vouched and found.sign == "guess"):
             return found
     return None
 
 
-def _signalled(
-    fields: dict[str, Any], data: int, identified: bool, purpose: Purpose, arguments: str, depth: int
-) -> ResultError | None:
+def _signalled(fields: dict[str, Any], data: int, identified: bool, asked: Asked, depth: int) -> ResultError | None:
     if fields.get("iserror") is True:
-        inner = error_in_result(fields.get("content"), purpose, arguments, depth + 1)
+        inner = error_in_result(fields.get("content"), asked, depth + 1)
         return inner or ResultError("flag", _message(fields))
-    if not _LOG_KEYS.isdisjoint(fields) and (purpose.looks_up or not _TIME_KEYS.isdisjoint(fields)):
+    if not _LOG_KEYS.isdisjoint(fields) and (asked.purpose.looks_up or not _TIME_KEYS.isdisjoint(fields)):
         return None
     words = {_plain(word) for name in _STATUSES if isinstance(word := fields.get(name), str) and len(word) < 20}
     refused = any(fields.get(name) in (False, "false") for name in _SUCCESS_FLAGS if not _is_count(fields.get(name)))
@@ -240,7 +227,7 @@ def _signalled(
     state = _plain(str(fields.get("status") or fields.get("state") or "error")[:20])
     has_own_state = state not in ("error", "notfound") and not state.isdecimal() and not refused
     is_record = (identified and (data > 2 or has_own_state)) or (data > 3 and not refused) or state in _HEALTH
-    if purpose.looks_up and is_record:
+    if asked.purpose.looks_up and is_record:
         return None
 
     codes = (_integer(fields.get(name)) for name in (*_CODES, *sorted(_ERROR_CODES)))
@@ -249,20 +236,22 @@ def _signalled(
         if code := _integer(fields.get(name)):
             return ResultError("exit_code", _message(fields) or f"exit code {code}", exit_code=code)
     if refused or any(fields.get(name) is True for name in _ERROR_FLAGS):
-        return _unless_empty_result(fields, status, purpose)
+        return _unless_empty_result(fields, status, asked)
     # A validator that finds mistakes has done its job.
     if _says_success(fields) or "valid" in fields or "isvalid" in fields or words & _NO_DATA:
         return None
-    refusal = not data and not purpose.judges and (bool(_FAILING_STATUS.search(state)) or state in _REFUSED)
+    refusal = not data and not asked.purpose.judges and (bool(_FAILING_STATUS.search(state)) or state in _REFUSED)
     failing = bool(words & _FAILED) or (refusal and state in words)
-    if _holds_error(fields, data) or (failing and data <= 3) or _has_failing_code(fields, status, data):
-        return _unless_empty_result(fields, status, purpose)
+    if _holds_error(fields, data) or (failing and data <= 3) or _has_failing_code(fields, status, data, asked):
+        return _unless_empty_result(fields, status, asked)
     return None
 
 
-def _unless_empty_result(fields: dict[str, Any], status: int, purpose: Purpose) -> ResultError | None:
+def _unless_empty_result(fields: dict[str, Any], status: int, asked: Asked) -> ResultError | None:
     message = _message(fields)
-    return None if not status and is_empty_result(message, purpose) else ResultError("error_field", message, status)
+    # "No results" is a failure if the search never reached the upstream.
+    is_empty = not status and not asked.upstream_failed and is_empty_result(message, asked.purpose)
+    return None if is_empty else ResultError("error_field", message, status)
 
 
 def _says_success(fields: dict[str, Any]) -> bool:
@@ -291,7 +280,7 @@ def _holds_error(fields: dict[str, Any], data: int) -> bool:
     return False
 
 
-def _has_failing_code(fields: dict[str, Any], status: int, data: int) -> bool:
+def _has_failing_code(fields: dict[str, Any], status: int, data: int, asked: Asked) -> bool:
     message = next((text for name in _MESSAGES if isinstance(text := fields.get(name), str)), "")
     for name in _ERROR_CODES:
         if fields.get(name) and str(fields[name]).lower() not in _NOTHING | _NO_ERROR_CODES:
@@ -301,7 +290,7 @@ def _has_failing_code(fields: dict[str, Any], status: int, data: int) -> bool:
     code = next((fields[name] for name in _CODES if name in fields), None)
     if code is None or code in (200, "200") or data > 1 or not _is_empty(fields.get("data")):
         return False
-    return _integer(code) < 0 or (code != 0 and bool(message) and sounds_like_error(f"{message} {code}"))
+    return _integer(code) < 0 or (code != 0 and bool(message) and failure_chance(message, asked.purpose) >= 0.4)
 
 
 def _message(fields: dict[str, Any]) -> str:

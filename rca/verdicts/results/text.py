@@ -1,22 +1,32 @@
 """Tells a text that is an error from one that only mentions errors.
 
 An error announces itself at the start or the end of a result, or is the whole of a short one. What stands in the
-middle of a page, a log or a table is content.
+middle of a page, a log or a table is content. Where neither form nor phrase decides, the text model does.
 """
 
 import re
-from typing import Literal
+from typing import Any, Literal
 
 from msgspec import Struct
 
-from rca.verdicts.results import grammar, programs, wording
+from rca.verdicts.results import programs
+from rca.verdicts.results.arguments import values_of, without
+from rca.verdicts.results.phrases import anywhere, opening
 from rca.verdicts.results.purpose import Purpose
+from rca.verdicts.results.statuses import HTTP_REASONS, STATUS_LINE
+from rca.verdicts.text_model.features import kind_of, words_of
+from rca.verdicts.text_model.model import shipped_model
 
-Sign = Literal["flag", "error_field", "exit_code", "traceback", "diagnostic", "wording", "contract"]
+Sign = Literal["flag", "error_field", "exit_code", "traceback", "diagnostic", "wording", "guess", "contract"]
 
+# The chance of failure that the model must give, with a known phrase or a failed request on its side, and alone.
+_CHANCES = 0.3, 0.88
+# A tool that returns what others wrote, or what a program printed, can return any sentence.
+_CHANCES_FOR_ANY_TEXT = 0.5, 0.95
 _EDGE = 600
+_LEAD = 140
 _SHORT = 320
-_ADVICE = 800
+_LONG = 1200
 
 
 class ResultError(Struct, gc=False):
@@ -26,6 +36,16 @@ class ResultError(Struct, gc=False):
     exit_code: int = 0
 
 
+class Asked(Struct, gc=False):
+    """What is known of the call whose result is read."""
+
+    purpose: Purpose
+    arguments: Any
+    text: str
+    """The arguments as they were recorded."""
+    upstream_failed: bool = False
+
+
 _DECORATION = re.compile(
     r"(?:#+ result\n|[\s#*>`❌⚠️🚫⛔✗✘!]|(?:observation|(?:tool )?(?:output|result|response)|stdout|stderr):"
     # A tool may put its name first, as in "[search] Failed to...". A log level does not count.
@@ -33,34 +53,38 @@ _DECORATION = re.compile(
     re.IGNORECASE,
 )
 _COLOUR = re.compile(r"\x1b\[[\d;]*m")
-_QUOTED = re.compile(r"\"[^\"\n]{12,}\"|“[^”\n]+”|「[^」\n]+」")
-_SUSPICIOUS = wording.anywhere(grammar.CUES, *wording.COMPLAINTS)
-# Advice, or a list of what would have worked, can make a one-sentence complaint any length.
-_ADVICE_AFTER_SENTENCE = re.compile(r"[^\n.]{8,160}+\.\s+(?:Available|Valid|Supported|Did you mean|Please|Use)\b")
+_ERROR_OPENING = opening("error_opening")
+_NO_ERROR = opening("no_error")
+_NONE_FOUND = opening("none_found")
+_BOT_CHECK = anywhere("bot_check")
+_BREAKDOWN = anywhere(
+    "unknown_tool", "not_permitted", "edit_mismatch", "bad_arguments", "sql_mistake", "own_timeout", "network_timeout",
+    "broken_connection", "outage", "rate_limit", "bad_credentials", "broken_runtime", "unreadable_json", "crash",
+    "retired",
+)  # fmt: skip
+_REJECTION = anywhere("missing_setup", "not_found", "wrong_value")
+_REFUSAL = anywhere("business_rule")
 _CROSSES = ("❌", "🚫", "⛔")
 _LOG_OPENINGS = ("ERROR", "FATAL", "panic:", "Exception in thread")
-_ABOUT_A_RECORD = re.compile(r"(?:the )?\w+ \S*\d\S* (?:has )?(?:failed|timed out)", re.IGNORECASE)
 _ABOUT_THE_RUN = re.compile(r"command|execut|timed|sandbox|container|no such|denied|allowed|argument", re.IGNORECASE)
-_ERROR_TITLE = (
-    rf"((?:error )?[45]\d\d(?:[ :-]+(?:{wording.HTTP_REASONS})[^<\n]{{0,40}})?|{wording.HTTP_REASONS}|access denied"
-    r"|application error|just a moment\.\.\.)"
-)
+_ERROR_TITLE = rf"((?:error )?[45]\d\d(?:[ :-]+(?:{HTTP_REASONS})[^<\n]{{0,40}})?|{HTTP_REASONS}|access denied)"
 _ERROR_PAGE = re.compile(rf"(?:<(?:title|h1)>|^title:)\s*{_ERROR_TITLE}\s*(?:<|$)", re.IGNORECASE | re.MULTILINE)
-_PAGE_OPENINGS = ("<", "Address:", "Title:", "URL:")
+_TITLE = re.compile(r"(?:<title[^<>]*>|^title:)([^<\n]{1,100})", re.IGNORECASE | re.MULTILINE)
+_PAGE_OPENINGS = ("<", "Address:", "Title:", "URL:", "Contents of ")
 _ERROR_ELEMENT = re.compile(r"<error>([^<]{1,400}|\s*<code>.{1,900})</error>\s*$", re.IGNORECASE | re.DOTALL)
 
 
-def error_in_text(text: str, purpose: Purpose, arguments: str) -> ResultError | None:
+def error_in_text(text: str, asked: Asked) -> ResultError | None:
+    purpose = asked.purpose
     text = without_colours(text).strip()
     edges = text if len(text) <= 2 * _EDGE else f"{text[:_EDGE]}\n{text[-_EDGE:]}"
     decoration = _DECORATION.match(edges)
     lines = edges[decoration.end() if decoration else 0 :].splitlines() or [""]
     first = lines[0]
-    acts = not (purpose.looks_up or purpose.quotes or purpose.runs_code)
-    if wording.EMPTY.match(first) or (not acts and wording.NOT_ON_PAGE.match(first)):
+    if not text or _NO_ERROR.match(first):
         return None
-    asked = arguments[:_EDGE].lower()
-    shows_text = purpose.reads_logs or (programs.only_shows_text(asked) if purpose.runs_code else ".log" in asked)
+    request = (programs.command_in(asked.arguments) if purpose.runs_code else asked.text)[:_EDGE].lower()
+    shows_text = purpose.reads_logs or (programs.only_shows_text(request) if purpose.runs_code else ".log" in request)
 
     code = programs.exit_code(lines, shows_text or purpose.quotes or (purpose.looks_up and not purpose.runs_code))
     if code is None and purpose.runs_code:
@@ -69,28 +93,58 @@ def error_in_text(text: str, purpose: Purpose, arguments: str) -> ResultError | 
         return ResultError("exit_code", programs.complaint_in(text), exit_code=code) if code else None
     if purpose.runs_code and (note := programs.note_of_runner(lines)):
         return ResultError("wording", note)
-    announced = wording.ANNOUNCED.match(first)
+    announced = _ERROR_OPENING.match(first) or STATUS_LINE.match(first)
     if announced and is_empty_result(text, purpose):
         return None
-    if announced and not _is_quotation(announced[0], text, lines, purpose, asked, shows_text):
+    if announced and not _is_quotation(announced[0], text, lines, purpose, request, shows_text):
         return ResultError("wording", text)
     if not shows_text and _is_traceback(text, lines, purpose):
         return ResultError("traceback", programs.complaint_in(text))
-    if _has_diagnostic(lines, purpose, asked, shows_text):
+    if _has_diagnostic(lines, purpose, request, shows_text):
         return ResultError("diagnostic", text)
-    page = first.startswith(_PAGE_OPENINGS) and _ERROR_PAGE.search(edges[:_EDGE])
-    if marked := page or (edges.endswith(">") and _ERROR_ELEMENT.search(edges)):
-        return ResultError("wording", marked[1])
-    # A tool that acts returns no pages, so a longer text from it can still be an error with advice added.
-    short = len(text) <= _ADVICE and len(first) <= _SHORT if acts else len(text) <= _SHORT and len(lines) <= 4
-    if not (short or purpose.quotes or purpose.runs_code) and (advised := _ADVICE_AFTER_SENTENCE.match(edges)):
-        short, first = True, advised[0].replace("\n", " ")
-    suspicious = short and (_SUSPICIOUS.search(first) or wording.REFUSAL.match(first))
-    if suspicious and _is_complaint(first, purpose, arguments, shows_text, acts):
+    if first.startswith(_PAGE_OPENINGS) and (said := _refusal_in_page(text)):
+        return ResultError("wording", said)
+    browses = not shows_text and (purpose.quotes or "://" in request)
+    if browses and len(text) <= _EDGE and (check := _BOT_CHECK.search(text)) and check[0].lower() not in request:
         return ResultError("wording", text)
-    if text.startswith(_CROSSES) and short and len(lines) == 1 and not (shows_text or purpose.judges or purpose.quotes):
+    if edges.endswith(">") and (element := _ERROR_ELEMENT.search(edges)):
+        return ResultError("wording", element[1])
+    if text.startswith(_CROSSES) and len(lines) == 1 and not (shows_text or purpose.judges or purpose.quotes):
         return ResultError("wording", text)
-    return None
+    is_content = (
+        announced
+        or (shows_text and (purpose.runs_code or len(lines) > 1))
+        or first.startswith(("{", "[", "Usage: ", "usage: "))
+    )
+    if is_content or programs.LOG_LINE.match(first) or programs.NUMBERED_LINE.match(first):
+        return None
+    return _by_model(text, first, asked)
+
+
+def _by_model(text: str, first: str, asked: Asked) -> ResultError | None:
+    purpose, is_short = asked.purpose, len(text) <= _SHORT
+    if len(text) > _LONG and (purpose.quotes or purpose.runs_code):
+        return None
+    # Advice, or a list of what would have worked, can make a complaint any length, but it comes first.
+    lead = text if len(text) <= _LEAD else first[:_LEAD] if is_short else first[: _LEAD // 2].partition(". ")[0]
+    said = without(values_of(asked.arguments), lead)
+    chance = failure_chance(said, purpose)
+    with_phrase, alone = _CHANCES_FOR_ANY_TEXT if purpose.quotes or purpose.runs_code else _CHANCES
+    if chance < with_phrase or is_empty_result(text, purpose):
+        return None
+    # "Does not exist" is an answer from a tool that checks things, and "sold out" from one that looks them up.
+    if (
+        _BREAKDOWN.search(said)
+        or (not purpose.judges and _REJECTION.search(said))
+        or (purpose.changes and _REFUSAL.search(said))
+    ):
+        return ResultError("wording", text)
+    is_sure = chance >= alone and is_short and text.count("\n") < 3 and not (purpose.judges or purpose.reads_logs)
+    return ResultError("guess", text) if is_sure or (asked.upstream_failed and len(text) <= _LONG) else None
+
+
+def failure_chance(text: str, purpose: Purpose) -> float:
+    return shipped_model().failure_chance(words_of(text), kind_of(purpose))
 
 
 def without_colours(text: str) -> str:
@@ -99,33 +153,31 @@ def without_colours(text: str) -> str:
 
 def is_empty_result(message: str, purpose: Purpose) -> bool:
     """Whether an error says only that a search found nothing. An edit that finds no matches was not made."""
-    found = wording.NONE_FOUND.fullmatch(message) if len(message) <= _SHORT and not purpose.runs_code else None
-    return bool(found and (purpose.looks_up or (found["things"] or "results").lower() == "results"))
+    found = _NONE_FOUND.match(message) if len(message) <= _SHORT and not purpose.runs_code else None
+    return bool(found and (not purpose.changes or (found[1] or "results").lower() == "results"))
 
 
-def sounds_like_error(message: str) -> bool:
-    """A looser test, for a message that comes with a failing status."""
-    head = message[:_SHORT]
-    if wording.REASSURANCE.search(head) or wording.EMPTY.match(head):
-        return False
-    opens = wording.ANNOUNCED.match(head) or wording.REFUSAL.match(head)
-    return bool(opens or wording.COMPLAINT.search(head) or wording.BLUNT.search(head))
+def _refusal_in_page(page: str) -> str:
+    """What an error page or a check for robots says. An article may speak of either, but not in its title."""
+    if found := _ERROR_PAGE.search(page, 0, _EDGE):
+        return found[1]
+    title = _TITLE.search(page, 0, 4 * _EDGE)
+    check = (title and _BOT_CHECK.match(title[1].strip())) or (len(page) <= _LONG and _BOT_CHECK.search(page))
+    return str(check[0]) if check else ""
 
 
-def _is_quotation(opening: str, text: str, lines: list[str], purpose: Purpose, asked: str, shows_text: bool) -> bool:
+def _is_quotation(label: str, text: str, lines: list[str], purpose: Purpose, asked: str, shows_text: bool) -> bool:
     """Whether a text that opens like an error is what the call asked for."""
-    if wording.REASSURANCE.search(opening.removeprefix("success")):
-        return True
     if (len(text) > 12 or purpose.runs_code) and text.lower() in asked:
         return True
     # A search for an error finds pages that start with it.
-    if purpose.quotes and len(text) > _SHORT and opening.strip(" :(").lower() in asked:
+    if purpose.quotes and len(text) > _SHORT and label.strip(" :(").lower() in asked:
         return True
     if not shows_text:
         return sum(bool(programs.LOG_LINE.match(line)) for line in lines[:6]) >= 3
-    if lines[0].lstrip("[").startswith(_LOG_OPENINGS) or text.lower().startswith(f"stdout:\n{opening.lower()}"):
+    if lines[0].lstrip("[").startswith(_LOG_OPENINGS) or text.lower().startswith(f"stdout:\n{label.lower()}"):
         return True
-    if purpose.runs_code and opening.lower() == "error:" and not _ABOUT_THE_RUN.search(lines[0]):
+    if purpose.runs_code and label.lower() == "error:" and not _ABOUT_THE_RUN.search(lines[0]):
         return True
     return len(lines) > 1 and bool(programs.TRACEBACK.search("\n".join(lines)) or programs.LOG_LINE.match(lines[1]))
 
@@ -150,36 +202,3 @@ def _has_diagnostic(lines: list[str], purpose: Purpose, asked: str, shows_text: 
         return own and len(lines) <= 4 and any(bracket in first for bracket in "<[") and "help" not in asked
     program = programs.PROGRAM.match(first)
     return bool(program and programs.is_diagnostic(first) and (not quoted or programs.was_run(program[1], asked)))
-
-
-def _is_complaint(line: str, purpose: Purpose, arguments: str, shows_text: bool, acts: bool) -> bool:
-    unquoted = _QUOTED.sub("", line)
-    refusal = wording.REFUSAL.match(unquoted)
-    edits = purpose.runs_code and '"path"' in arguments
-    found = refusal or (wording.COMPLAINT_OF_ACTION if acts or edits else wording.COMPLAINT).search(unquoted)
-    built = "" if shows_text else grammar.complaint_in_sentence(unquoted, purpose, arguments)
-    if not built and (found is None or (found.start() > 60 and shows_text)):
-        return False
-    if line.startswith(("{", "[", "(")) or programs.LOG_LINE.match(line) or programs.NUMBERED_LINE.match(line):
-        return False
-    if shows_text and (programs.PROGRAM.match(line) or line.startswith(_LOG_OPENINGS)):
-        return False
-    if wording.REASSURANCE.search(unquoted) or (purpose.looks_up and _ABOUT_A_RECORD.match(line)):
-        return False
-    if found is None or (built and not purpose.quotes):
-        return built.lower() not in arguments[: 4 * _EDGE].lower() and not (purpose.quotes and len(line) > 160)
-    technical = wording.TECHNICAL_COMPLAINT.search(unquoted)
-    if purpose.judges and (not technical or found.start() > 30):
-        return False
-    if (purpose.quotes or (shows_text and purpose.runs_code)) and not refusal and not technical:
-        about_the_call = wording.SOFTWARE_SUBJECT.search(unquoted) or _names_an_argument(unquoted, arguments)
-        if not about_the_call or (shows_text and purpose.runs_code) or (found.start() > 60 and "/" not in line):
-            return False
-    # Words that the call itself supplied are an echo, as from a search for "connection refused".
-    return found[0].lower() not in arguments[: 4 * _EDGE].lower()
-
-
-def _names_an_argument(line: str, arguments: str) -> bool:
-    """Whether the line repeats an id, a file name or a quoted value of the call."""
-    names = re.findall(r"(?<=['\"`])[^'\"`]{2,}(?=['\"`])|[\w-]+[\d._][\w-]+", line)
-    return any(name in arguments for name in names)

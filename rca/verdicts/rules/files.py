@@ -15,6 +15,7 @@ from rca.model.taxonomy import BASES, FAULT_TYPES, LAYERS, Basis, FaultType, Lay
 from rca.shipped import RULES
 from rca.verdicts.facts.record import FACT_NAMES
 from rca.verdicts.gaps import GAPS
+from rca.verdicts.results.phrases import PHRASES
 from rca.verdicts.rules.condition import Condition, compile_condition, suggestion
 from rca.yaml_files import YamlFile, read_yaml
 
@@ -144,7 +145,7 @@ class _Reader:
             choices = _CHOICES.get(steps[-1]) if steps else None
             mend = f"write one of {', '.join(choices)}" if choices else "docs/reference/rules.md gives the format"
             raise self._refusal(f"{problem}{where}; {mend}", *steps, *unknown) from error
-        shared = self._patterns(written.patterns)
+        shared = PHRASES | self._patterns(written.patterns)
         rules: dict[str, Rule] = {}
         for index, rule in enumerate(written.rules):
             if rule.name in rules:

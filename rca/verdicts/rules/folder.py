@@ -9,6 +9,12 @@ from rca.verdicts.rules.condition import suggestion
 from rca.verdicts.rules.files import SHIPPED, Rule, RuleFile, in_order, read_rules, rule_paths
 from rca.watching import FileWatcher
 
+# The text model does the work of these rules of 0.1.0. A file that disables one still loads.
+_RETIRED = (
+    "bad_syntax", "value_not_accepted", "alternatives_offered", "action_refused", "answer_incomplete", "value_blamed",
+    "dependency_blamed", "other_value_advised", "expectation_not_met", "internals_exposed", "state_forbids",
+)  # fmt: skip
+
 
 @cache
 def shipped_files() -> list[RuleFile]:
@@ -56,6 +62,6 @@ class RuleFolder:
             self._try_rule(rule)
         shipped = [rule.name for other in shipped_files() for rule in other.rules]
         for name in file.disable:
-            if name not in shipped:
+            if name not in shipped and name not in _RETIRED:
                 raise BadInput(f"{path}:{file.disable_line}: {name} is not a shipped rule{suggestion(name, shipped)}")
         return file

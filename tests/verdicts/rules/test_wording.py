@@ -81,7 +81,7 @@ FLAGGED = {
         "No ToolCallback found for tool name: lookup",
     ],
     "interrupted": ["GraphInterrupt: waiting for approval", "The operation was canceled."],
-    "failed": ["", "Something went wrong", "E1042", "boom", "操作失败", "The runtime output is odd"],
+    "failed": ["", "Something went wrong", "E1042", "boom", "操作失败"],
 }
 
 RETURNED = [
@@ -220,17 +220,22 @@ def test_results_that_only_mention_errors(judge):
         ("Calendar sync is not enabled", "tool/business_logic"),
         ("This tool no longer exists.", "llm/semantic_mismatch"),
         ("parent_id mustn't be set", "llm/parameter_error"),
-        ("Empty payload. JSON expected.", "failed"),
         ("[Errno 2] No such file or directory: './cache/run_7.txt'", "tool/business_logic"),
         ({"error": "No matches found"}, "llm/parameter_error"),
         ({"error": "No results found because the service is down"}, "external/unavailable"),
         ({"error": "No results found", "status": 503}, "external/unavailable"),
-        ("❌ The flux is off", "failed"),
     ],
 )
 def test_codes_names_and_advice_are_told_from_the_cause(judge, result, expected):
     (verdict,) = verdicts(judge, call("update_note", ARGUMENTS, result))
     assert label(verdict) == expected
+
+
+@pytest.mark.parametrize("result", ["Error: could not weigh A-1042", "❌ The flux is off", "Error: the output is odd"])
+def test_an_error_that_gives_no_cause_gets_a_guess_at_most(judge, result):
+    (verdict,) = verdicts(judge, call("update_note", ARGUMENTS, result))
+    assert verdict["outcome"] == "failed"
+    assert verdict["gap"] or verdict["basis"] == "guess"
 
 
 def test_a_chinese_sentence_counts_as_details(judge):

@@ -1,4 +1,4 @@
-"""Errors in words that no rule lists, known by how they are built, and results that are built much like them."""
+"""Errors in words that no rule lists, and results that are built much like them."""
 
 import pytest
 
@@ -23,7 +23,6 @@ COMPLAINTS = [
     ("get_crate", "Error: the depot wants more rights (403)", DOWN),
     ("get_crate", "Error: function 'get_crate' is unknown", "llm/semantic_mismatch"),
     ("get_crate", f"Shelf 'S-17' not found. Available shelves: {'A-1, ' * 200}", MODEL),
-    ("get_crate", "Error: could not weigh S-17", "failed"),
     ("get_crate", "socket hang up", DOWN),
     ("get_crate", "Command get_crate returned: Error: no shelf matched", MODEL),
     ("get_crate", "spawn /opt/depot/scale EACCES", TOOL),

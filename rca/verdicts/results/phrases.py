@@ -1,0 +1,25 @@
+"""The named phrases of `rules/phrases.yaml`, for the rules and for the code that reads results."""
+
+import re
+from typing import Any
+
+import re2
+
+from rca.shipped import RULES
+from rca.yaml_files import read_yaml
+
+WRITTEN: dict[str, dict[str, str]] = read_yaml(RULES / "phrases.yaml", 1 << 20).content
+"""Each phrase's patterns, by their examples."""
+PHRASES = {name: f"(?i)(?:{'|'.join(patterns.values())})" for name, patterns in WRITTEN.items()}
+
+
+def opening(name: str) -> re.Pattern[str]:
+    return re.compile(PHRASES[name])
+
+
+def anywhere(*names: str) -> Any:
+    """For a search through a text, where RE2 is many times faster than trying each alternative."""
+    options = re2.Options()
+    # With less memory than this, RE2 gives up its fast method on the longer lists.
+    options.never_capture, options.max_mem = True, 32 << 20
+    return re2.compile("|".join(PHRASES[name] for name in names), options)

@@ -1,0 +1,111 @@
+# The phrases that verdicts rest on. Under each name, every line is an example and the RE2 pattern that matches it.
+# Case is ignored. Any rule may name a phrase. In `error_text`, URLs read <url>, paths <path>, and the model's values <value>.
+#
+# A counted gap such as `.{0,80}` makes RE2 a hundred times slower; write `.*`.
+# A phrase belongs here only if it means one thing wherever it stands. For other wording, add examples to text_model/.
+
+# ---- How a result says that it is an error, or that it is none. These are matched at the start of a line. ----
+
+error_opening:
+  "Unexpected error: x": '(?:(?:an?|tool|api|http|mcp|rpc|sql|server|client|internal|unexpected|unknown|unhandled|uncaught|fatal|runtime|network|connection|request|execution|validation|input|syntax|parse|database|query|system) ){0,3}(?:error|exception|failure|fatal|err)(?:\*\*)?(?: ?[:：!(\[]| [-–—] |\.?\s*$|[,.] please| -?\d{3,}:| code:| (?:has )?occurr?ed\b| (?:while|when|during|from|encountered)\b| (?:in|with|for|on|at) [^\n:]{1,60}:| (?-i:[a-z]+ing)\b[^\n:]{0,120}:)'
+  "[ERROR] x": '[\[<【](?:tool_(?:use_)?)?(?:error|errno -?\d+|winerror \d+|fatal|failed|exception|错误)[\]>】:]|panic: '
+  "KeyError: 'a'": '(?:uncaught )?(?-i:(?:[a-z_]\w*\.)*[A-Z]\w*(?:Error|Exception|Timeout|Fault|NotFound|Denied|Exceeded))(?:[:(]| \[|\s*$)'
+  "ENOENT: no such file": '\((?:\w+\.)+\w*Error\)|\d+ validation errors? for |npm (?:ERR!|error)|ORA-\d{5}|SQLSTATE|(?-i:E[A-Z]{4,12}): |<response \[[45]\d\d\]>'
+  "Failed to save": 'failed (?:to|while|with)\b|(?:unable to|could ?n[o'']t) \w|failed ?[:：!]|failed\.?\s*$|failed (?:\d+\S* )?tests?\b|something went wrong|permission to use \S+ with command '
+  "Command 'make' timed out": '(?:the )?(?:tool|command|request|query|search|operation|(?:code )?execution|validation|authentication|connection|script)(?: call| execution)?(?: [''"`].+[''"`])? (?:has )?(?:failed|timed out|raised|was cancell?ed because)\b'
+  "Upload failed: disk full": '(?:[a-z]+ ){1,2}(?:failed|error): [^\d\s]'
+  "HTTP 503: try later": '(?:http|status(?: code)?)[ :]+[45]\d\d\s*(?:$|[:(-])|success[:=] ?false|status[:=] ?error\b'
+  "查询失败：无": '[^\s，。:：]{0,12}(?:错误|失败|出错|錯誤|失敗)了?\s*(?:[:：!！]|[。.]?\s*$)'
+no_error:
+  "Errors: none": '(?:errors?|exception|failure|failed|错误|异常|失败)\s*[:：]\s*(?:none|null|nil|false|0|\[\]|n/a|无)\s*(?:$|[\n,，])|.{0,8}(?:无|没有|未发现)(?:错误|失败)'
+  "Could not find any flights": '(?:sorry,? )?(?:(?:i|we) )?(?:could ?n[o'']t|unable to|did ?n[o'']t) find (?:any|match|information|relevant|(?-i:[a-z]+[^su\W]s)(?: for\b|\.?$))'
+  "No results found.": 'no (?:\w+ ){0,2}(?:results?|matches|data) (?:were |was )?(?:found|returned)|no se encontraron |(?:未找到|没有找到|未查询到).{0,12}(?:相关|匹配|符合|任何|结果)'
+# An empty result in the form of an error. Only the query may follow: anything more could be a cause.
+none_found:
+  "No flights found": '(?:error: )?(?:no (?:\w+ ){0,2}?([a-z]+[^su\W]s|data) (?:were |was )?(?:found|returned|matched)|no results|\w+ (?:has|did) ?n[o'']t return(?:ed)? any results)(?: (?:for|matching) [^.,;\n]{1,200})?\.?$'
+command_not_run:
+  "This command requires approval": '\W?(?:the |this |your )?(?:bash )?(?:command|code|execution)(?: ".{0,200}"| execution)? (?:(?:is|was|has been) )?(?:not (?:executed|run|allowed|permitted)|blocked|denied|rejected|requires (?:\w+ )?(?:approval|confirmation)|contains multiple operations|has no new output after|did not (?:complete|finish) (?:with)?in)\b'
+
+# ---- Found anywhere in a text ----
+
+program_complaint:
+  "sh: gti: not found": ': (?:(?:command )?not found$|no such file or directory|permission denied|(?:is|not) a directory|syntax error|unexpected eof|no module named|operation not permitted|(?:fatal )?error(?: \w+)?:)'
+  "cp: cannot stat a": '^[\w./-]+: (?:[^:]+: )?(?:cannot|can''t|unable to|failed to|invalid|illegal|unrecognized|unknown \w+|missing \w+|not in \w+ format|(?:\w+ )?parse error)(?:[ :]|$)'
+  "fatal: bad object": '^(?:error|fatal)(?:\[\w+\])?: [^(]|^(?-i:E: |FAIL(?:$|\s)|FAILED (?:\S+::|\(\w+=))|^=* ?\d+ (?:failed\b|errors? in \d)|^BUILD FAIL|^error from server|^npm (?:ERR!|error)'
+  "curl: (7) no": '^try ''.+ --help''|^curl: \(\d+\)|^make.*: \*\*\*|^(?:killed|aborted)$|^node\.js v\d+\.|\(core dumped\)$|is not recognized as (?:an internal|the name)|the following (?:error|exception)|^\W*(?:the )?(?:command|execution|process) timed out'
+bot_check:
+  "Verify you are human": 'enable javascript and cookies|verify(ing)? (that )?you are (a )?human|checking (if the site connection|your browser)|unusual traffic from your|just a moment\.\.\.|(confirm|prove) (that )?you.{1,3}re not a (ro)?bot|are you a robot\?|attention required! \| cloudflare|you have been blocked|complete the (security check|captcha)|press (&|and) hold to confirm|pardon our interruption|人机验证'
+# The whole of an error that says nothing.
+no_details:
+  "Tool execution failed.": '^\s*(tool_?error|error|exception)?\s*$|redacted|^(error: )?(an? (\w+ )?error occurred|something went wrong|(unknown|internal) error)[^:]*$|^(error: )?(tool )?(execution |call )?failed\W*$'
+one_word:
+  "E1042": '^\s*[!-~]*\s*$'
+
+unknown_tool:
+  "Unknown tool: a": '(unknown|unavailable|unrecogni[sz]ed|no such)[ _]?tool|invalid tool( name|:)|tool_?not_?found|is not a valid (tool|action)|no (tool\w*|function) (named|called|found|with the name)|(^|: )invalid action[.:!]|-32601|未知的?工具'
+  "Tool 'a' not found": '(^|\n|: )(the )?tool (with name |named )?([^\s:]+ )?(is |was )?(not (found|registered)|does not exist)'
+bad_result:
+  "Output validation error": 'rca\.invalid_output|output[ _]?(schema )?validation|ResponseValidationError|validation errors? for (\w+(?-i:Output)|TextContent|\w*ToolResult)\b|invalid (tool |tools/call )?(result|structured content)|has an output schema but|structured content does not match'
+  "Decimal is not JSON serializable": 'not JSON serializable|unable to serialize|circular structure|failed to be simplified'
+not_permitted:
+  "Permission to use bash has been denied": '^(error: )?permission to (use|run|call|execute) (\S+ with command |.*\b(denied|refused))|requested permissions to|^(\S+ ){0,4}hook (error|failed|blocked|denied)|tool (\S+ )?is (currently )?(disabled|not enabled)'
+edit_mismatch:
+  "String to replace not found": '(edit|changes?|patch) (was |were |has |have |could |does )?not (been |be )?appl|no replacement was|introduced (new )?syntax error|hunk \S+ failed|old[_ ]?(str|string|text)\b.*(not (found|unique|appear|match)|the same)|(string|text) to replace|find (expected|context) lines|patch verification'
+too_large:
+  "prompt is too long": 'context[ _](length|window)|prompt is too long|exceeds? (the )?max\w* (\w+ ){0,2}tokens|(output|response|result) (is |was )?too (large|long)'
+bad_arguments:
+  "Invalid arguments for tool": 'validation[ _]?(error|exception|failed)|ZodError|InvalidToolInput|(Illegal|Invalid)Argument|-32602|(invalid|bad|malformed|missing|unknown|unexpected)[ _](tool |function |required |json |keyword |input )*(arg(ument)?s?|param(eter)?s?|input)\b'
+  "'a' is a required property": 'invalid_(type|enum_value)|json_invalid|is a required (property|field)|have required property|missing \d+ required|is not of type|input should be|field required|additional properties|takes \d+ positional|multiple values for argument'
+  "Parameter a is required": '\b(argument|parameter|param)s? (\S+ ){0,2}(is |are |was )?(required|missing|invalid|must|should|not (given|provided|specified))|(pars|decod|unmarshal)\w* (the )?(tool |function |json |call )*arg(ument)?s|Go struct field \w*(Params|Args|Input)\.|参数[^，。\n]*(错误|无效|不合法|不能为空)|缺少\S{0,6}参数'
+# What a test runner, a compiler or a linter prints. It quotes code and file names, whose words mean nothing.
+failed_checks:
+  "1 failed in 0.2s": 'AssertionError|failed test|\d+ failed\b.* in \d|(?-i:(^|\n)\W*FAIL(ED)?[: \t]+\S*(::|/|<path>|Test|test))|tests?: +\d+ failed|test result: failed'
+  "a.c:3:1: error: x": '(^|\n)\S+\.\w{1,5}(:\d+(:\d+)?:|\(\d+,\d+\):) (fatal )?error|\.go:\d+:\d+: |\berror (TS|CS)\d{4}|(^|\n)error\[E\d+\]|\d+ problems? \(\d+ error|found \d+ errors?|(failed to|could not) compile'
+code_mistake:
+  "NameError: x": '\b(Syntax|Indentation|Name|ModuleNotFound|Import)Error|(^|\n)(Key|Attribute|Index)Error: |syntax error|invalid syntax'
+  "ls: invalid option": 'command not found|(invalid|unrecognized|illegal) option|--help. for more|: cannot (access|stat|open|remove) |(^|\n)usage: |(^|\n)[\w./-]+: [^:\n(]+: (no such file or directory|is a directory)'
+sql_mistake:
+  "no such column: a": 'unknown (column|table|database) |no such (column|table|function)|(column|table|relation) \S+ does ?n.t exist|error in your SQL'
+timeout:
+  "timed out": 'timed[ _-]?out|time[ _-]?out([^a-z=''"` ]| [^=]|e[rx]|$)|time-?out\W+$|deadline[ _]?(was )?exceeded|did not (respond|answer) (in time|within)|超时'
+own_timeout:
+  "Command timed out": '\b(tool|command|execution|process|script|function|task|code|cell|handler|job|sandbox|kernel)( call| execution| run)?( [^\s:]+)?( has| was)? timed?[ -]?out|^(error: )?(?-i:[a-z]+(_[a-z]+)+) timed out after|because it took|no new output after|TimeoutExpired|-32001|(工具|命令|执行)\S{0,4}超时'
+  "locator.click: Timeout 500ms": '(locator|waiting for selector).*timeout \d|timeout \d(?s:.*)waiting for (locator|selector|element|getBy)'
+network_timeout:
+  "Read timed out": '(read|write|connect|connection|socket|pool|request|gateway|api|http|headers|navigation|statement|lock wait|i/o|handshake|network)[ _]?(operation |has |was )?timed?[ _-]?out|E(SOCKET)?TIMEDOUT|timeout of \d+ ?ms exceeded|(请求|连接|网络|接口)\S{0,2}超时'
+network:
+  "httpx": 'upstream|<url>|\b(host|httpx|httpcore|requests|urllib3?|aiohttp|axios|grpc|urlopen|request|connecting|fetching|service|server|api|database)\b|rpc error|(?-i:DEADLINE_EXCEEDED)|page\.goto|curl: \(28\)'
+broken_connection:
+  "Connection refused": 'connection[ _]?(was )?(refused|reset|aborted|closed|error|failed|attempts failed)|connect(ion)?(Error|Exception)|(?-i:ECONN|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|socket hang up|fetch failed|(could ?n.?t|can.?n?.?t|unable to|failed to) (connect|establish|resolve host)|server disconnected without|remote ?(end closed|disconnected)|max retries exceeded|连接\S{0,2}(失败|被拒绝)'
+  "getaddrinfo failed": 'no such host|name or service not known|name ?resolution|getaddrinfo|unknown ?host|no route to host|network (error|is unreachable)|net::ERR_(CONN|NAME|INTERNET|CERT|SSL|HTTP)|proxy ?error|dial tcp|ssl ?error|certificate[ _]verify|网络(错误|异常)'
+outage:
+  "Service unavailable": '\b(service|server|backend|upstream|api|provider|database|db)[ _]?(is |was )?(temporarily |currently )?(unavailable|unreachable|down|overloaded)|(code = |StatusCode\.)unavailable|bad gateway|internal ?server ?error|no healthy upstream|服务\S{0,4}(不可用|繁忙)'
+rate_limit:
+  "Rate limit exceeded": 'rate.?limit|too ?many ?requests|throttl|quota[ _](exc|lim|reach|exhaust|used)|(exceed|insufficient|out.of|over)\w*[ _](\w+ ){0,3}quota|resource[ _]?exhausted|over_\w+_limit|credit balance|限流|过于频繁|配额'
+bad_credentials:
+  "Invalid API key": 'unauthenticated|authentication[ _]?(failed|error|required)|requires authentication|(invalid|incorrect|expired|missing|bad|no)[ _](\w+ )?(api[ _-]?key|credentials|(access|bearer)[ _]token|auth\b)|(api[ _-]?key|access token|credentials) (\w+ ){0,2}(expired|invalid|revoked|not valid)|(^|: )(forbidden|unauthori[sz]ed)\W*$|ExpiredToken|invalid_(grant|client)|鉴权失败'
+sandbox_limit:
+  "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|contains multiple operations'
+broken_runtime:
+  "The kernel died": '(sandbox|kernel|container|docker daemon|browser) (\w+ ){0,2}(died|crashed|not running)|failed to (start|launch|create) (the )?(sandbox|kernel|container|browser)|no space left|database is locked|(?-i:\bE(NXIO|MFILE|NOMEM|NOSPC)\b)|\bspawn(Sync)? \S+ (?-i:E[A-Z]+)'
+unreadable_json:
+  "Expecting value: line 1": 'JSONDecodeError|expecting (value: line|property name|.{3} delimiter)|unexpected token .*JSON|unexpected end of JSON|is not valid JSON|invalid character .{1,6} looking for|cannot unmarshal|Json(Parse|Mapping)Exception'
+unreadable_answer:
+  "Could not parse the response": 'rca\.upstream_body|ContentTypeError|(pars|decod|deserializ)\w+ (the )?(\w+ ){0,2}response|(invalid|malformed|unexpected|non-json) (\w+ ){0,2}response|响应\S{0,4}解析'
+# An exception that no input should cause.
+crash:
+  "KeyError": '\b(Key|Index|Attribute|Type|Name|UnboundLocal|ZeroDivision|Assertion|Recursion|Import|ModuleNotFound|Memory|NotImplemented|Reference|NoMethod|Unicode(En|De)code)Error|(NullPointer|NullReference|ClassCast|IndexOutOf(Bounds|Range))Exception'
+  "name 'x' is not defined": 'object (has no attribute|is not \w+able)|has no (attribute ''|len\()|''NoneType''|(list|tuple|string|error:) index out of range|division by zero|unsupported operand|local variable ''|values to unpack|indices must be|codec can.t|not supported between instances|unhashable type|can only concatenate|__init__\(\) missing|unexpected keyword argument|name \S+ is not defined|no module named|maximum (call stack|recursion)'
+  "x is not a function": 'cannot (read|set) propert|cannot destructure|is not (a function|iterable)|cannot find module|nil pointer|object reference not set|(^|\n)panic: |panicked at|segmentation fault'
+missing_setup:
+  "ffmpeg is not installed": 'environment variable|not (properly )?(configured|installed|initiali[sz]ed|implemented)|executable (file )?(not found|doesn.t exist)|command not found|not find (chrom|firefox)|(pip|npm|apt|brew|playwright) install|(?-i:[A-Z]+_[A-Z_]+)\W? (is )?not set|\b(ffmpeg|pandoc|libreoffice|tesseract|chrom(e|ium)) (is )?not found|未(配置|安装)'
+retired:
+  "This tool is deprecated": '\b(tool|operation|function|action) (is |has been |was )(no longer supported|deprecated|retired|obsolete|superseded)|(工具|功能)已(弃用|废弃)'
+business_rule:
+  "Insufficient funds": 'insufficient[ _](funds|balance|stock|inventory)|not enough (balance|funds|stock|seats|money)|(balance|stock) is not enough|out[ _]of[ _]stock|sold out|fully booked|(card|payment|charge)[ _](was )?declined|(not |in)eligible|non-?refundable|余额不足|库存不足'
+  "The order has already shipped": '\balready (been )?(\w+ed|paid|sent|taken|exists|in use)\b|(window|period|deadline) (\w+ ){0,4}(passed|closed|expired|ended)|(is|has been) (frozen|suspended|not enabled)|can(not|.t) be (cancell?ed|modified|refunded|returned|changed|exchanged)|robots\.txt.*(not allowed|disallow)|(against|violates) (\w+ ){0,3}polic|无法(取消|退)'
+  "Read it first before writing": 'read it (first|again) before|^(error: )?not (permitted|allowed) to '
+not_found:
+  "Order 7 not found": 'not[ _]?found|do(es)? ?n.?t ?exist|no ?such|ENOENT|(could ?n.?t|can.?n?.?t|unable to) (find|locate)|could not be found|\bno \w+ (\w+ )?(found )?(with|named) |unknown (\w+ ){0,2}\W?<value>|(is|not) a directory|不存在|未找到|找不到'
+wrong_value:
+  "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required|not an? valid)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|did you mean|不能为空|格式\S{0,2}(错误|不正确)'
