@@ -3,7 +3,6 @@
 import hashlib
 import re
 from collections.abc import Callable, Sequence
-from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -24,6 +23,10 @@ _LABEL = re.compile(
 _HEADER = re.compile(r"(?i)(?:proxy-)?authorization|(?:set-)?cookie|x-[\w-]+|api-key")
 _IDENTITY_FIELD = re.compile(r"(?i)(?:user|session|conversation)[._]?id$|^rca\.dim\.")
 _KEY = re.compile(SHAPE, re.ASCII)
+_WORTH_SPLITTING = 1500
+_MOST_KNOWN_SIZE, _LONGEST_KNOWN, _SIZE_OF_AN_ENTRY = 8 << 20, 1 << 20, 100
+
+_split = msgspec.json.Decoder(list[msgspec.Raw]).decode
 
 
 class Masker:
@@ -31,7 +34,8 @@ class Masker:
         self, in_text: Callable[[str], str], is_hidden: Callable[[str, object], bool], has_work: Callable[[str], bool]
     ) -> None:
         self._in_text, self._is_hidden, self._has_work = in_text, is_hidden, has_work
-        self._repeated_text = lru_cache(maxsize=8192)(self._new_text)
+        self._known: dict[str, str] = {}
+        self._known_size = 0
 
     def mask(self, value: Any, name: str = "") -> Any:
         if isinstance(value, str):
@@ -98,13 +102,24 @@ class Masker:
         ]
 
     def _text(self, text: str) -> str:
-        # Keys, prompts and tool definitions repeat; long texts would pin too much memory in the cache.
-        return self._repeated_text(text) if len(text) < 8192 else self._new_text(text)
+        """Keys, prompts, tool definitions and the messages of a history repeat, so each is masked once."""
+        masked = self._known.get(text)
+        if masked is None:
+            masked = self._new_text(text)
+            if self._known_size > _MOST_KNOWN_SIZE:
+                self._known, self._known_size = {}, 0
+            if len(text) < _LONGEST_KNOWN:
+                self._known[text] = masked
+                self._known_size += len(text) + _SIZE_OF_AN_ENTRY
+        return masked
 
     def _new_text(self, text: str) -> str:
         """JSON text is masked as a structure, so that it is still JSON afterwards."""
         if not self._has_work(text):
             return text
+        if messages := _long_list_of_objects(text):
+            masked_messages = list(map(self._text, messages))
+            return text if masked_messages == messages else f"[{','.join(masked_messages)}]"
         if text.lstrip().startswith(("{", "[", '"')):
             try:
                 parsed = msgspec.json.decode(text)
@@ -113,6 +128,17 @@ class Masker:
                 return self._in_text(text)
             return text if masked == parsed else msgspec.json.encode(masked).decode()
         return self._in_text(text)
+
+
+def _long_list_of_objects(text: str) -> list[str]:
+    """The JSON text of each object, or nothing if the text is anything else."""
+    if len(text) < _WORTH_SPLITTING or not text.startswith("[{"):
+        return []
+    try:
+        items = [str(item, "utf-8") for item in _split(text)]
+    except (msgspec.DecodeError, RecursionError, UnicodeError):
+        return []
+    return items if all(item[0] == "{" for item in items) else []
 
 
 def is_credential(name: str, value: object) -> bool:

@@ -16,6 +16,7 @@ from functools import partial
 import msgspec
 
 from rca.ingest.otlp.payload import Payload
+from rca.ingest.sources.inbox import Inbox
 from rca.ingest.sources.protocol import Batch, Source
 from rca.model.errors import RcaError
 from rca.pipeline.batching import Batching
@@ -51,6 +52,7 @@ class _Pending(msgspec.Struct, eq=False):
     """Why it is being tried again apart."""
     refusals: int = 0
     failed_at: float = 0.0
+    overtakes: bool = False
 
     def is_due(self) -> bool:
         pause = min(_RETRY_SECONDS * max(self.refusals, 1), _LONGEST_RETRY_SECONDS)
@@ -66,7 +68,7 @@ class Worker:
         self._retries = Retries(writer.aside, in_processes=bool(processes.count))
         self._pending: list[_Pending] = []
         self._last_progress = self._last_caught_up = self._last_stored = time.monotonic()
-        self._last_taken = self._gathering_until = -math.inf
+        self._last_taken = self._gathering_until = self._last_overtaken = -math.inf
         self._hurried = threading.Event()
         self._source_error = ""
         self.writing = writer.lock
@@ -178,6 +180,8 @@ class Worker:
         self._source_error = problem
 
     def _take_from(self, source: Source, options: DerivingOptions, partial_too: bool) -> None:
+        if isinstance(source, Inbox):
+            self._let_overtake(source, options)
         while self.batching.has_room([pending.batch.size for pending in self._pending]):
             batch = source.take(allow_partial=partial_too and self.batching.takes_partial(len(self._in_line())))
             if batch is None:
@@ -185,6 +189,15 @@ class Worker:
             self._last_taken = time.monotonic()
             self._gathering_until = self._last_taken + self.batching.pause_after(batch.size)
             self._pending.append(_Pending(source, batch, options, self._submit(batch, options), time.monotonic()))
+
+    def _let_overtake(self, inbox: Inbox, options: DerivingOptions) -> None:
+        now = time.monotonic()
+        if not self._pending or now - self._last_overtaken < self.batching.trickle_seconds:
+            return
+        # While storage is down, one such batch is enough to hold in memory.
+        if not any(pending.overtakes for pending in self._pending) and (batch := inbox.take_overtaking()):
+            self._pending.append(_Pending(inbox, batch, options, self._submit(batch, options), now, overtakes=True))
+            self._last_overtaken = now
 
     def _submit(self, batch: Batch, options: DerivingOptions) -> Future[list[Prepared]]:
         work = self._processes.submit(batch.size, partial(prepare_batch, batch.load, batch.admitted, options))
@@ -213,6 +226,8 @@ class Worker:
             for pending in self._pending
             if pending.work.done() and not pending.work.exception() and not pending.refusals
         ]
+        if any(pending.overtakes for pending in ready):
+            return ready
         if ready and self.batching.should_store(len(ready), len(self._in_line()), time.monotonic() - ready[0].taken):
             return ready
         return []

@@ -1,14 +1,17 @@
 """A trace that comes in pieces is not computed for each, unless it has ended, has failed or is being waited for."""
 
 import time
+from concurrent.futures import Future
 from types import SimpleNamespace
 
 import msgspec
 import pytest
 
 from benchmarks.workload import Workload
+from rca.ingest.sources import inbox
 from rca.pipeline import deriving
 from rca.pipeline.batching import Batching
+from rca.pipeline.processes import Processes
 from rca.storage import dirty
 
 
@@ -95,3 +98,27 @@ def test_in_a_rush_only_the_traces_that_lack_a_parent_wait(pipeline, after, reco
     assert len(after(0, [*rootless, *children, msgspec.structs.replace(root, parent_span_id="f" * 16)])) == 1
     assert len(after(2)) == 2
     assert recomputed == [rootless[0].trace_id]
+
+
+def test_a_small_request_overtakes_a_flood(pipeline, monkeypatch):
+    monkeypatch.setattr(inbox, "BATCH_BYTES", 200_000)
+    workload, submit, held = Workload(), Processes.submit, []
+
+    def hold_large(processes, size, work, isolated=False):
+        if size < 200_000:
+            return submit(processes, size, work)
+        held.append((Future(), work))
+        return held[-1][0]
+
+    with monkeypatch.context() as patch:
+        patch.setattr(Processes, "submit", hold_large)
+        for _ in range(12):
+            pipeline.send(workload.spans(50))
+        pipeline.send(small := workload.spans(1))
+        pipeline.run_round()
+        pipeline.run_round()
+    assert [call.trace_id for call in pipeline.calls()] == [small[0].trace_id]
+    for future, work in held:
+        future.set_result(work())
+    pipeline.drain()
+    assert pipeline.counts() == (3005, 601, 601)

@@ -4,7 +4,7 @@ import os
 import shutil
 import threading
 from collections import deque
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
@@ -18,9 +18,16 @@ from rca.ingest.sources.segments import HEADER, header_of, read_segment
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import Unavailable
 
+_SMALL_REQUEST_BYTES = 64 << 10
+_OVERTAKING_BYTES = 192 << 10
+_CROWDED_BYTES = 512 << 10
+
 
 class Inbox:
-    """`on_holding` is called before an empty inbox acknowledges a request, and when it is empty again."""
+    """`on_holding` is called before an empty inbox acknowledges a request, and when it is empty again.
+
+    While much is waiting, small requests go to a segment of their own, so that a flood does not hold up other senders.
+    """
 
     def __init__(
         self,
@@ -39,7 +46,8 @@ class Inbox:
         self._sizes = {path: path.stat().st_size for path in sorted(folder.glob("*.segment"))}
         self._sealed = deque(self._sizes)
         self._number = max((int(path.stem) for path in self._sizes), default=0)
-        self._open: BinaryIO | None = None
+        self._open: dict[bool, BinaryIO] = {}
+        """The segments that are being written, by whether they overtake."""
         self._requests = dict.fromkeys(self._sizes, 1)
         self._waiting: SimpleQueue[tuple[Payload, Future[None]] | None] = SimpleQueue()
         on_holding(bool(self._sizes))
@@ -56,10 +64,18 @@ class Inbox:
         with self._lock:
             if allow_partial and not self._sealed:
                 self._seal()
-            if not self._sealed:
+            return self._batch(self._sealed.popleft()) if self._sealed else None
+
+    def take_overtaking(self) -> Batch | None:
+        """The small requests that came while much was waiting. They are few enough to prepare at once."""
+        with self._lock:
+            if True not in self._open:
                 return None
-            path = self._sealed.popleft()
-            return Batch(partial(read_segment, path, self._aside), self._sizes[path], path)
+            self._seal([True])
+            return self._batch(self._sealed.pop())
+
+    def _batch(self, path: Path) -> Batch:
+        return Batch(partial(read_segment, path, self._aside), self._sizes[path], path)
 
     def release(self, batch: Batch) -> None:
         batch.position.unlink(missing_ok=True)
@@ -114,7 +130,8 @@ class Inbox:
             self._on_holding(True)
         try:
             for payload in payloads:
-                file = self._open or self._begin_segment()
+                overtakes = self._overtakes(payload)
+                file = self._open.get(overtakes) or self._begin_segment(overtakes)
                 path = Path(file.name)
                 self._sizes[path] += len(payload.body) + HEADER.size
                 self._requests[path] += 1
@@ -123,34 +140,38 @@ class Inbox:
                 # A segment is read into memory whole, so many large requests at once must not share one.
                 if self._sizes[path] >= BATCH_BYTES:
                     self._sync()
-                    self._seal()
+                    self._seal([overtakes])
             self._sync()
         except OSError:
             # Nothing may follow a torn record in its segment.
             self._seal()
             raise
 
-    def _sync(self) -> None:
-        if self._open:
-            self._open.flush()
-            os.fsync(self._open.fileno())
+    def _overtakes(self, payload: Payload) -> bool:
+        if len(payload.body) > _SMALL_REQUEST_BYTES or self.size() < _CROWDED_BYTES:
+            return False
+        return True not in self._open or self._open[True].tell() < _OVERTAKING_BYTES
 
-    def _begin_segment(self) -> BinaryIO:
+    def _sync(self) -> None:
+        for file in self._open.values():
+            file.flush()
+            os.fsync(file.fileno())
+
+    def _begin_segment(self, overtakes: bool) -> BinaryIO:
         self._number += 1
         path = self._folder / f"{self._number:016d}.segment"
-        self._open = path.open("xb")
+        file = self._open[overtakes] = path.open("xb")
         self._sizes[path] = self._requests[path] = 0
         folder = os.open(self._folder, os.O_RDONLY)
         try:
             os.fsync(folder)
         finally:
             os.close(folder)
-        return self._open
+        return file
 
-    def _seal(self) -> None:
-        if self._open:
+    def _seal(self, kinds: Iterable[bool] = (False, True)) -> None:
+        for file in filter(None, [self._open.pop(overtakes, None) for overtakes in kinds]):
             # Closing flushes, which fails again if a write just did.
             with suppress(OSError):
-                self._open.close()
-            self._sealed.append(Path(self._open.name))
-            self._open = None
+                file.close()
+            self._sealed.append(Path(file.name))
