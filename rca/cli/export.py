@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 
 from rca.cli.remote import Url, Where, connect, print_result
+from rca.model.errors import RcaError
 from rca.training.files import write_lines
 
 app = typer.Typer(help="Write rewards, triplets and other training data from the service.", no_args_is_help=True)
@@ -61,6 +62,24 @@ def examples(
 def corrections(where: Where = None, out: Out = None, url: Url = None, as_json: Summary = False) -> None:
     """The corrections that cover all calls like theirs, as a rule file."""
     _export(url, "exports/corrections", out, as_json, where=where)
+
+
+@app.command()
+def task_tree(
+    intent: Annotated[str, typer.Option(help="The traces' rca.intent. Default: all traces.", show_default=False)] = "",
+    start: Start = None,
+    end: End = None,
+    where: Where = None,
+    out: Out = None,
+    url: Url = None,
+) -> None:
+    """Propose a task tree: the sub-tasks of finished traces, their order, and weights from their part in success."""
+    proposal = connect(url).get("/api/v1/exports/task-tree", intent=intent, from_=start, to=end, where=where)
+    if proposal["yaml"] is None:
+        raise RcaError(proposal["summary"])
+    write_lines(out, proposal["yaml"].splitlines())
+    if out:
+        print_result(None, False, proposal["summary"], f"Read {out}, and name it in training.task_trees to adopt it.")
 
 
 @app.command()

@@ -45,6 +45,21 @@ def test_a_recording_takes_grpc_masks_credentials_and_keeps_the_exit_code(tmp_pa
     assert SECRET.encode() not in (tmp_path / "run.pb").read_bytes()
 
 
+def test_a_recording_keeps_the_sdks_feedback(tmp_path):
+    agent = """
+import rca_sdk
+rca_sdk.connect()
+@rca_sdk.tool
+def search() -> str:
+    return "found"
+with rca_sdk.context():
+    search()
+    rca_sdk.feedback(expected_tool="lookup")
+"""
+    rca("record", "-o", tmp_path / "run.pb", "--", sys.executable, "-c", agent).check_returncode()
+    assert "The expected tool was lookup" in rca("analyze", tmp_path / "run.pb", "--calls").stdout
+
+
 @pytest.mark.parametrize(("command", "cause"), [("true", "sent no spans"), ("no-such-agent", "no-such-agent: No such")])
 def test_recording_nothing_is_an_error(tmp_path, command, cause):
     recorded = rca("record", "-o", tmp_path / "run.pb", "--", command)

@@ -23,6 +23,7 @@ from rca.training.production import exports
 from rca.training.production.reviews import Review, ReviewQueue, State, apply_reviews
 from rca.training.production.rewards import Reward
 from rca.training.production.settings import TrainingSettings
+from rca.training.production.tree_proposal import Proposal, finished_runs, propose
 from rca.training.records import ArgumentPair, Triplet, new_triplet
 from rca.training.solvers import Examples
 
@@ -97,6 +98,13 @@ def export_pairs(service: ServiceDep, period: PeriodDep) -> Response:
 def export_reviews(service: ServiceDep, where: AttributesDep) -> Response:
     """Every decision made in review."""
     return _stream(iter(reviews_within(service.engine, ReviewQueue(service.state).decided(), where)))
+
+
+@router.get("/exports/task-tree", responses=documented(Proposal))
+def export_task_tree(service: ServiceDep, period: PeriodDep, intent: str = "") -> Response:
+    """A task tree learned from the finished traces that have this `rca.intent`, or from all."""
+    calls = period.narrowed(where={"rca.intent": intent} if intent else None)
+    return reply(propose(finished_runs(service.engine, calls), intent))
 
 
 @router.get("/examples", responses=documented(Examples))

@@ -2,10 +2,12 @@
 
 import asyncio
 import threading
+import time
 from concurrent.futures import Future
 from contextlib import ExitStack, suppress
 from functools import partial
 from pathlib import Path
+from secrets import token_hex
 from socket import create_server
 from typing import BinaryIO
 
@@ -14,8 +16,10 @@ from fastapi import FastAPI, HTTPException
 
 from rca.ingest.cleaning import clean
 from rca.ingest.otlp.encoding import encode
-from rca.ingest.otlp.payload import Payload, decode
-from rca.model.spans import KIND_LOG_RECORD
+from rca.ingest.otlp.payload import Encoding, Payload, decode
+from rca.model.spans import KIND_LOG_RECORD, Span
+from rca.queries.traces import trace_id_in
+from rca.server.api.feedback import FeedbackBody
 from rca.server.receivers import otlp_http
 from rca.server.receivers.otlp_grpc import grpc_receiver
 from rca.settings import local_settings
@@ -72,12 +76,18 @@ class Recording:
         app.get("/api/v1/policy")(lambda: {"version": 0, "tools": {}, "experiments": []})
         app.get("/api/v1/examples")(lambda: {"tools": {}})
         app.put("/api/v1/tools/{name:path}")(lambda: {})
-        app.post("/api/v1/feedback")(_refuse_feedback)
+        app.post("/api/v1/feedback")(self._keep_feedback)
         return app
 
-
-def _refuse_feedback() -> None:
-    raise HTTPException(400, "A recording keeps only spans. Give the feedback inside its trace.")
+    def _keep_feedback(self, body: FeedbackBody) -> None:
+        """A file holds only spans, so feedback becomes one more span of its trace."""
+        trace_id, now = trace_id_in(body.trace_id), time.time_ns()
+        if not trace_id or body.call_key:
+            raise HTTPException(400, "A recording keeps feedback about a whole trace, named by its id.")
+        said = {"rca.task.success": body.task_success, "rca.expected_tool": body.expected_tool}
+        if attributes := {name: value for name, value in said.items() if value is not None}:
+            span = Span(trace_id, token_hex(8), name="feedback", start_ns=now, end_ns=now, attributes=attributes)
+            self.accept(Payload(Encoding.PROTOBUF, encode([span])))
 
 
 def _pointed_at(url: str, environment: dict[str, str]) -> dict[str, str]:

@@ -13,7 +13,7 @@ from rca.model.errors import BadInput
 from rca.yaml_files import read_yaml
 
 
-class Subtask(Struct, forbid_unknown_fields=True):
+class Subtask(Struct, forbid_unknown_fields=True, omit_defaults=True):
     id: str
     weight: float = 1.0
     depends_on: list[str] = []
