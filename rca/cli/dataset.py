@@ -255,7 +255,9 @@ def _reviews(path: Path | None) -> list["Review"]:
 
 
 def _undisputed(lessons: Iterator[Any], held: Counter[str]) -> Iterator[Any]:
-    for lesson in lessons:
+    read = list(lessons)
+    noted = iter(note_contradictions([one for one in read if isinstance(one, Triplet)]))
+    for lesson in (next(noted) if isinstance(one, Triplet) else one for one in read):
         if lesson.disputed:
             held["waiting_for_review"] += 1
         else:

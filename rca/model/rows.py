@@ -75,7 +75,7 @@ class CallRow(Struct, gc=False):
     approval: Plain[str] = ""
     answered_in: Plain[str] = ""
     """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""
-    basis: Plain[str] = ""
+    basis: Plain[str] = "structure"
     """What the verdict rests on; empty if no rule or correction applied."""
 
 

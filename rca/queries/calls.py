@@ -34,7 +34,7 @@ class JudgedCall(Struct):
     fault_type: str | None
     rule: str | None
     evidence: str | None
-    basis: str | None
+    basis: str
     schema_score: float | None
     duration_ms: float | None
     user_id: str | None

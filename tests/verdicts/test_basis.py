@@ -24,7 +24,7 @@ def judged(judge, made, **facts):
 
 def test_each_verdict_says_what_it_rests_on(judge):
     calls = call(result="fine"), call(error="", upstream=(request(503),)), call(error="Tool 'find' not found")
-    assert [verdict["basis"] for verdict in verdicts(judge, *calls)] == ["", "structure", "wording"]
+    assert [verdict["basis"] for verdict in verdicts(judge, *calls)] == ["structure", "structure", "wording"]
     (corrected,) = verdicts(judge, call(error=""), corrections=[Correction("t1", "k0", "ok")])
     assert corrected["basis"] == "person"
 

@@ -20,7 +20,8 @@ from rca.server.selection import AttributesDep
 from rca.storage.selection import Selection
 from rca.training.privacy import mask_triplet
 from rca.training.production import exports
-from rca.training.production.reviews import Review, ReviewQueue, State, apply_reviews
+from rca.training.production.examples import without_objected
+from rca.training.production.reviews import Review, ReviewQueue, State
 from rca.training.production.rewards import Reward
 from rca.training.production.settings import TrainingSettings
 from rca.training.production.tree_proposal import Proposal, finished_runs, propose
@@ -84,8 +85,8 @@ def export_rewards(service: ServiceDep, period: PeriodDep) -> Response:
 @router.get("/exports/triplets", **_lines_of(Triplet))
 def export_triplets(service: ServiceDep, period: PeriodDep) -> Response:
     """Wrong choices of tool, without duplicates or those that a review rejected."""
-    mined = exports.triplets(service.engine, period, service.contracts.book())
-    return _stream(apply_reviews(mined, ReviewQueue(service.state).decided()))
+    queue = ReviewQueue(service.state)
+    return _stream(iter(exports.reviewed_triplets(service.engine, period, service.contracts.book(), queue)))
 
 
 @router.get("/exports/pairs", **_lines_of(ArgumentPair))
@@ -110,7 +111,7 @@ def export_task_tree(service: ServiceDep, period: PeriodDep, intent: str = "") -
 @router.get("/examples", responses=documented(Examples))
 def examples(service: ServiceDep, period: PeriodDep, limit: Annotated[int, Query(ge=1, le=100_000)] = 50) -> Response:
     """For each tool, up to `limit` masked queries that feedback confirms it for."""
-    return reply(service.examples.read(period, limit))
+    return reply(without_objected(service.examples.read(period, limit), ReviewQueue(service.state).objections()))
 
 
 @router.get("/reviews", responses=documented(ReviewList))
@@ -144,4 +145,5 @@ def submit_for_review(service: ServiceDep, submission: Submission) -> Response:
 def decide(service: ServiceDep, triplet_id: str, decision: ReviewDecision) -> Response:
     """Record a person's decision. An approval sets `human_verified`; a rejection keeps the triplet out of exports."""
     queue = ReviewQueue(service.state)
+    exports.withdraw_unfounded(service.engine, service.contracts.book(), queue, triplet_id)
     return reply(queue.decide(triplet_id, approved=decision.approved, score=decision.score, note=decision.note))

@@ -1,6 +1,6 @@
 -- A stored call has the basis of the rule that decided it, by the names that the shipped rules had at the time.
 ALTER TABLE call_rows$local ADD COLUMN IF NOT EXISTS basis LowCardinality(String) DEFAULT multiIf(
-    rule = '', '',
+    rule = '', 'structure',
     corrected, 'person',
     rule IN (
         'awaiting_approval', 'denied', 'called_off', 'wrong_tool_chosen', 'expected_tool_blocked',

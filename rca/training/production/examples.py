@@ -12,6 +12,8 @@ from rca.model.spans import CUT
 from rca.storage.checkpoints import LAST_DELETION, get_checkpoint
 from rca.storage.engine import Engine, OverLimit
 from rca.storage.selection import Selection
+from rca.training.production.reviews import Review
+from rca.training.records import plain_text
 from rca.training.solvers import Examples
 
 _LONGEST_EXAMPLE = 1000
@@ -33,6 +35,13 @@ def examples(engine: Engine, period: Selection, limit: int) -> Examples:
         if not query.endswith(CUT):
             found.setdefault(tool, {})[mask_personal(query)] = None
     return Examples({tool: list(queries) for tool, queries in found.items()})
+
+
+def without_objected(found: Examples, objections: list[Review]) -> Examples:
+    """A triplet that is rejected or disputed must not teach the router either."""
+    held = {(one.triplet.correct_tool.name, plain_text(one.triplet.task.description)) for one in objections}
+    kept = {tool: [one for one in asked if (tool, plain_text(one)) not in held] for tool, asked in found.tools.items()}
+    return Examples({tool: queries for tool, queries in kept.items() if queries})
 
 
 class _Scan(msgspec.Struct, frozen=True):

@@ -17,16 +17,17 @@ from rca.storage.measures import GUESSED
 from rca.storage.selection import BY_DEPLOYMENT, Selection, attribute
 from rca.storage.sql import sql
 from rca.training.production.mining import argument_pairs, wrong_choices
-from rca.training.production.reviews import ReviewQueue
+from rca.training.production.reviews import ReviewQueue, apply_reviews
 from rca.training.production.rewards import Reward, ScoredCall, reward
 from rca.training.production.settings import TrainingSettings, Weights
 from rca.training.production.task_tree import TaskTree
-from rca.training.quality import for_review, screen
+from rca.training.quality import for_review, note_contradictions, screen
 from rca.training.records import ArgumentPair, Tool, Triplet
 
 # How far outside the range the other calls of a trace are looked for.
 _TRACE_MARGIN = timedelta(days=1)
 FAILURES_A_REVIEW = 10_000
+_TRACES_A_QUERY = 1000
 
 # An outage or a bad value from the user says nothing about what the model should have chosen or written.
 _MAY_TEACH = (
@@ -62,6 +63,26 @@ def triplets(engine: Engine, period: Selection, contracts: ContractBook) -> Iter
     yield from screen(triplet for call, triplet in found if _holds(period, call))
 
 
+def reviewed_triplets(engine: Engine, period: Selection, contracts: ContractBook, queue: ReviewQueue) -> list[Triplet]:
+    return note_contradictions(list(apply_reviews(triplets(engine, period, contracts), queue.find())))
+
+
+def withdraw_unfounded(engine: Engine, contracts: ContractBook, queue: ReviewQueue, only_id: str = "") -> None:
+    """Take out of the queue the triplets that their traces no longer give, as when a correction was taken back.
+
+    A triplet from a file, whose trace is not stored here, stays.
+    """
+    waiting = [
+        one.triplet for one in queue.find("pending") if one.triplet.metadata.trace_id and only_id in ("", one.id)
+    ]
+    for first in range(0, len(waiting), _TRACES_A_QUERY):
+        batch = waiting[first : first + _TRACES_A_QUERY]
+        calls = Selection().only("trace_id IN $ids", ids=[one.metadata.trace_id for one in batch])
+        stored = {trace_id for (trace_id,) in engine.rows(*calls.select(by=["trace_id"]))}
+        founded = {one.id for one in triplets(engine, calls, contracts)}
+        queue.withdraw(one.id for one in batch if one.metadata.trace_id in stored and one.id not in founded)
+
+
 def queue_for_review(
     engine: Engine, period: Selection, contracts: ContractBook, queue: ReviewQueue, settings: TrainingSettings
 ) -> int:
@@ -69,6 +90,7 @@ def queue_for_review(
 
     Someone is waiting and the triplets are compared in memory, so only the period's latest failures are mined.
     """
+    withdraw_unfounded(engine, contracts, queue)
     oldest = f"ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
     for (time_ns,) in engine.rows(*period.only(_MAY_TEACH).select("time_ns", then=oldest)):
         period = period.between(time_of(time_ns), period.end)

@@ -11,6 +11,7 @@ from rca.model.rows import CallRow
 from rca.model.spans import CUT
 from rca.model.text import json_object
 from rca.training.privacy import mask_text, mask_tool
+from rca.training.production.mending import is_mend
 from rca.training.records import (
     ArgumentPair,
     Category,
@@ -31,6 +32,7 @@ Definitions = Callable[[CallRow, str], Tool]
 """Finds a tool's definition at the time of a call. An unknown tool has only its name."""
 
 _LOOK_AHEAD = 5
+_LOOK_AHEAD_FOR_MEND = 15
 _CONTEXT_CALLS = 6
 _CONTEXT_RESULT_LENGTH = 1500
 _HARD_OVERLAP, _MEDIUM_OVERLAP = 0.5, 0.25
@@ -78,19 +80,13 @@ def wrong_choices(calls: Sequence[CallRow], definitions: Definitions) -> Iterato
 
 
 def argument_pairs(calls: Sequence[CallRow], definitions: Definitions) -> Iterator[tuple[CallRow, ArgumentPair]]:
-    """Each refused call of a trace, paired with the next successful call of the same tool."""
-    next_good: dict[str, int] = {}
-    found = []
-    for index in reversed(range(len(calls))):
-        call = calls[index]
-        if call.outcome == "ok":
-            next_good[call.tool] = index
-        elif _refused_arguments(call) and not _teaches_nothing(call) and call.tool in next_good:
-            found.append((index, next_good[call.tool]))
-    for bad_index, good_index in reversed(found):
-        bad, good = calls[bad_index], calls[good_index]
-        if not bad.arguments or CUT in bad.arguments or not _whole_object(good.arguments) or not _after(good, bad):
+    """Each refused call of a trace, paired with the successful call that mended it."""
+    for bad_index, bad in enumerate(calls):
+        if not _refused_arguments(bad) or _teaches_nothing(bad) or not bad.arguments or CUT in bad.arguments:
             continue
+        if (good_index := _mended_at(calls, bad_index)) is None:
+            continue
+        good = calls[good_index]
         chosen, rejected = mask_text(good.arguments), mask_text(bad.arguments)
         if json_object(chosen) == json_object(rejected) or not (
             good.query == bad.query or _values(good) & _values(bad)
@@ -105,6 +101,15 @@ def argument_pairs(calls: Sequence[CallRow], definitions: Definitions) -> Iterat
         reason = f"`{bad.tool}` failed with {quote(_error(bad), 300)}; it succeeded {_change(rejected, chosen)}."
         tool = mask_tool(definitions(good, good.tool))
         yield bad, ArgumentPair(key, task, tool, chosen, rejected, reason, bad.trace_id, good.task_success)
+
+
+def _mended_at(calls: Sequence[CallRow], index: int) -> int | None:
+    bad = calls[index]
+    for later, good in enumerate(calls[index + 1 : index + 1 + _LOOK_AHEAD_FOR_MEND], index + 1):
+        is_candidate = good.tool == bad.tool and good.outcome == "ok" and _after(good, bad)
+        if is_candidate and _whole_object(good.arguments) and is_mend(bad, good):
+            return later
+    return None
 
 
 def _teaches_nothing(call: CallRow) -> bool:

@@ -83,6 +83,16 @@ class ReviewQueue:
     def decided(self) -> list[Review]:
         return self.find("approved", "rejected")
 
+    def objections(self) -> list[Review]:
+        """The rejected triplets, and the disputed ones that nobody has decided."""
+        held = (_reviews.c.state == "rejected") | ((_reviews.c.state == "pending") & _reviews.c.disputed)
+        return self._load(sa.select(_reviews).where(held))
+
+    def withdraw(self, triplet_ids: Iterable[str]) -> None:
+        with self._state.begin() as connection:
+            for triplet_id in triplet_ids:
+                connection.execute(_reviews.delete().where(_reviews.c.id == triplet_id, _reviews.c.state == "pending"))
+
     def counts(self) -> dict[str, int]:
         with self._state.connect() as connection:
             rows = connection.execute(sa.select(_reviews.c.state, sa.func.count()).group_by(_reviews.c.state))
@@ -95,7 +105,9 @@ class ReviewQueue:
         with self._state.begin() as connection:
             update = _reviews.update().where(_reviews.c.id == triplet_id)
             if not connection.execute(update.values(**decision, reviewed_at=datetime.now(UTC))).rowcount:
-                raise NotFound(f"No triplet {triplet_id!r} is in the review queue. List them at /api/v1/reviews.")
+                raise NotFound(
+                    f"No triplet {triplet_id!r} is in the review queue. Its evidence may have been taken back."
+                )
         return self._load(sa.select(_reviews).where(_reviews.c.id == triplet_id))[0]
 
     def forget(self, trace_ids: Iterable[str]) -> None:
@@ -115,15 +127,21 @@ class ReviewQueue:
 
 
 def apply_reviews(triplets: Iterable[Triplet], reviews: Iterable[Review]) -> Iterator[Triplet]:
-    """Drop the rejected, and verify the approved if their reasons are still the ones that the person read."""
+    """Drop the rejected, and verify the approved if their reasons are still the ones that the person read.
+
+    One that waits in the queue keeps the disagreements that it has there.
+    """
     by_id = {review.id: review for review in reviews}
     for triplet in triplets:
         review = by_id.get(triplet.id)
         if review and review.state == "approved" and _reasons(review.triplet) == _reasons(triplet):
             verified = replace(triplet.metadata, human_verified=True, review_score=review.score or 0)
             yield replace(triplet, metadata=verified)
-        elif review is None or review.state != "rejected":
+        elif review is None:
             yield triplet
+        elif review.state != "rejected":
+            notes = list(dict.fromkeys(triplet.metadata.disagreements + review.triplet.metadata.disagreements))
+            yield replace(triplet, metadata=replace(triplet.metadata, disagreements=notes))
 
 
 def _reasons(triplet: Triplet) -> set[tuple[str, str, str]]:

@@ -57,5 +57,7 @@ def decide(
     score: Annotated[int | None, Form()] = None,
     note: Annotated[str, Form(max_length=2000)] = "",
 ) -> Response:
-    ReviewQueue(service.state).decide(triplet_id, approved=decision == "approve", score=score, note=note)
+    queue = ReviewQueue(service.state)
+    exports.withdraw_unfounded(service.engine, service.contracts.book(), queue, triplet_id)
+    queue.decide(triplet_id, approved=decision == "approve", score=score, note=note)
     return redirect(link_from(request, "/review", state="pending"))
