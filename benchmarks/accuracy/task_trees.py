@@ -31,9 +31,7 @@ def area_under_curve(scored: list[tuple[float, bool]]) -> float:
 
 def main(data: Path) -> None:
     fits = [fit_tree(planted_runs(seed)) for seed in SEEDS]
-    print(
-        f"Planted tree, 3,000 runs: its sub-tasks and order in {sum(map(has_planted_order, fits))} of {len(fits)}"
-    )
+    print(f"Planted tree, 3,000 runs: its sub-tasks and order in {sum(map(has_planted_order, fits))} of {len(fits)}")
     pairs = [(step, PLANTED.get(step.name, (0,))[0]) for fit in fits for step in fit.steps]
     print(f"  mean error of a weight: {100 * mean(abs(step.weight - true) for step, true in pairs):.1f} points")
     print(f"  intervals that hold the truth: {mean(step.low <= 0.9 * true <= step.high for step, true in pairs):.0%}")

@@ -126,7 +126,7 @@ def _fitted(earned: Floats, success: Floats) -> tuple[float, Floats, float]:
 
     centre = earned.mean(axis=0)
     # Reducing the rows to a triangle first makes the search independent of the number of runs.
-    triangle = np.linalg.qr(np.column_stack([earned - centre, success - success.mean()]), mode="r")
+    triangle = np.asarray(np.linalg.qr(np.column_stack([earned - centre, success - success.mean()]), mode="r"))
     weights, distance = nnls(triangle[:, :-1], triangle[:, -1])
     return float(success.mean() - centre @ weights), weights, float(distance) ** 2
 
@@ -160,7 +160,7 @@ def _held_out_errors(data: _Runs, folds: npt.NDArray[np.intp]) -> Floats:
         base, slope, _ = _fitted(seen[:, kept].sum(axis=1, keepdims=True), train.success)
         equal = base + slope * unseen[:, kept].sum(axis=1)
         predicted[:, folds == fold] = [np.full(len(unseen), train.success.mean()), equal, constant + unseen @ weights]
-    return (predicted.clip(0, 1) - data.success) ** 2
+    return np.square(predicted.clip(0, 1) - data.success, dtype=float)
 
 
 def _steps(data: _Runs, names: list[str], model: Model) -> list[Step]:
@@ -173,12 +173,8 @@ def _steps(data: _Runs, names: list[str], model: Model) -> list[Step]:
     samples = np.random.default_rng(0).integers(len(earned), size=(_RESAMPLES, len(earned)))
     low, high = np.quantile([_fitted(earned[rows], data.success[rows])[1] for rows in samples], [0.025, 0.975], axis=0)
     shares = weights if model == "fitted" else kept.astype(float)
+    figures = np.round([shares / shares.sum(), weights, low, high, data.done.mean(axis=0)], 3).T.tolist()
     return [
-        Step(
-            names[step],
-            [names[needed] for needed in sorted(needs[step])],
-            *(round(float(value), 3) for value in (shares[step] / shares.sum(), weights[step], low[step], high[step])),
-            done_in=round(float(data.done[:, step].mean()), 3),
-        )
+        Step(names[step], [names[needed] for needed in sorted(needs[step])], *figures[step])
         for step in np.flatnonzero(kept)
     ]
