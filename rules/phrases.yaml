@@ -7,22 +7,23 @@
 # ---- How a result says that it is an error, or that it is none. These are matched at the start of a line. ----
 
 error_opening:
-  "Unexpected error: x": '(?:(?:an?|tool|api|http|mcp|rpc|sql|server|client|internal|unexpected|unknown|unhandled|uncaught|fatal|runtime|network|connection|request|execution|validation|input|syntax|parse|database|query|system) ){0,3}(?:error|exception|failure|fatal|err)(?:\*\*)?(?: ?[:：!(\[]| [-–—] |\.?\s*$|[,.] please| -?\d{3,}:| code:| (?:has )?occurr?ed\b| (?:while|when|during|from|encountered)\b| (?:in|with|for|on|at) [^\n:]{1,60}:| (?-i:[a-z]+ing)\b[^\n:]{0,120}:)'
+  "Unexpected error: x": '(?:(?:an?|tool|api|http|mcp|rpc|sql|server|client|internal|unexpected|unknown|unhandled|uncaught|caught|fatal|runtime|network|connection|request|execution|validation|input|syntax|parse|database|query|system) ){0,3}(?:error|exception|failure|fatal|err)(?:\*\*)?(?: ?[:：!(\[]| [-–—] |\. error:|\.?\s*$|[,.] please| -?\d{3,}:| code:| (?:has )?occurr?ed\b| (?:while|when|during|from|encountered)\b| (?:in|with|for|on|at) [^\n:]{1,60}:| (?-i:[a-z]+ing)\b[^\n:]{0,120}:)'
   "[ERROR] x": '[\[<【](?:tool_(?:use_)?)?(?:error|errno -?\d+|winerror \d+|fatal|failed|exception|错误)[\]>】:]|panic: '
   "KeyError: 'a'": '(?:uncaught )?(?-i:(?:[a-z_]\w*\.)*[A-Z]\w*(?:Error|Exception|Timeout|Fault|NotFound|Denied|Exceeded))(?:[:(]| \[|\s*$)'
   "ENOENT: no such file": '\((?:\w+\.)+\w*Error\)|\d+ validation errors? for |npm (?:ERR!|error)|ORA-\d{5}|SQLSTATE|(?-i:E[A-Z]{4,12}): |<response \[[45]\d\d\]>'
-  "Failed to save": 'failed (?:to|while|with)\b|(?:unable to|could ?n[o'']t) \w|failed ?[:：!]|failed\.?\s*$|failed (?:\d+\S* )?tests?\b|something went wrong|permission to use \S+ with command '
+  "Failed to save": 'failed (?:to|while|with|in sandbox)\b|(?:unable to|could ?n[o'']t) \w|failed ?[:：!]|failed\.?\s*$|failed (?:\d+\S* )?tests?\b|something went wrong|permission to use \S+ with command '
   "Command 'make' timed out": '(?:the )?(?:tool|command|request|query|search|operation|(?:code )?execution|validation|authentication|connection|script)(?: call| execution)?(?: [''"`].+[''"`])? (?:has )?(?:failed|timed out|raised|was cancell?ed because)\b'
   "Upload failed: disk full": '(?:[a-z]+ ){1,2}(?:failed|error): [^\d\s]'
   "HTTP 503: try later": '(?:http|status(?: code)?)[ :]+[45]\d\d\s*(?:$|[:(-])|success[:=] ?false|status[:=] ?error\b'
+  "Fehler: x": '(?:fehler|erreur|erro|errore|fout|błąd|hata|ошибка|エラー|오류) ?[:：]'
   "查询失败：无": '[^\s，。:：]{0,12}(?:错误|失败|出错|錯誤|失敗)了?\s*(?:[:：!！]|[。.]?\s*$)'
 no_error:
   "Errors: none": '(?:errors?|exception|failure|failed|错误|异常|失败)\s*[:：]\s*(?:none|null|nil|false|0|\[\]|n/a|无)\s*(?:$|[\n,，])|.{0,8}(?:无|没有|未发现)(?:错误|失败)'
   "Could not find any flights": '(?:sorry,? )?(?:(?:i|we) )?(?:could ?n[o'']t|unable to|did ?n[o'']t) find (?:any|match|information|relevant|(?-i:[a-z]+[^su\W]s)(?: for\b|\.?$))'
-  "No results found.": 'no (?:\w+ ){0,2}(?:results?|matches|data) (?:were |was )?(?:found|returned)|no se encontraron |(?:未找到|没有找到|未查询到).{0,12}(?:相关|匹配|符合|任何|结果)'
+  "No results found.": 'no (?:\w+ ){0,2}(?:results?|matches|data) (?:were |was )?(?:found|returned)|(?:未找到|没有找到|未查询到).{0,12}(?:相关|匹配|符合|任何|结果)'
 # An empty result in the form of an error. Only the query may follow: anything more could be a cause.
 none_found:
-  "No flights found": '(?:error: )?(?:no (?:\w+ ){0,2}?([a-z]+[^su\W]s|data) (?:were |was )?(?:found|returned|matched)|no results|\w+ (?:has|did) ?n[o'']t return(?:ed)? any results)(?: (?:for|matching) [^.,;\n]{1,200})?\.?$'
+  "No flights found": '(?:error: )?(?:no (?:\w+ ){0,2}?([a-z]+[^su\W]s|data) (?:were |was )?(?:found|returned|matched)|no results|no se encontraron [^.,;]+|\w+ (?:has|did) ?n[o'']t return(?:ed)? any results)(?: (?:for|matching) [^.,;\n]{1,200})?\.?$'
 command_not_run:
   "This command requires approval": '\W?(?:the |this |your )?(?:bash )?(?:command|code|execution)(?: ".{0,200}"| execution)? (?:(?:is|was|has been) )?(?:not (?:executed|run|allowed|permitted)|blocked|denied|rejected|requires (?:\w+ )?(?:approval|confirmation)|contains multiple operations|has no new output after|did not (?:complete|finish) (?:with)?in)\b'
 
@@ -42,7 +43,7 @@ one_word:
   "E1042": '^\s*[!-~]*\s*$'
 
 unknown_tool:
-  "Unknown tool: a": '(unknown|unavailable|unrecogni[sz]ed|no such)[ _]?tool|invalid tool( name|:)|tool_?not_?found|is not a valid (tool|action)|no (tool\w*|function) (named|called|found|with the name)|(^|: )invalid action[.:!]|-32601|未知的?工具'
+  "Unknown tool: a": '(unknown|unavailable|unrecogni[sz]ed|no such)[ _]?tool|invalid tool( name|:)|tool_?not_?found|(unsupported|unrecogni[sz]ed) tool|is not a valid (tool|action)|no (tool\w*|function) (named|called|found|with the name)|(^|: )invalid action[.:!]|-32601|未知的?工具'
   "Tool 'a' not found": '(^|\n|: )(the )?tool (with name |named )?([^\s:]+ )?(is |was )?(not (found|registered)|does not exist)'
 bad_result:
   "Output validation error": 'rca\.invalid_output|output[ _]?(schema )?validation|ResponseValidationError|validation errors? for (\w+(?-i:Output)|TextContent|\w*ToolResult)\b|invalid (tool |tools/call )?(result|structured content)|has an output schema but|structured content does not match'
@@ -83,9 +84,9 @@ outage:
 rate_limit:
   "Rate limit exceeded": 'rate.?limit|too ?many ?requests|throttl|quota[ _](exc|lim|reach|exhaust|used)|(exceed|insufficient|out.of|over)\w*[ _](\w+ ){0,3}quota|resource[ _]?exhausted|over_\w+_limit|credit balance|限流|过于频繁|配额'
 bad_credentials:
-  "Invalid API key": 'unauthenticated|authentication[ _]?(failed|error|required)|requires authentication|(invalid|incorrect|expired|missing|bad|no)[ _](\w+ )?(api[ _-]?key|credentials|(access|bearer)[ _]token|auth\b)|(api[ _-]?key|access token|credentials) (\w+ ){0,2}(expired|invalid|revoked|not valid)|(^|: )(forbidden|unauthori[sz]ed)\W*$|ExpiredToken|invalid_(grant|client)|鉴权失败'
+  "Invalid API key": 'unauthenticated|authentication[ _]?(failed|error|required)|requires authentication|(invalid|incorrect|expired|missing|bad|no)[ _](\w+ )?(api[ _-]?key|credentials|(access|bearer)[ _]token|auth\b)|(api[ _-]?key|access token|credentials) (\w+ ){0,2}(expired|invalid|revoked|not valid)|(^|: )(forbidden|unauthori[sz]ed)\W*$|is forbidden: |ExpiredToken|invalid_(grant|client)|鉴权失败'
 sandbox_limit:
-  "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|contains multiple operations'
+  "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|contains multiple operations|sandbox denied'
 broken_runtime:
   "The kernel died": '(sandbox|kernel|container|docker daemon|browser) (\w+ ){0,2}(died|crashed|not running)|failed to (start|launch|create) (the )?(sandbox|kernel|container|browser)|no space left|database is locked|(?-i:\bE(NXIO|MFILE|NOMEM|NOSPC)\b)|\bspawn(Sync)? \S+ (?-i:E[A-Z]+)'
 unreadable_json:
@@ -102,10 +103,16 @@ missing_setup:
 retired:
   "This tool is deprecated": '\b(tool|operation|function|action) (is |has been |was )(no longer supported|deprecated|retired|obsolete|superseded)|(工具|功能)已(弃用|废弃)'
 business_rule:
-  "Insufficient funds": 'insufficient[ _](funds|balance|stock|inventory)|not enough (balance|funds|stock|seats|money)|(balance|stock) is not enough|out[ _]of[ _]stock|sold out|fully booked|(card|payment|charge)[ _](was )?declined|(not |in)eligible|non-?refundable|余额不足|库存不足'
+  "Insufficient funds": 'insufficient[ _](funds|balance|stock|inventory)|not enough (balance|funds|stock|seats|money)|(balance|stock) is not enough|not available on (date )?(<value>|\d)|can only be (cancell?ed|modified|returned|exchanged)|out[ _]of[ _]stock|sold out|fully booked|(card|payment|charge)[ _](was )?declined|(not |in)eligible|non-?refundable|余额不足|库存不足'
   "The order has already shipped": '\balready (been )?(\w+ed|paid|sent|taken|exists|in use)\b|(window|period|deadline) (\w+ ){0,4}(passed|closed|expired|ended)|(is|has been) (frozen|suspended|not enabled)|can(not|.t) be (cancell?ed|modified|refunded|returned|changed|exchanged)|robots\.txt.*(not allowed|disallow)|(against|violates) (\w+ ){0,3}polic|无法(取消|退)'
   "Read it first before writing": 'read it (first|again) before|^(error: )?not (permitted|allowed) to '
 not_found:
   "Order 7 not found": 'not[ _]?found|do(es)? ?n.?t ?exist|no ?such|ENOENT|(could ?n.?t|can.?n?.?t|unable to) (find|locate)|could not be found|\bno \w+ (\w+ )?(found )?(with|named) |unknown (\w+ ){0,2}\W?<value>|(is|not) a directory|不存在|未找到|找不到'
+  "Pedido no encontrado": 'nicht gefunden|existiert nicht|introuvable|n.existe pas|\bn[aã]?o (foi |fue )?(encontrad|existe\b)|non trovat|не найден|не существует|見つかりま|存在しま|찾을 수 없|没有找到|查无'
+# Looser words for a missing value, and words about its form. They only say whether to ask who gave the value.
+not_known:
+  "Unknown city": '(not|n.t) (be )?(exist|found|find|locate|recogni[sz]e)|\bunknown|\bunrecogni[sz]ed|\bno (\w+ ){1,3}(found|with|named|exists|match)|no longer exists|no se encontr|未知'
+about_form:
+  "must be one of": '\bformat\b|one of|\bexpected|must be|\b(unknown|unrecogni[sz]ed) (argument|parameter|option|field|key|flag)|(valid|allowed|supported) (values|options)|to replace|old_(str|text)|格式'
 wrong_value:
-  "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required|not an? valid)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|did you mean|不能为空|格式\S{0,2}(错误|不正确)'
+  "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required)|required (field|parameter|argument)s?\b|does not add up|(should|must) (match|be in \S+ format)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|\w not provided\.?$|did you mean|不能为空|格式\S{0,2}(错误|不正确)'

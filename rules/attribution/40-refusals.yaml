@@ -1,6 +1,6 @@
 # Errors that a tool words on purpose: about its set-up, its business rules, or a value that it was given. Their words
 # are ordinary ones, so they are read after those of dependencies and exceptions, and count only if the text model
-# has no strong case for another layer.
+# has no strong case for another cause.
 sees: suspect
 basis: wording
 
@@ -51,7 +51,7 @@ rules:
     description: An id, a name or a path that the model supplied does not exist.
     when: >
       errored AND NOT arguments_empty
-      AND (error_status IN (404, 410) OR match(error_text, not_found) AND (guessed_layer IN ('llm', '') OR guess_confidence < 0.9))
+      AND (error_status IN (404, 410) OR match(error_text, not_found) AND (guessed_fault_type IN ('parameter_error', '') OR guess_confidence < 0.8))
     layer: llm
     fault_type: parameter_error
     evidence: "The model asked for something that does not exist: {error_message}"
@@ -66,7 +66,7 @@ rules:
     description: The error says that a value is wrong in form or range.
     when: >
       errored AND NOT arguments_empty AND (error_status IN (400, 413, 414, 416, 422) OR match(error_text, wrong_value))
-      AND (guessed_layer IN ('llm', '') OR guess_confidence < 0.7)
+      AND (guessed_fault_type IN ('parameter_error', '') OR guess_confidence < 0.7)
     layer: llm
     fault_type: parameter_error
     evidence: "A value from the model was rejected: {error_message}"
@@ -83,3 +83,24 @@ rules:
     evidence: "The upstream {upstream_host} answered HTTP {upstream_status}, so the tool built its request wrongly."
     examples:
       - {error: Tool execution failed., upstream: [405]}
+
+  - name: tool_crashed
+    description: The tool ended in an exception or an exit code of its own, no dependency failed, and the text model agrees.
+    when: >
+      errored AND upstream_state != 'failed' AND NOT match(error_text, no_details) AND NOT match(error_text, timeout)
+      AND (guessed_layer = '' OR guessed_fault_type = 'business_logic' AND guess_confidence >= 0.5)
+      AND (error_message != '' OR upstream_state = 'answered')
+      AND (error_sign IN ('traceback', 'exit_code')
+           OR (has_arguments OR upstream_state = 'answered') AND match(error_type, exceptions) AND NOT match(error_types, others))
+    layer: tool
+    fault_type: business_logic
+    evidence: "The tool failed in its own code: {error_message}"
+    patterns:
+      exceptions: '(?-i:[a-z]Error|Exception)$'
+      # These types are a wrapper's or a client's.
+      others: 'tool|http|api|rpc|mcp|request|response|client|server|service|remote|upstream|sql|operational|retry|model|agent'
+    examples:
+      - {arguments: {id: 7}, error_type: RuntimeError, error: the internal cache is corrupt}
+    counterexamples:
+      - {arguments: {id: 7}, error_type: ShopApiError, error: boom}
+      - {error_type: ValueError}

@@ -23,7 +23,8 @@ _TRACEBACK = "Traceback (most recent call last)"
 # The service's phrase `none_found`, which the SDK cannot import. A test keeps the two equal.
 NONE_FOUND = re.compile(
     r"(?i)(?:(?:error: )?(?:no (?:\w+ ){0,2}?([a-z]+[^su\W]s|data) (?:were |was )?(?:found|returned|matched)|no results"
-    r"|\w+ (?:has|did) ?n[o']t return(?:ed)? any results)(?: (?:for|matching) [^.,;\n]{1,200})?\.?$)"
+    r"|no se encontraron [^.,;]+|\w+ (?:has|did) ?n[o']t return(?:ed)? any results)"
+    r"(?: (?:for|matching) [^.,;\n]{1,200})?\.?$)"
 )
 _NO_ERROR = ("none", "null", "nil", "false", "no", "ok", "success", "n/a", "0", "无", "", "no error", "no errors")
 _ENVELOPE = frozenset(("error", "message", "status", "ok", "success", "isError", "code", "detail", "details", "hint"))

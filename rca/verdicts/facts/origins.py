@@ -8,6 +8,7 @@ from typing import Any
 from rca.model.calls import Message, MessageCall
 from rca.model.text import json_object
 from rca.verdicts.facts.record import Facts
+from rca.verdicts.results.phrases import anywhere
 
 _MOST_VALUES = 40
 _LONGEST_VALUE = 300
@@ -15,19 +16,9 @@ _LONGEST_VALUE = 300
 _NEAR_CALLS = 50
 _OPENING_MESSAGES, _LATEST_MESSAGES = 10, 500
 
-_MISSING = re.compile(
-    r"not?[ _]?found|\bno such|(?:not|n.t) (?:be )?(?:exist|found|find|locate|recogni[sz]e)|\bunable to (?:find|locate)"
-    r"|\bunknown|\bunrecogni[sz]ed|enoent|\bno (?:\w+ ){1,3}(?:found|with|named|exists|match)|no longer exists"
-    r"|不存在|未找到|找不到|没有找到|查无|未知|見つかりま|存在しま|찾을 수 없|не найден|не существует"
-    r"|nicht gefunden|existiert nicht|introuvable|n.existe pas|n[aã]?o (?:se |foi |fue )?(?:encontr|exist)|non trovat",
-    re.IGNORECASE,
-)
+_MISSING = anywhere("not_found", "not_known")
 # The model is there to put the user's words into the form that the tool takes.
-_ABOUT_FORM = re.compile(
-    r"\bformat\b|one of|\bexpected|must be|\b(?:unknown|unrecogni[sz]ed) (?:argument|parameter|option|field|key|flag)"
-    r"|(?:valid|allowed|supported) (?:values|options)|to replace|old_(?:str|text)|格式",
-    re.IGNORECASE,
-)
+_ABOUT_FORM = anywhere("about_form")
 _IDENTIFYING_NAME = re.compile(r"(?i:(?:^|_)(?:id|ids|uuid|number|no|code|key|sku|ref)$)|[a-z]I[dD]s?$")
 _NAMING_NAME = re.compile(r"path|file|dir|folder|url|uri|name|email|repo|table|city|symbol|ticker", re.IGNORECASE)
 _CODE_LIKE = re.compile(r"[\d_/\\@]|\w\.\w|^[A-Z-]{3,}$")

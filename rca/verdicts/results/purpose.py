@@ -30,6 +30,7 @@ _RUNNERS = word_set(
     "bash sh zsh shell terminal powershell cmd command python python3 ipython jupyter repl interpreter exec eval "
     "sql sqlite mysql psql sandbox calculator calculate pytest javascript js code script"
 )
+_CODE_WORDS = word_set("code script command cmd sql python bash shell js javascript")
 _RUNNING = word_set("run execute executor execution evaluate local remote tool query cell ast db mcp ide")
 _CODE_PARAMETERS = word_set("command commands cmd script sql sql_query statement source_code expression")
 _MAYBE_CODE_PARAMETERS = word_set("code function query q input action source expr program chars")
@@ -71,12 +72,13 @@ def _is_code(name: str, value: object, may_run: bool) -> bool:
 
 @lru_cache(maxsize=4096)
 def _by_name(tool: str) -> tuple[Purpose, bool]:
-    """The name settles that code is run only if it says nothing else, as `run_python` does and `calculate_tax` not."""
+    """The name settles that code is run only if it says just that, as `run_python` does and `calculate_tax` not."""
     name = re.split(r"/|__", tool[-200:].rstrip("_"))[-1]
     words = {word.lower() for word in re.findall(r"[A-Z]?[a-z0-9]+|[A-Z]+(?![a-z])", name)}
     looks_up, reads_logs = bool(words & _LOOKUPS), bool(words & _LOGS)
     runners = words & _RUNNERS
-    runs = "stdin" in words or (bool(runners) and words <= _RUNNERS | _RUNNING)
+    says_so = bool(words & {"stdin", "repl", "interpreter"} or (words & {"run", "execute"} and words & _CODE_WORDS))
+    runs = says_so or (bool(runners) and words <= _RUNNERS | _RUNNING)
     changes = bool(words & _CHANGES) and not looks_up
     quotes = reads_logs or bool(words & _QUOTERS and not changes)
     purpose = Purpose(runs, looks_up or reads_logs, quotes, reads_logs, bool(words & _JUDGES), changes and not runs)

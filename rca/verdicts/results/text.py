@@ -20,9 +20,10 @@ from rca.verdicts.text_model.model import shipped_model
 Sign = Literal["flag", "error_field", "exit_code", "traceback", "diagnostic", "wording", "guess", "contract"]
 
 # The chance of failure that the model must give, with a known phrase or a failed request on its side, and alone.
-_CHANCES = 0.3, 0.88
+_CHANCES = 0.3, 0.85
 # A tool that returns what others wrote, or what a program printed, can return any sentence.
-_CHANCES_FOR_ANY_TEXT = 0.5, 0.95
+_CHANCES_FOR_ANY_TEXT = 0.5, 0.93
+_PLAINLY_GOOD = 0.1
 _EDGE = 600
 _LEAD = 140
 _SHORT = 320
@@ -57,13 +58,15 @@ _ERROR_OPENING = opening("error_opening")
 _NO_ERROR = opening("no_error")
 _NONE_FOUND = opening("none_found")
 _BOT_CHECK = anywhere("bot_check")
-_BREAKDOWN = anywhere(
+_TECHNICAL = (
     "unknown_tool", "not_permitted", "edit_mismatch", "bad_arguments", "sql_mistake", "own_timeout", "network_timeout",
     "broken_connection", "outage", "rate_limit", "bad_credentials", "broken_runtime", "unreadable_json", "crash",
     "retired",
 )  # fmt: skip
-_REJECTION = anywhere("missing_setup", "not_found", "wrong_value")
-_REFUSAL = anywhere("business_rule")
+_ORDINARY = ("missing_setup", "not_found", "wrong_value")
+_BREAKDOWN = anywhere(*_TECHNICAL)
+_REJECTION = anywhere(*_TECHNICAL, *_ORDINARY)
+_REFUSAL = anywhere(*_TECHNICAL, *_ORDINARY, "business_rule")
 _CROSSES = ("❌", "🚫", "⛔")
 _LOG_OPENINGS = ("ERROR", "FATAL", "panic:", "Exception in thread")
 _ABOUT_THE_RUN = re.compile(r"command|execut|timed|sandbox|container|no such|denied|allowed|argument", re.IGNORECASE)
@@ -122,25 +125,32 @@ def error_in_text(text: str, asked: Asked) -> ResultError | None:
 
 
 def _by_model(text: str, first: str, asked: Asked) -> ResultError | None:
-    purpose, is_short = asked.purpose, len(text) <= _SHORT
-    if len(text) > _LONG and (purpose.quotes or purpose.runs_code):
-        return None
+    purpose = asked.purpose
+    any_text = purpose.quotes or purpose.runs_code
     # Advice, or a list of what would have worked, can make a complaint any length, but it comes first.
-    lead = text if len(text) <= _LEAD else first[:_LEAD] if is_short else first[: _LEAD // 2].partition(". ")[0]
+    lead = text if len(text) <= _LEAD else first[:_LEAD].partition(". ")[0]
+    may_guess = len(text) <= _SHORT and text.count("\n") < 3 and not (purpose.judges or purpose.reads_logs)
+    excused = asked.upstream_failed and len(text) <= _LONG
+    if (any_text and len(text) > _LONG) or not (may_guess or excused or _has_phrase(lead, purpose)):
+        return None
+    # Most results are plainly good, and are spared the search for the call's own values.
+    if failure_chance(lead, purpose) < _PLAINLY_GOOD:
+        return None
     said = without(values_of(asked.arguments), lead)
     chance = failure_chance(said, purpose)
-    with_phrase, alone = _CHANCES_FOR_ANY_TEXT if purpose.quotes or purpose.runs_code else _CHANCES
+    with_phrase, alone = _CHANCES_FOR_ANY_TEXT if any_text else _CHANCES
     if chance < with_phrase or is_empty_result(text, purpose):
         return None
-    # "Does not exist" is an answer from a tool that checks things, and "sold out" from one that looks them up.
-    if (
-        _BREAKDOWN.search(said)
-        or (not purpose.judges and _REJECTION.search(said))
-        or (purpose.changes and _REFUSAL.search(said))
-    ):
+    if _has_phrase(said, purpose):
         return ResultError("wording", text)
-    is_sure = chance >= alone and is_short and text.count("\n") < 3 and not (purpose.judges or purpose.reads_logs)
-    return ResultError("guess", text) if is_sure or (asked.upstream_failed and len(text) <= _LONG) else None
+    return ResultError("guess", text) if excused or (may_guess and chance >= alone) else None
+
+
+def _has_phrase(text: str, purpose: Purpose) -> bool:
+    """To a tool that checks things "does not exist" is an answer, as "sold out" is to one that looks them up."""
+    phrases = _BREAKDOWN if purpose.judges else _REFUSAL if purpose.changes else _REJECTION
+    # RE2 takes bytes several times faster than text.
+    return phrases.search(text.encode(errors="replace")) is not None
 
 
 def failure_chance(text: str, purpose: Purpose) -> float:
