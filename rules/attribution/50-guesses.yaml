@@ -32,7 +32,7 @@ rules:
   - name: text_model
     description: No rule knows the error, and the text model leans to one cause.
     when: >
-      errored AND guessed_layer != '' AND guess_confidence >= 0.3
+      errored AND guessed_layer != '' AND guess_words != '' AND guess_confidence >= 0.3
       AND NOT (arguments_empty AND guessed_layer = 'llm' AND match(error_text, not_found) AND guess_confidence < 0.9)
     evidence: "A guess from the words “{guess_words}”: {error_message}"
     examples:
@@ -40,3 +40,4 @@ rules:
       - {arguments: {unit: furlong}, result: "Error: choose metres or feet for the unit"}
     counterexamples:
       - {error: Something went wrong}
+      - {result: "Error: ????"}
