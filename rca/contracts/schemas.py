@@ -47,6 +47,13 @@ class Schema:
         self._validator = _compile(standard)
         self.document: dict[str, Any] = standard if isinstance(standard, dict) else {}
 
+    def accepts(self, value: Any) -> bool:
+        """Whether the value is valid just as it is stored, with no allowance for masked parts."""
+        try:
+            return self._validator.is_valid(value)
+        except ValueError:
+            return False
+
     def violations(self, value: Any) -> list[Violation]:
         """What is wrong with the value. A masked, redacted or cut part of it is never wrong."""
         try:
@@ -109,12 +116,12 @@ def _standardised(node: Any, skip_slow_patterns: bool) -> Any:
         schema["type"] = [name, "null"] if schema.get("nullable") is True and name != "null" else name
         if name == "any":
             del schema["type"]
-    if skip_slow_patterns and isinstance(schema.get("pattern"), str) and not _is_linear(schema["pattern"]):
+    if skip_slow_patterns and isinstance(schema.get("pattern"), str) and not is_linear(schema["pattern"]):
         del schema["pattern"]
     return schema
 
 
-def _is_linear(pattern: str) -> bool:
+def is_linear(pattern: str) -> bool:
     try:
         jsonschema_rs.validator_for({"pattern": pattern}, pattern_options=_LINEAR)
     except ValueError:
@@ -138,11 +145,11 @@ def _violations_of(error: jsonschema_rs.ValidationError) -> Iterator[Violation]:
     elif isinstance(kind, kinds.AnyOf | kinds.OneOfNotValid) and kind.context:
         yield from min(map(_explained, kind.context), key=lambda found: _distance(found, pointer))
     elif isinstance(kind, kinds.Type):
-        if not (isinstance(instance, str) and _altered(instance)):
+        if not (isinstance(instance, str) and is_altered(instance)):
             wanted = " or ".join(kind.types)
             message = f"{pointer or 'the value'} is {_type_of(instance)}, not {wanted}"
             yield Violation("type", pointer, message, bool(pointer) and _coercible(instance, kind.types))
-    elif not _altered(str(instance)) and not is_masked_number(pointer, instance):
+    elif not is_altered(str(instance)) and not is_masked_number(pointer, instance):
         message = error.message if len(error.message) <= _MAX_MESSAGE else "…" + error.message[-_MAX_MESSAGE:]
         yield Violation("value", pointer, f"{pointer or 'the value'}: {message}")
 
@@ -153,7 +160,7 @@ def _distance(found: list[Violation], pointer: str) -> tuple[bool, int]:
     return other_type, sum(violation.kind != "undeclared" for violation in found)
 
 
-def _altered(text: str) -> bool:
+def is_altered(text: str) -> bool:
     return MASK in text or CUT in text or has_redaction(text)
 
 

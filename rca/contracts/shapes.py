@@ -106,6 +106,12 @@ def unescape(segment: str) -> str:
     return segment.replace("~1", "/").replace("~0", "~")
 
 
+def field_name(path: str) -> str:
+    """`/items/[]/price` as people write it: `items[].price`."""
+    segments = [segment if segment == ITEMS else f".{unescape(segment)}" for segment in path.split("/")[1:]]
+    return "".join(segments).removeprefix(".") or "(the whole value)"
+
+
 @lru_cache(maxsize=2048)
 def _field_paths(path: str, keys: tuple[object, ...]) -> list[str]:
     # A result recorded as a Python repr may have keys of any type.

@@ -4,7 +4,20 @@ from random import Random
 from typing import Any
 
 from rca.demo.scenario import DAY, HOUR, Request, SimulatedCall, User
-from rca.demo.shop import AMOUNT, INTENTS, ORDER, PRODUCTS, SHOP, TOOLS, TOPICS, Agent, Intent, ShopTool, done
+from rca.demo.shop import (
+    AMOUNT,
+    INTENTS,
+    ORDER,
+    PRIORITIES,
+    PRODUCTS,
+    SHOP,
+    TOOLS,
+    TOPICS,
+    Agent,
+    Intent,
+    ShopTool,
+    done,
+)
 from rca.model.text import to_json
 
 REQUESTS_A_DAY = 60
@@ -79,6 +92,7 @@ class Neighbours:
             "sku": f"S-{random.randrange(1000, 9999)}",
             "amount": round(random.uniform(8, 240), 2),
             "query": random.choice(TOPICS if intent.name == "help" else PRODUCTS),
+            "priority": random.choice(PRIORITIES),
         }
         arguments = {key: values[key] for key in tool.parameters}
         call = SimulatedCall(tool.name, to_json(arguments), tool.median_ms * random.lognormvariate(0, 0.3))

@@ -8,7 +8,19 @@ from typing import Any
 from msgspec import Struct
 from msgspec.structs import replace
 
-from rca.demo.shop import GIFT_RULE, INTENTS, PRODUCTS, SHOP, STOCK_RULE, TOOLS, TOPICS, TRIAL_RULE, Agent, Intent
+from rca.demo.shop import (
+    GIFT_RULE,
+    INTENTS,
+    PRIORITIES,
+    PRODUCTS,
+    SHOP,
+    STOCK_RULE,
+    TOOLS,
+    TOPICS,
+    TRIAL_RULE,
+    Agent,
+    Intent,
+)
 from rca.model.text import to_json
 
 HOUR = 3600
@@ -138,6 +150,7 @@ class Scenario:
             "order_id": f"ORD-{random.randrange(10**5, 10**6)}",
             "amount": round(random.uniform(8, 240), 2),
             "query": random.choice(TOPICS if intent.name == "help" else PRODUCTS),
+            "priority": random.choice(PRIORITIES),
         }
         question = random.choice(intent.questions).format(**values)
         version = "2.4.1" if age < RELEASE else "2.4.0" if age < 5 * DAY else "2.3.2"
@@ -179,6 +192,10 @@ class Scenario:
         if slip < 0.011:
             name = f"{right}_v2"
             return SimulatedCall(name, "{}", 0, error=f"Error: unknown tool '{name}'", executed=False)
+        if right == "open_case":
+            # Its schema says only that a priority is a string, so the model has to guess.
+            guess = {"priority": random.choice(("urgent", "medium", "critical"))} if random.random() < 0.25 else {}
+            return self._execute(request, right, values | guess, age)
         if slip < 0.022:
             return _bad_arguments(right, values, random)
         return self._execute(request, right, values, age)
@@ -186,7 +203,7 @@ class Scenario:
     def _second_try(self, request: Request, intent: Intent, first: SimulatedCall) -> str | None:
         if first.result is not None or request.expected_tool:
             return None
-        if first.error_type == "ValidationError" or not first.executed:
+        if first.error_type in ("ValidationError", "ValueError") or not first.executed:
             return intent.candidates[0] if self._random.random() < 0.8 else None
         if first.tool == "search_faq":
             return "search_help_centre" if self._random.random() < 0.6 else None
@@ -229,6 +246,9 @@ class Scenario:
             attempt.duration_ms = 2001
         elif attempt.tool == "get_order" and request.user is self._corrupt_account and chance < 0.9:
             attempt.error_type, attempt.error = "KeyError", "'billing_address'"
+        elif attempt.tool == "open_case" and not any(priority in attempt.arguments for priority in PRIORITIES):
+            attempt.error_type = "ValueError"
+            attempt.error = f"Invalid priority: must be one of {', '.join(PRIORITIES)}"
         elif attempt.tool == "track_shipment" and chance < 0.01:
             attempt.error_type, attempt.error = "LookupError", "Order not found"
         elif attempt.tool == "cancel_order" and chance < 0.05:

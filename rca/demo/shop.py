@@ -44,6 +44,8 @@ TRIAL_RULE, GIFT_RULE, STOCK_RULE = "no-refunds-on-trial", "gift-season-wrapping
 
 ORDER = {"order_id": {"type": "string", "pattern": "^ORD-[0-9]{6}$", "description": "Such as ORD-204817"}}
 AMOUNT = {"amount": {"type": "number", "minimum": 0, "description": "In the order's currency"}}
+PRIORITIES = ("low", "normal", "high")
+_CASE = ORDER | {"priority": {"type": "string", "description": "How soon someone should answer"}}
 _QUERY = {"query": {"type": "string", "description": "What to look for"}}
 
 
@@ -91,6 +93,7 @@ TOOLS = {
         ShopTool("search_faq", "Answer any question about the shop.", _QUERY, _articles, 130),
         ShopTool("search_help_centre", "Search the help articles.", _QUERY, _articles, 210, "help.shop.example"),
         ShopTool("add_gift_wrap", "Have an order gift-wrapped.", ORDER, done, 50),
+        ShopTool("open_case", "Pass a complaint about an order to the support team.", _CASE, done, 110),
     )
 }
 
@@ -124,6 +127,10 @@ INTENTS = (
     Intent(
         "cancellation", 4, ("cancel_order", "refund_order", "get_order"),
         ("Stop order {order_id}, I changed my mind.", "Cancel {order_id} before it ships."),
+    ),
+    Intent(
+        "complaint", 7, ("open_case", "get_order"),
+        ("I want to complain about order {order_id}.", "Nobody has answered me about {order_id}. Get me a person."),
     ),
     Intent(
         "help", 14, ("search_faq", "search_help_centre"),

@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from rca.detectors import proposed_fix
 from rca.detectors.protocol import Detector
 from rca.model.findings import Evidence
 
@@ -20,16 +21,18 @@ _MODULES = (
 DETECTORS: dict[str, Detector[Any]] = {
     detector.name: detector for detector in (import_module(module).DETECTOR for module in _MODULES)
 }
+EVIDENCE = {name: each.evidence for name, each in DETECTORS.items()} | {proposed_fix.NAME: proposed_fix.FixEvidence}
+"""By every name that a finding's `detector` can have. A proposed fix is reported only when a person asks."""
 
 
 def known_name(name: str) -> str:
     """Checks a name that a user gave. It raises ValueError, which pydantic and msgspec report with its place."""
-    if name not in DETECTORS:
-        raise ValueError(f"there is no detector {name!r}; choose from {', '.join(DETECTORS)}")
+    if name not in EVIDENCE:
+        raise ValueError(f"there is no detector {name!r}; choose from {', '.join(EVIDENCE)}")
     return name
 
 
 def read_evidence(detector: str, stored: object) -> Evidence:
     """Decodes a finding's stored JSON. The findings of a detector that has been removed keep only their summary."""
-    evidence: Evidence = msgspec.convert(stored, DETECTORS[detector].evidence if detector in DETECTORS else Evidence)
+    evidence: Evidence = msgspec.convert(stored, EVIDENCE.get(detector, Evidence))
     return evidence

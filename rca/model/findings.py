@@ -89,7 +89,7 @@ def _text(value: object) -> str:
 
 
 class SchemaSuggestion(Struct, frozen=True):
-    """An output schema that accepts what a tool now returns."""
+    """An output schema that accepts what a tool now returns, or an input schema that stops its bad calls."""
 
     samples: list[Any]
     """The latest responses, newest first, with personal data masked."""
@@ -103,7 +103,9 @@ class SchemaSuggestion(Struct, frozen=True):
     still_refused: int = 0
     """How many of the latest responses break the proposed schema in some way that is not a reported change."""
     registered_schema: dict[str, Any] | None = None
-    """The contract's output schema when this was proposed. Accepting must not overwrite a newer one."""
+    """The contract's schema when this was proposed. Accepting must not overwrite a newer one."""
+    side: str = "output"
+    """Which of the contract's schemas it is for: `input` or `output`."""
 
 
 def key_of(fingerprint: str, deployments: Sequence[Deployment]) -> str:

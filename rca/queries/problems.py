@@ -1,5 +1,6 @@
 """What to fix first: the problems of a range, with their history, what people said of them, and their fixes."""
 
+from rca.analysis.fixes.proposing import Fixes
 from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.problems.records import Problem
 from rca.contracts.registry import ContractRegistry
@@ -10,6 +11,7 @@ from rca.storage.selection import Selection
 class Problems:
     def __init__(self, engine: Engine, contracts: ContractRegistry) -> None:
         self._engine, self._contracts = engine, contracts
+        self.fixes = Fixes(engine, contracts)
 
     def listed(self, calls: Selection, limit: int) -> list[Problem]:
         found = ranked_problems(self._engine, calls, limit)
@@ -18,3 +20,4 @@ class Problems:
 
     def _add_fixes(self, calls: Selection, problems: list[Problem]) -> None:
         """Sets `fix` on those of the problems for which the calls imply one."""
+        self.fixes.add_to(problems, calls)

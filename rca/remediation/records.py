@@ -91,7 +91,11 @@ class Ticket(TicketSummary, kw_only=True):
     still_refused: int = 0
     """How many of the latest responses break the proposed schema in some other way than the changes."""
     registered_schema: Any = None
-    """The output schema that the proposal replaces."""
+    """The registered schema that the proposal replaces."""
+    side: str | None = None
+    """Whether the proposal is for the `input` or the `output` schema."""
+    current_schema: Any = None
+    """The schema that the proposal was made from."""
     proposed_schema: Any = None
     patch: list[dict[str, Any]] = []
     breaking: bool | None = None

@@ -11,13 +11,17 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
+from msgspec.structs import replace
+
 import rca
 from rca.contracts.registry import ContractRegistry
+from rca.detectors import proposed_fix
 from rca.detectors.run import Detectors
 from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
 from rca.metrics.counting import CallCounter
 from rca.model.calls import Feedback
+from rca.model.errors import NotFound
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
@@ -34,7 +38,7 @@ from rca.remediation.findings.tickets import Tickets
 from rca.remediation.policy.changes import Policies
 from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
-from rca.remediation.records import Clock
+from rca.remediation.records import Clock, Ticket
 from rca.remediation.workflows.definitions import watch_workflows
 from rca.remediation.workflows.engine import WorkflowEngine
 from rca.remediation.workflows.runs import Runs
@@ -47,6 +51,7 @@ from rca.runtime.stores import open_stores
 from rca.settings import Settings
 from rca.storage import dirty, feedback
 from rca.storage.corrections import KeptLessons
+from rca.storage.selection import Selection
 from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings
 from rca.verdicts.judge import Judge
@@ -100,7 +105,7 @@ class Service:
             self.examples = KeptExamples(
                 self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
             )
-            caches = (self._detectors.forget, self.examples.forget)
+            caches = (self._detectors.forget, self.examples.forget, self.problems.fixes.forget)
             self.eraser = Eraser(
                 self._stores,
                 self._database,
@@ -161,6 +166,16 @@ class Service:
     def accept(self, payload: Payload) -> Future[None]:
         """The future is done once the payload is durable."""
         return self.intake.append(payload)
+
+    def ticket_fix(self, problem_id: str, calls: Selection, actor: str = "api") -> Ticket:
+        """Makes a ticket of a problem's fix, which is tested again first."""
+        found = self.problems.listed(replace(calls, problem=problem_id), 1)
+        if not found:
+            raise NotFound(f"No problem {problem_id[:40]} has failures in this range. Give a wider `from` and `to`.")
+        self.problems.fixes.add_to(found, calls, fresh=True)
+        ticket = self.tickets.request(proposed_fix.report_of(found[0]), actor)
+        self.workflow_engine.wake()
+        return ticket
 
     def add_note(self, note: Feedback) -> None:
         feedback.add_note(self.state, note)

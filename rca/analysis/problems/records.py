@@ -1,22 +1,17 @@
 """What is known of a problem."""
 
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.model.deployment import Deployment
+from rca.model.fixes import Fix
 from rca.storage.selection import Selection
 
 State = Literal["open", "fixed", "returned", "ignored"]
 Trend = Literal["new", "rising", "falling", "steady"]
-
-
-class Fix(Struct, kw_only=True):
-    summary: str
-    patch: list[dict[str, Any]] | None = None
-    """An RFC 6902 patch of the input schema, where that is the fix."""
 
 
 class Problem(Struct, kw_only=True):

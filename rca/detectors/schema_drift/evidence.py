@@ -6,7 +6,6 @@ from typing import Annotated, Any, ClassVar
 
 from msgspec import Meta, Struct
 
-from rca.contracts.shapes import ITEMS, unescape
 from rca.detectors.protocol import Count, Share, Thresholds
 from rca.model.findings import Evidence, Translate, labelled
 
@@ -105,12 +104,6 @@ class OutputDrift(_Drift, frozen=True, tag="output"):
     changes: list[OutputFieldChange]
     baseline: str
     """`declared` if the responses were compared with a schema, and `learned` if with earlier responses."""
-
-
-def field_name(path: str) -> str:
-    """`/items/[]/price` as people write it: `items[].price`."""
-    segments = [segment if segment == ITEMS else f".{unescape(segment)}" for segment in path.split("/")[1:]]
-    return "".join(segments).removeprefix(".") or "(the whole value)"
 
 
 def list_some(phrases: list[str]) -> str:

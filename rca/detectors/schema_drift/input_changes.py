@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from rca.contracts.declared_schema import Schema, alternatives, own_types, referenced
 from rca.contracts.shapes import ITEMS, escape
-from rca.detectors.schema_drift.declared_schema import Schema, alternatives, own_types, referenced
 from rca.model.text import json_object
 
 MAX_NODES = 5000

@@ -6,6 +6,7 @@ import jsonpatch
 import msgspec
 from msgspec import Struct
 
+from rca.contracts.shapes import field_name
 from rca.detectors.days import DEPLOYMENT_NAMES, rows_of
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.evidence import (
@@ -13,7 +14,6 @@ from rca.detectors.schema_drift.evidence import (
     DriftThresholds,
     InputDrift,
     InputFieldChange,
-    field_name,
     list_some,
 )
 from rca.detectors.schema_drift.input_changes import input_changes, meaning_of

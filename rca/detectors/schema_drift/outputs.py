@@ -1,15 +1,14 @@
 """Drift in what a tool returns, with the schema that would accept it."""
 
-from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
+from rca.contracts.declared_schema import DeclaredSchema, Schema, declared_schema
+from rca.contracts.shapes import ANY_KEY, ITEMS, field_name, unescape
 from rca.detectors.protocol import Window
 from rca.detectors.schema_drift.arguments import ArgumentCheck
-from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, declared_schema
 from rca.detectors.schema_drift.evidence import (
     NAME,
     DriftThresholds,
     OutputDrift,
     OutputFieldChange,
-    field_name,
     phrases,
     title_of,
 )

@@ -7,8 +7,8 @@ from typing import Any
 import jsonpatch
 import msgspec
 
+from rca.contracts.declared_schema import DeclaredSchema, Schema, own_types, referenced, subschemas
 from rca.contracts.shapes import ANY_KEY, ITEMS, unescape
-from rca.detectors.schema_drift.declared_schema import DeclaredSchema, Schema, own_types, referenced, subschemas
 from rca.detectors.schema_drift.evidence import OutputFieldChange
 
 KEYED_BY_DATA = {"description": "Keyed by data, not by field names"}

@@ -6,10 +6,10 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from rca.contracts.declared_schema import Schema
 from rca.contracts.schemas import compiled
 from rca.contracts.shapes import SAMPLED_HEAD, SAMPLED_TAIL, shape_of
 from rca.detectors.protocol import Window
-from rca.detectors.schema_drift.declared_schema import Schema
 from rca.detectors.schema_drift.evidence import DriftThresholds
 from rca.detectors.schema_drift.responses import RESPONSE, RecentResponses
 from rca.masking import mask_personal

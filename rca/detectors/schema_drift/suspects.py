@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
+from rca.contracts.declared_schema import DeclaredSchema
 from rca.contracts.shapes import ANY_KEY, ITEMS, UNKNOWN, escape, segments_of, unescape
-from rca.detectors.schema_drift.declared_schema import DeclaredSchema
 from rca.detectors.schema_drift.evidence import DriftThresholds
 from rca.detectors.schema_drift.responses import ResponseHistory
 

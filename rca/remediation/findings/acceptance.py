@@ -16,9 +16,12 @@ from rca.model.errors import Conflict
 from rca.model.text import to_json
 from rca.model.time import END_OF_TIME
 from rca.remediation.database import Transaction
-from rca.remediation.tables import Row, findings
+from rca.remediation.tables import Row, findings, tickets
 
-_FIELD = "output_schema"
+_RENEWAL = {
+    "output": "Read the ticket again after the detectors' next run, which `rca detect` starts.",
+    "input": "Make a ticket of the problem's fix again.",
+}
 
 
 def changes_of(ticket: Row) -> list[FieldChange]:
@@ -42,27 +45,28 @@ def _refused(proposed: dict[str, Any], suggestion: dict[str, Any]) -> int:
 
 
 def is_in_force(transaction: Transaction, ticket: Row) -> bool:
-    """Whether the ticket was accepted, and nobody has registered another output schema since."""
+    """Whether the ticket was accepted, and nobody has registered another schema since."""
     if ticket.state != "accepted":
         return False
+    ticket = transaction.require(tickets, ticket.id)
     return any(version.source == _source(ticket) for version in _versions(transaction, ticket)[-1:])
 
 
 def apply_proposal(transaction: Transaction, ticket: Row) -> None:
     """Allows the changes from when they began. Each version of the contract since then keeps its other terms."""
     history, suggestion = _versions(transaction, ticket), ticket.suggestion
-    latest, proposed = _schema_at(history, END_OF_TIME), suggestion["proposed_schema"]
+    latest, proposed = _schema_at(ticket, history, END_OF_TIME), suggestion["proposed_schema"]
     if latest and latest not in (suggestion.get("registered_schema"), suggestion["current_schema"], proposed):
         raise Conflict(
-            f"The output schema of {ticket.subject} has changed since ticket {ticket.id} made its proposal. "
-            "Read the ticket again after the detectors' next run, which `rca detect` starts."
+            f"The {_side(ticket)} schema of {ticket.subject} has changed since ticket {ticket.id} made its proposal. "
+            + _RENEWAL[_side(ticket)]
         )
     if not history:
         # A field's first value covers all earlier calls, and old ones that differ would turn into failures.
-        _register(transaction, ticket, None, ticket.first_seen, _source(ticket))
+        _register(transaction, ticket, None, _start(ticket), _source(ticket))
     changes: list[Any] = changes_of(ticket)
-    for time in _times_from(ticket.first_seen, history):
-        if (schema := _schema_at(history, time)) == latest:
+    for time in _times_from(_start(ticket), history):
+        if (schema := _schema_at(ticket, history, time)) == latest:
             _register(transaction, ticket, proposed, time, _source(ticket))
         elif schema:
             _register(transaction, ticket, allowing(schema, changes, proposed), time, _source(ticket))
@@ -71,9 +75,9 @@ def apply_proposal(transaction: Transaction, ticket: Row) -> None:
 def withdraw_proposal(transaction: Transaction, ticket: Row) -> None:
     """Brings back, for each time, the schema that was in force before the ticket was accepted."""
     history = _versions(transaction, ticket)
-    if _schema_at(history, END_OF_TIME) != ticket.suggestion["proposed_schema"]:
+    if _schema_at(ticket, history, END_OF_TIME) != ticket.suggestion["proposed_schema"]:
         raise Conflict(
-            f"The output schema of {ticket.subject} has changed again since ticket {ticket.id} was accepted. "
+            f"The {_side(ticket)} schema of {ticket.subject} has changed again since ticket {ticket.id} was accepted. "
             "Undo the later ticket first, or register the schema that you want."
         )
     before = history.copy()
@@ -84,13 +88,13 @@ def withdraw_proposal(transaction: Transaction, ticket: Row) -> None:
         return
     while before and before[-1].source == _source(ticket):
         before.pop()
-    for time in _times_from(ticket.first_seen, history):
-        _register(transaction, ticket, _schema_at(before, time), time, f"{_source(ticket)} undone")
+    for time in _times_from(_start(ticket), history):
+        _register(transaction, ticket, _schema_at(ticket, before, time), time, f"{_source(ticket)} undone")
 
 
 def _versions(transaction: Transaction, ticket: Row) -> list[ContractVersion]:
     history = read_history(transaction.connection, ticket.subject, _deployment(transaction, ticket))
-    return [version for version in history if _FIELD in version.fields]
+    return [version for version in history if _field(ticket) in version.fields]
 
 
 def _deployment(transaction: Transaction, ticket: Row) -> Deployment:
@@ -98,8 +102,8 @@ def _deployment(transaction: Transaction, ticket: Row) -> Deployment:
     return Deployment(finding.service or "", finding.environment or "")
 
 
-def _schema_at(history: list[ContractVersion], time: datetime) -> Any:
-    return fields_in_force(history, time).get(_FIELD)
+def _schema_at(ticket: Row, history: list[ContractVersion], time: datetime) -> Any:
+    return fields_in_force(history, time).get(_field(ticket))
 
 
 def _times_from(start: datetime, history: list[ContractVersion]) -> list[datetime]:
@@ -108,8 +112,24 @@ def _times_from(start: datetime, history: list[ContractVersion]) -> list[datetim
 
 
 def _register(transaction: Transaction, ticket: Row, schema: Any, time: datetime, source: str) -> None:
-    register(transaction.connection, ticket.subject, {_FIELD: schema}, time, source, _deployment(transaction, ticket))
+    register(
+        transaction.connection, ticket.subject, {_field(ticket): schema}, time, source, _deployment(transaction, ticket)
+    )
 
 
 def _source(ticket: Row) -> str:
     return f"{TICKET} {ticket.id}"
+
+
+def _side(ticket: Row) -> str:
+    return str(ticket.suggestion.get("side", "output"))
+
+
+def _field(ticket: Row) -> str:
+    return f"{_side(ticket)}_schema"
+
+
+def _start(ticket: Row) -> datetime:
+    """Results did change when a drift began. A stricter input schema was not in force before it was proposed."""
+    start: datetime = ticket.first_seen if _side(ticket) == "output" else ticket.opened_at
+    return start

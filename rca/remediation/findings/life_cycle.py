@@ -84,14 +84,19 @@ class Findings:
         ]
 
     def observe(
-        self, now: datetime, reports: Iterable[Report], recovered: Iterable[str], was_unresolved: Collection[str] = ()
+        self,
+        now: datetime,
+        reports: Iterable[Report],
+        recovered: Iterable[str],
+        was_unresolved: Collection[str] = (),
+        actor: str = "detectors",
     ) -> list[Finding]:
         """Apply what the detectors saw as of `now`, and return the findings that they reported or saw recover.
 
         `recovered` and `was_unresolved` hold the keys of open findings.
         """
         touched = []
-        with self._database.changing("detectors") as transaction:
+        with self._database.changing(actor) as transaction:
             known = KnownFindings(transaction.connection)
             reported = known.by_id(reports)
             for finding_id, report in reported.items():

@@ -103,7 +103,7 @@ def _content(transaction: Transaction, finding: Row, changes: list[Any]) -> dict
         if isinstance(evidence, OutputDrift) and suggestion:
             title, suggestion = title_of(finding.subject, changes), narrowed(suggestion, changes, evidence.baseline)
     return {
-        "kind": SCHEMA_SUGGESTION if suggestion else evidence.ticket_kind,
+        "kind": SCHEMA_SUGGESTION if suggestion and isinstance(evidence, OutputDrift) else evidence.ticket_kind,
         "subject": finding.subject,
         "title": storable(mask_personal(title)),
         "body": describe(finding, suggestion, note),

@@ -4,11 +4,12 @@ import sqlalchemy as sa
 
 from rca.detectors import failure_spike
 from rca.model.errors import Conflict
+from rca.model.findings import Report
 from rca.remediation.database import Database, Transaction
 from rca.remediation.findings.acceptance import apply_proposal, changes_of, narrowed, withdraw_proposal
 from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.findings.scope import EVERYWHERE, deployments_of, in_production, page_of
-from rca.remediation.findings.ticket_sync import has_rejected_changes, sync_ticket, tickets_of
+from rca.remediation.findings.ticket_sync import has_rejected_changes, open_ticket, sync_ticket, tickets_of
 from rca.remediation.records import ExternalLink, Ticket, TicketSummary
 from rca.remediation.tables import Row, as_record, deliveries, digest, findings, matching, tickets
 from rca.storage.selection import Selection
@@ -48,11 +49,19 @@ class Tickets:
         links = self._database.records(linked, ExternalLink)
         suggestion = ticket.suggestion or {}
         # A ticket from an earlier release does not record which schema was registered.
-        suggestion = {"registered_schema": suggestion.get("current_schema")} | suggestion
+        suggestion = suggestion and {"registered_schema": suggestion["current_schema"], "side": "output"} | suggestion
         (row,) = self._database.rows(_SHOWN.where(tickets.c.id == ticket.id))
         scope = {"service": row.service, "environment": row.environment, "severity": _severity(row)}
         scope["deployments"] = row.deployments
         return as_record(ticket, Ticket, **scope, links=links, version=_version(ticket), **suggestion)
+
+    def request(self, report: Report, actor: str = "api") -> Ticket:
+        """Opens a finding that a person asked for, with its ticket. Asking again only brings them up to date."""
+        (finding,) = self._findings.observe(self._database.clock(), [report], [], actor=actor)
+        with self._database.changing(actor) as transaction:
+            open_ticket(transaction, transaction.require(findings, finding.id))
+            ticket_id = tickets_of(transaction, finding.id)[-1].id
+        return self.get(ticket_id)
 
     def accept(self, ticket_id: str, version: str | None = None, actor: str = "api") -> Ticket:
         """Make the proposed schema the tool's contract, and resolve the finding."""

@@ -11,6 +11,12 @@ from rca.remediation.tables import Row, storable
 
 JSON_LIMIT = 20_000
 
+_ACCEPTING = {
+    "output": "Accept the built-in ticket, which holds the samples, to make this the tool's output schema.",
+    "input": "Change the tool's definition, which is what the model reads. Accept the built-in ticket to register this "
+    "as its input schema.",
+}
+
 
 def describe(finding: Row, suggestion: dict[str, Any] | None = None, note: str = "", lead: Sequence[str] = ()) -> str:
     """A ticket that covers only some of the finding gives its own `suggestion`, and a `note` that says so.
@@ -32,7 +38,7 @@ def describe(finding: Row, suggestion: dict[str, Any] | None = None, note: str =
     if note:
         lines += ["", note]
     if suggestion := suggestion or finding.suggestion:
-        lines += ["", "Accept the built-in ticket, which holds the samples, to make this the tool's output schema."]
+        lines += ["", _ACCEPTING[suggestion.get("side", "output")]]
         lines += ["", "JSON Patch:", _json(suggestion["patch"])]
         lines += ["", "Proposed schema:", _json(suggestion["proposed_schema"])]
     elif evidence.next_step:

@@ -76,7 +76,7 @@ class Workflow(Struct, forbid_unknown_fields=True, kw_only=True):
         Audience.of(self.where)
         if not self.subjects and any(isinstance(step, FallBack) for step in self.steps):
             raise ValueError("a fallback step needs `subjects`, the tools that it stands in for")
-        about = {DETECTORS[known_name(name)].about for name in self.detectors}
+        about = {DETECTORS[name].about if known_name(name) in DETECTORS else "tools" for name in self.detectors}
         routes = any(isinstance(step, Freeze | StartExperiment | FallBack) for step in self.steps)
         if routes and about != {"tools"}:
             raise ValueError("a policy step needs `detectors`, all of them about tools")

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Path, Query, Response
 from msgspec import Struct
 from pydantic import AfterValidator, AwareDatetime, BaseModel, ConfigDict, Field
 
-from rca.detectors.registry import DETECTORS, known_name
+from rca.detectors.registry import EVIDENCE, known_name
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.remediation.records import AuditEvent, DetectorRun, Finding, FindingState, RunState, WorkflowRun
 from rca.remediation.workflows.definitions import Workflow
@@ -71,7 +71,7 @@ def list_findings(
     service: ServiceDep,
     where: DeploymentsDep,
     state: FindingState | None = None,
-    detector: Annotated[str | None, AfterValidator(known_name), Query(json_schema_extra={"enum": [*DETECTORS]})] = None,
+    detector: Annotated[str | None, AfterValidator(known_name), Query(json_schema_extra={"enum": [*EVIDENCE]})] = None,
     subject: str | None = None,
     limit: Limit = 1000,
     offset: Offset = 0,

@@ -7,6 +7,7 @@ from rca.server.api.findings import Limit, Offset, StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.deployments import DeploymentsDep
 from rca.server.replies import Listing, documented, reply
+from rca.server.selection import CallsDep
 
 router = APIRouter(prefix="/api/v1", tags=["tickets"])
 
@@ -32,6 +33,12 @@ def list_tickets(
 ) -> Response:
     """Open first, and among those the ones in production; then newest first."""
     return reply(Listing(service.tickets.items(state, kind, finding_id, limit, offset, where)))
+
+
+@router.post("/problems/{problem_id}/ticket", responses=documented(Ticket))
+def ticket_fix(service: ServiceDep, calls: CallsDep, problem_id: str) -> Response:
+    """Make a ticket of the problem's fix, and start the workflows. Asking again gives the same ticket."""
+    return reply(service.ticket_fix(problem_id, calls))
 
 
 @router.get("/tickets/{ticket_id}", responses=documented(Ticket))

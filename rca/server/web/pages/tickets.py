@@ -9,6 +9,7 @@ from fastapi import APIRouter, Form, Request, Response
 from rca.detectors.schema_drift.evidence import OutputFieldChange
 from rca.server.dependencies import ServiceDep
 from rca.server.deployments import ChosenDep
+from rca.server.selection import CallsDep
 from rca.server.web.page import ACTOR, link_from, page, redirect
 
 router = APIRouter(include_in_schema=False)
@@ -24,8 +25,13 @@ def tickets_page(request: Request, service: ServiceDep, where: ChosenDep) -> Res
 @router.get("/tickets/{ticket_id}")
 def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Response:
     ticket = service.tickets.get(ticket_id)
-    changes = msgspec.convert(ticket.changes if ticket.proposed_schema is not None else [], list[OutputFieldChange])
+    changes = msgspec.convert(ticket.changes if ticket.side == "output" else [], list[OutputFieldChange])
     return page(request, "ticket.html", ticket=ticket, changes=changes, samples=_fitting(ticket.samples))
+
+
+@router.post("/tickets")
+def ticket_fix(request: Request, service: ServiceDep, calls: CallsDep, problem: Annotated[str, Form()]) -> Response:
+    return redirect(link_from(request, "/tickets/", service.ticket_fix(problem, calls, ACTOR).id))
 
 
 @router.post("/tickets/{ticket_id}")

@@ -1,4 +1,4 @@
-"""What a JSON Schema says about the paths of a result's shape."""
+"""What a JSON Schema says about the paths of a value's shape."""
 
 import re
 from collections.abc import Iterator
