@@ -58,6 +58,11 @@ class Settings(BaseSettings):
     training: dict[str, Any] = Field({}, repr=False)
     retention_days: float | None = Field(None, gt=0)
 
+    judge_url: str = Field("", pattern=r"^(https?://\S+)?$", repr=False)
+    judge_model: str = ""
+    judge_api_key: SecretStr | None = None
+    judge_requests_per_hour: int = Field(60, gt=0)
+
     ingest_tokens: Secrets = []
     read_tokens: Secrets = []
     admin_tokens: Secrets = []
@@ -110,6 +115,8 @@ class Settings(BaseSettings):
             raise ValueError("a sharded cluster needs both clickhouse_cluster and clickhouse_nodes")
         if (self.otel_table or self.clickhouse_cluster) and not self.clickhouse_url:
             raise ValueError("otel_table and clickhouse_cluster need clickhouse_url")
+        if bool(self.judge_url) != bool(self.judge_model):
+            raise ValueError("the judge needs both judge_url and judge_model")
         self.state_url = self.state_url or f"sqlite:///{self.data / 'state.db'}"
         self.public_url = self.public_url.rstrip("/") or f"http://127.0.0.1:{self.port}"
         return self

@@ -9,6 +9,7 @@ from rca.assembly.content.messages import read_entry
 from rca.assembly.dialects.gemini_cli import hides_its_ending
 from rca.assembly.dialects.network import read_request
 from rca.assembly.drafts import Turn
+from rca.assembly.model_errors import flagged_errors
 from rca.assembly.tree import Node, build_tree
 from rca.assembly.turns import read_turns
 from rca.model.spans import Span
@@ -58,6 +59,8 @@ def why_no_calls(traces: Iterable[Sequence[Span]]) -> Cause | None:
                 "read. Give it gen_ai.operation.name=execute_tool and gen_ai.tool.name.",
                 named,
             )
+    if turns and all(flagged_errors(turn.node.span) for turn in turns):
+        return Cause("The requests to the model failed, so it asked for no tool.")
     if turns and len(unread) * 2 > len(turns):
         return Cause(f"The model's replies are missing or redacted, and no span is a tool's. {_TURN_ON_CONTENT}")
     if any(map(_has_unread_call, turns)):

@@ -10,6 +10,7 @@ from rca.assembly.drafts import Draft, JoinedExecution, Turn, argument_values, p
 from rca.assembly.executions import read_executions
 from rca.assembly.history import History
 from rca.assembly.matching import match_executions
+from rca.assembly.model_errors import read_model_error
 from rca.assembly.records import Execution, RequestedCall, Role
 from rca.assembly.routing import CANDIDATES, read_decision, read_feedback
 from rca.assembly.sessions.linking import apply_links
@@ -63,6 +64,7 @@ def assemble_in_session(
     trace = Trace(spans[0].trace_id, [], [], nearest.user_id, nearest.session_id)
     trace.deployment = Deployment.of(nearest.dimensions)
     trace.input_tokens, trace.output_tokens = count_tokens(nodes, repeats)
+    trace.model_error = read_model_error(turns, nodes, context)
     routers: list[Node] = []
     if annotated:
         read_feedback([node.span for node in annotated], trace)

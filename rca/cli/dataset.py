@@ -19,7 +19,7 @@ from rca.training.quality import for_review, note_contradictions, screen
 from rca.training.records import Triplet
 
 if TYPE_CHECKING:
-    from rca.training.chat import Budget, ChatModel
+    from rca.chat import Budget, ChatModel
     from rca.training.evaluation.scoring import Accuracy, Evaluation
     from rca.training.production.reviews import Review
 
@@ -67,7 +67,7 @@ def build(
     as_json: AsJson = False,
 ) -> None:
     """Make triplets from a corpus of tasks and tools, ordered from easy to hard."""
-    from rca.training.chat import Budget
+    from rca.chat import Budget
     from rca.training.corpus import embeddings
     from rca.training.corpus.authoring import Authors
     from rca.training.corpus.synthesis import Synthesis
@@ -212,7 +212,7 @@ def evaluate(
     as_json: AsJson = False,
 ) -> None:
     """Score models or files of predictions on a choice test, and compare them in pairs."""
-    from rca.training.chat import Budget
+    from rca.chat import Budget
     from rca.training.evaluation import scoring
 
     if bool(endpoint) != bool(model) or not (predictions or model):
@@ -235,7 +235,7 @@ def evaluate(
 def _chat(
     stack: ExitStack, host: tuple[str, str], model: str, reply_tokens: int, cache: Cache, budget: "Budget", seed: int
 ) -> "ChatModel":
-    from rca.training.chat import ChatModel, Endpoint
+    from rca.chat import ChatModel, Endpoint
 
     url, key_variable = host
     endpoint = Endpoint(url, model, os.environ.get(key_variable), reply_tokens)

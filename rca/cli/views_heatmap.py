@@ -2,6 +2,7 @@
 
 import math
 from collections import Counter
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 from rich import box
@@ -19,6 +20,8 @@ _MOST_TOOLS = 10
 def print_heatmap(reply: dict[str, Any]) -> None:
     console = Console(highlight=False)
     console.print(Text(_headline(reply), style="bold"))
+    for line in _silent_failures(**reply.get("silent_failures", {})):
+        console.print(Text(plain(line)))
     if not reply["failures"]:
         return
     console.print("", _grid(reply["cells"]), "")
@@ -44,6 +47,18 @@ def _headline(reply: dict[str, Any]) -> str:
         return f"{counts} ({reply['rate']:.1%})."
     comparison = "up from" if reply["above_baseline"] else "against"
     return f"{counts} ({reply['rate']:.1%}, {comparison} {reply['baseline']:.1%} in the period before)."
+
+
+def _silent_failures(repeats: Sequence[Any] = (), model_errors: Sequence[Any] = ()) -> Iterator[str]:
+    for errors in model_errors:
+        turns, message = errors["turns"], " ".join(errors["message"].split())[:160]
+        yield f"{turns:,} turn{'s' * (turns != 1)} ended with no reply from the model ({errors['kind']}): {message}"
+    if repeats:
+        counts = Counter[str]()
+        for each in repeats:
+            counts[each["tool"]] += each["calls"]
+        tools = ", ".join(f"{tool} {count:,}" for tool, count in counts.most_common(_MOST_TOOLS))
+        yield f"Repeats of the same call that gained nothing: {tools}"
 
 
 def _grid(cells: list[dict[str, Any]]) -> Table:

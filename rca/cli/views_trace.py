@@ -23,10 +23,16 @@ def print_trace(reply: dict[str, Any]) -> None:
         Text(),
         *_tree(reply["spans"]),
     ]
+    if error := reply["model_error"]:
+        ending = f"The turn ended with no reply from the model ({error['kind']}): {_line(error['message'])}"
+        lines.insert(1, Text(ending, "bold red"))
+    answers = {key: group["answer"] for group in reply["unrecovered"] for key in group["call_keys"]}
     for earlier in reply["resumes"]:
         lines += [Text(), Text(f"It answers calls that are listed in trace {earlier}.")]
     for number, call in enumerate(calls, 1):
         lines += [Text(), *_call(number, call)]
+        if answer := answers.get(call["call_key"]):
+            lines.append(Text.assemble(("   Never made good. The user was told: ", "yellow"), _line(answer)))
     console = Console(highlight=False, soft_wrap=True)
     for line in lines:
         console.print(line)
@@ -60,6 +66,8 @@ def _call(number: int, call: dict[str, Any]) -> Iterator[Text]:
     verdict = call["outcome"]
     if call["failed"]:
         verdict += f": {call['layer']} / {call['fault_type']}" if call["layer"] else ": unattributed"
+    elif call["repeat_of"]:
+        verdict += ", but a repeat that gained nothing"
     name = _line(call["tool"]) or "(unnamed)"
     yield Text.assemble(f"{number}. ", (name, "bold"), "  ", (verdict, _OUTCOME_STYLES[call["outcome"]]))
     if call["answered_in"]:

@@ -6,6 +6,7 @@ from typing import Any
 from msgspec import Struct
 
 from rca.model.deployment import Deployment
+from rca.model.taxonomy import ModelErrorKind
 
 
 class ToolDefinition(Struct, frozen=True, gc=False):
@@ -114,6 +115,15 @@ class Call(Struct, gc=False):
         return Deployment.of(self.dimensions)
 
 
+class ModelError(Struct, gc=False):
+    """Why the model gave no reply to a trace's last request."""
+
+    kind: ModelErrorKind
+    message: str
+    span_id: str
+    dimensions: dict[str, str]
+
+
 class Trace(Struct, gc=False):
     trace_id: str
     calls: list[Call]
@@ -129,6 +139,7 @@ class Trace(Struct, gc=False):
     """That of its root span. Its calls and decisions may be in others."""
     earlier_results: Sequence[Call] = ()
     """What its first request's history says of calls that none of its spans record."""
+    model_error: ModelError | None = None
 
 
 class MessageCall(Struct, gc=False):

@@ -77,6 +77,8 @@ class CallRow(Struct, gc=False):
     """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""
     basis: Plain[str] = "structure"
     """What the verdict rests on; empty if no rule or correction applied."""
+    repeat_of: Plain[str] = ""
+    """The key of the earlier call that this one repeated, gaining nothing."""
 
 
 MASKED_COLUMNS = frozenset(
@@ -101,6 +103,10 @@ class TraceRow(Struct, gc=False):
     task_success: bool | None = None
     service: str = ""
     environment: str = ""
+    model_error: str = ""
+    model_error_message: str = ""
+    dimensions: str = ""
+    """As a call's, of the request that failed. It is empty without a `model_error`."""
 
 
 class DecisionRow(Struct, gc=False):

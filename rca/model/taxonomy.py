@@ -8,6 +8,7 @@ FaultType = Literal[
     "semantic_mismatch", "parameter_error", "timeout", "schema_mismatch", "business_logic", "unavailable"
 ]
 Basis = Literal["person", "structure", "wording", "guess"]
+ModelErrorKind = Literal["rate_limit", "overloaded", "context_limit", "other"]
 Scope = Literal["single_user", "segment", "global"]
 
 OUTCOMES: tuple[Outcome, ...] = get_args(Outcome)

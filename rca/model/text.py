@@ -1,5 +1,6 @@
-"""Values as JSON text, and back."""
+"""Values as JSON text, and back, and their digests."""
 
+import hashlib
 from typing import Any
 
 import msgspec
@@ -20,3 +21,7 @@ def json_object(text: str | None) -> dict[str, Any] | None:
         return msgspec.json.decode(text or "", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return None
+
+
+def digest(*parts: object) -> str:
+    return hashlib.sha256("\x1f".join(map(str, parts)).encode()).hexdigest()[:24]

@@ -20,6 +20,7 @@ from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
 from rca.model.sessions import Links, LooseEnds
 from rca.model.spans import STATUS_ERROR, Span
+from rca.model.text import to_json
 from rca.model.time import HOUR_NS
 from rca.pipeline.isolation import isolate, reason_of
 from rca.pipeline.sessions import digest_of
@@ -31,6 +32,7 @@ from rca.verdicts.facts.choices import feedback_of
 from rca.verdicts.facts.corrections import apply_lessons
 from rca.verdicts.facts.extraction import extract, offer_id
 from rca.verdicts.facts.record import Facts
+from rca.verdicts.repeats import note_repeats
 
 _MAX_TOKENS = 1 << 40
 _SPANS_OF_A_RUSH = 2000
@@ -148,6 +150,7 @@ def _derive(traces: list[list[Span]], options: DerivingOptions) -> Derived:
         rows = extract(trace, options.contracts, feedback, options.corrections.get(trace_id, ()), messages)
         if options.lessons:
             apply_lessons(rows, trace, options.lessons)
+        note_repeats(rows, trace.calls)
         facts += rows
         success = feedback_of(trace, feedback).task_success if feedback else trace.task_success
         trace_rows.append(_trace_row(spans, trace, success))
@@ -233,7 +236,7 @@ def _trace_row(spans: list[Span], trace: Trace, task_success: bool | None) -> Tr
             first = span
         if span.end_ns > end_ns:
             end_ns = span.end_ns
-    return TraceRow(
+    row = TraceRow(
         trace.trace_id,
         first.start_ns,
         first.name,
@@ -248,6 +251,9 @@ def _trace_row(spans: list[Span], trace: Trace, task_success: bool | None) -> Tr
         trace.deployment.service,
         trace.deployment.environment,
     )
+    if error := trace.model_error:
+        row.model_error, row.model_error_message, row.dimensions = error.kind, error.message, to_json(error.dimensions)
+    return row
 
 
 def _decision_rows(trace: Trace) -> list[DecisionRow]:

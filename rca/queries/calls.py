@@ -59,6 +59,7 @@ class JudgedCall(Struct):
     recovered_by: str | None
     recovered_in: str | None
     retry_loop: bool
+    repeat_of: str | None
     approval: str | None
     answered_in: str | None
     task_success: bool | None

@@ -15,6 +15,7 @@ from rca.model.rows import MASKED_COLUMNS
 from rca.model.time import rfc3339
 from rca.queries.calls import JudgedCall, Order, Sort, order_by
 from rca.queries.overview import Overview
+from rca.queries.silent_failures import SilentFailures
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection
 
@@ -38,9 +39,14 @@ def masked_overview(overview: Overview) -> Overview:
     cohorts = [_masked(cohort, "where", "alike") for cohort in overview.heatmap.cohorts]
     return replace(
         overview,
+        silent_failures=masked_silent_failures(overview.silent_failures),
         heatmap=replace(overview.heatmap, cohorts=cohorts),
         problems=[_masked(problem, "template", "example") for problem in overview.problems],
     )
+
+
+def masked_silent_failures(silent: SilentFailures) -> SilentFailures:
+    return replace(silent, model_errors=[_masked(errors, "message") for errors in silent.model_errors])
 
 
 def _masked(record: Record, *fields: str) -> Record:

@@ -2,7 +2,7 @@
 
 from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
+from datetime import datetime, timedelta
 
 import msgspec
 from msgspec import Struct
@@ -48,12 +48,18 @@ def facets(engine: Engine, calls: Selection) -> Facets:
 
 
 def extent(engine: Engine, calls: Selection) -> Selection | None:
-    """The selection cut down to the whole minutes that hold its calls; None if it has none."""
-    [(count, first, last)] = engine.rows(*calls.select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
-    if not count:
+    """The selection cut down to the whole minutes that hold its calls and model errors; None if it has none."""
+    if not (times := first_and_last(engine, calls)):
         return None
-    start, end = (time_of(time).replace(second=0, microsecond=0) for time in (first, last))
+    start, end = (time.replace(second=0, microsecond=0) for time in times)
     return calls.between(max(start, calls.start), min(end + timedelta(minutes=1), calls.end))
+
+
+def first_and_last(engine: Engine, calls: Selection) -> tuple[datetime, datetime] | None:
+    measures = Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS
+    queries = calls.select(*measures), calls.of_model_errors().select(*measures, view="traces")
+    times = [time for query in queries for count, *ends in engine.rows(*query) if count for time in ends]
+    return (time_of(min(times)), time_of(max(times))) if times else None
 
 
 def known_deployments(engine: Engine) -> list[Deployment]:

@@ -11,6 +11,7 @@ from rca.analysis.problems.gaps import InstrumentationGap, instrumentation_gaps
 from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.problems.records import Problem
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
+from rca.queries.silent_failures import SilentFailures, silent_failures
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
 from rca.storage.engine import Engine
@@ -23,6 +24,7 @@ class Overview(Struct):
     tools: list[ToolHealth]
     problems: list[Problem]
     gaps: list[InstrumentationGap]
+    silent_failures: SilentFailures
 
 
 class Grid(Struct):
@@ -45,9 +47,10 @@ def overview(
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
         errors = beside.submit(ranked_problems, engine, calls, most_problems)
+        silent = beside.submit(silent_failures, engine, calls)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
-        return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps)
+        return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps, silent.result())
 
 
 def grid_of(cells: Iterable[Cell], scope: str | None = None) -> Grid:

@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from rca.model.deployment import Deployment
 from rca.model.rows import TraceRow
 from rca.model.taxonomy import USER
+from rca.model.text import json_object
 from rca.model.time import time_of
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
@@ -30,6 +31,7 @@ class SessionTrace(Struct):
     task_success: bool | None
     service: str
     environment: str
+    model_error: str | None
 
 
 class Session(Struct):
@@ -74,6 +76,7 @@ def find_session(engine: Engine, session_id: str, calls: Selection) -> Session:
             task_success=row.task_success,
             service=row.service,
             environment=row.environment,
+            model_error=row.model_error or None,
         )
         for row in reversed(rows[:MOST_TRACES])
         if not calls.has_where or row.trace_id in counts or (not row.call_count and calls.allows(_attributes(row)))
@@ -82,4 +85,4 @@ def find_session(engine: Engine, session_id: str, calls: Selection) -> Session:
 
 
 def _attributes(row: TraceRow) -> dict[str, str]:
-    return Deployment(row.service, row.environment).where | {USER: row.user_id}
+    return (json_object(row.dimensions) or {}) | Deployment(row.service, row.environment).where | {USER: row.user_id}

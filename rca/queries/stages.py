@@ -8,7 +8,7 @@ from msgspec import Struct
 from rca.contracts.book import NO_CONTRACT, ContractBook
 from rca.model.calls import Call, Decision
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import LaterTurn, TraceReading
+from rca.queries.traces import LaterTurn, TraceReading, answers_by_model_span
 
 Stage = Literal["query", "routing", "choice", "execution"]
 _STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice", "input": "query"}
@@ -63,7 +63,7 @@ class StagedCall(Struct):
 
 def staged_calls(reading: TraceReading, calls: list[JudgedCall], contracts: ContractBook) -> list[StagedCall]:
     recorded = {call.call_key: call for call in reading.assembled.calls}
-    answers = _answers_by_model_span(reading)
+    answers = answers_by_model_span(reading.messages)
     staged = [
         _staged(call, recorded.get(call.call_key), contracts, answers.get(call.model_span_id or "", ""))
         for call in calls
@@ -111,16 +111,3 @@ def _routing(decision: Decision) -> Routing:
     except (msgspec.DecodeError, RecursionError):
         # Any router may write the attribute; the page shows another shape as plain text.
         return Routing(decision, RoutingReport())
-
-
-def _answers_by_model_span(reading: TraceReading) -> dict[str, str]:
-    answers: dict[str, str] = {}
-    answer = ""
-    for message in reversed(reading.messages):
-        if message.role == "user":
-            answer = ""
-        elif message.tool_calls:
-            answers.setdefault(message.span_id, answer)
-        elif message.role == "assistant":
-            answer = message.text
-    return answers

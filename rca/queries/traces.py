@@ -2,8 +2,9 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from datetime import datetime
+from functools import partial
 from typing import Any
 
 from msgspec import Struct
@@ -11,7 +12,7 @@ from msgspec import Struct
 from rca.assembly.assembler import assemble, assemble_in_session
 from rca.assembly.conversation import conversation, describe
 from rca.assembly.sessions.linking import REACH
-from rca.model.calls import Call, Message, Trace
+from rca.model.calls import Call, Message, ModelError, Trace
 from rca.model.errors import NotFound
 from rca.model.spans import STATUS_ERROR, STATUS_OK, Link, Span
 from rca.model.time import time_of
@@ -59,6 +60,13 @@ class TreeSpan(Struct):
     cut: dict[str, int] | None
 
 
+class Unrecovered(Struct):
+    """Failures that no later call made up for, and what the assistant next said to the user."""
+
+    call_keys: list[str]
+    answer: str
+
+
 class JudgedTrace(Struct):
     trace_id: str
     name: str
@@ -73,6 +81,9 @@ class JudgedTrace(Struct):
     calls: list[JudgedCall]
     resumes: list[str]
     """The earlier traces of the session whose calls this one answers. Those calls are listed there."""
+    model_error: ModelError | None
+    unrecovered: list[Unrecovered] = []
+    """Only those after which an answer was recorded."""
 
 
 class LaterTurn(Struct):
@@ -99,16 +110,18 @@ def trace_id_in(text: str) -> str | None:
 
 
 def find_trace(engine: Engine, pasted_id: str) -> JudgedTrace:
-    return _judged_trace(engine, _spans(engine, pasted_id))[0]
+    spans = _spans(engine, pasted_id)
+    return _judged_trace(engine, spans, partial(conversation, spans))[0]
 
 
 def read_trace(engine: Engine, pasted_id: str) -> TraceReading:
     spans = _spans(engine, pasted_id)
-    trace, assembled = _judged_trace(engine, spans)
+    messages = conversation(spans)
+    trace, assembled = _judged_trace(engine, spans, lambda: messages)
     later_ids = list(dict.fromkeys(call.answered_in for call in trace.calls if call.answered_in))[:REACH]
     later = {trace_id: load_spans(engine, trace_id) for trace_id in later_ids}
     turns = {trace_id: LaterTurn(assemble(own).calls, conversation(own)) for trace_id, own in later.items()}
-    return TraceReading(trace, assembled, conversation(spans), turns)
+    return TraceReading(trace, assembled, messages, turns)
 
 
 def _spans(engine: Engine, pasted_id: str) -> list[Span]:
@@ -121,7 +134,9 @@ def _spans(engine: Engine, pasted_id: str) -> list[Span]:
     return spans
 
 
-def _judged_trace(engine: Engine, spans: list[Span]) -> tuple[JudgedTrace, Trace]:
+def _judged_trace(
+    engine: Engine, spans: list[Span], messages: Callable[[], list[Message]]
+) -> tuple[JudgedTrace, Trace]:
     assembled, ends = assemble_in_session(spans)
     resumes = (
         traces_resumed_by(engine, assembled.session_id, assembled.trace_id, REACH) if ends and ends.answers else []
@@ -141,8 +156,28 @@ def _judged_trace(engine: Engine, spans: list[Span]) -> tuple[JudgedTrace, Trace
         spans=tree,
         calls=calls,
         resumes=resumes,
+        model_error=assembled.model_error,
     )
+    if unrecovered := [call for call in calls if call.failed and not call.recovered_by]:
+        answers, keys = answers_by_model_span(messages()), defaultdict(list)
+        for call in unrecovered:
+            keys[answers.get(call.model_span_id or "")].append(call.call_key)
+        trace.unrecovered = [Unrecovered(own, answer) for answer, own in keys.items() if answer]
     return trace, assembled
+
+
+def answers_by_model_span(messages: list[Message]) -> dict[str, str]:
+    """What the assistant next said to the user, after each reply in which it asked for calls."""
+    answers: dict[str, str] = {}
+    answer = ""
+    for message in reversed(messages):
+        if message.role == "user":
+            answer = ""
+        elif message.tool_calls:
+            answers.setdefault(message.span_id, answer)
+        elif message.role == "assistant":
+            answer = message.text
+    return answers
 
 
 def span_tree(spans: Sequence[Span], failed_span_ids: set[str]) -> list[TreeSpan]:

@@ -8,12 +8,13 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from rca.contracts.registry import ContractRegistry
-from rca.model.calls import CORRECTED, Correction, Verdict
+from rca.model.calls import CORRECTED, Correction, Feedback, Verdict
 from rca.model.deployment import Deployment
 from rca.model.errors import BadInput, NotFound
 from rca.queries.corrections import call_in, keys_of, likeness, saved_for, tool_choices
 from rca.queries.traces import TraceReading, read_trace, trace_id_in
 from rca.spelling import near_miss
+from rca.storage import feedback, suspicions
 from rca.storage.corrections import replace_correction, saved_corrections
 from rca.storage.engine import Engine
 
@@ -74,8 +75,28 @@ class Corrector:
                 f"Call {call_key[:80]!r} of trace {pasted_id[:80]!r} has no correction of its own. "
                 "GET /api/v1/corrections lists those that can be taken back."
             )
+        suspicions.reopen(self.state, trace_id, keys)
         self.wake_worker()
         return trace_id
+
+    def answer_suspicion(self, suspicion_id: str, state: suspicions.State) -> suspicions.Suspicion:
+        """Confirming is the only way from the judge to a verdict or a reward. Any other state undoes it."""
+        found = suspicions.find(self.state, suspicion_id)
+        failed_task = Feedback(found.trace_id, task_success=False)
+        if state == "confirmed" and found.state != state:
+            if found.call_key:
+                verdict = "failed", "llm", "semantic_mismatch", found.expected_tool
+                self.save(Correction(found.trace_id, found.call_key, *verdict, "The judge suspected a wrong tool."))
+            else:
+                feedback.add_note(self.state, failed_task)
+        elif found.state == "confirmed" and found.state != state:
+            if found.call_key:
+                self.take_back(found.trace_id, found.call_key)
+            else:
+                feedback.take_back_note(self.state, failed_task)
+        suspicions.set_state(self.state, suspicion_id, state)
+        self.wake_worker()
+        return suspicions.find(self.state, suspicion_id)
 
     def _checked_tool(self, name: str, reading: TraceReading, only_known: bool) -> str | None:
         """A program may name a tool that no trace has shown, unless that is surely a slip for one that they have."""

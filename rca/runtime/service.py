@@ -52,6 +52,7 @@ from rca.settings import Settings
 from rca.storage import dirty, feedback
 from rca.storage.corrections import KeptLessons
 from rca.storage.selection import Selection
+from rca.suspicions.asking import ModelJudge
 from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings
 from rca.verdicts.judge import Judge
@@ -100,6 +101,7 @@ class Service:
                 self.engine, self.state, self.judge, self.leases, self.aside, self._stores.shards, self._current_context
             )
             self.worker = Worker(self.intake.sources, writer, Processes(settings.processes), self._wake)
+            self.model_judge = ModelJudge(settings, self.engine, self.state, self.worker.writing, self._stopping)
             self._counts = StoredCounts(self.engine)
             self.call_counter = CallCounter(self.engine, self.state, self.leases.leading)
             self.examples = KeptExamples(
@@ -157,6 +159,11 @@ class Service:
 
                 schedule = Schedule(self.detection, self.leases.leading)
                 self._run(schedule.start, schedule.stop)
+                if self.settings.judge_url:
+                    # Nothing waits for this thread, since a model may take minutes to reply.
+                    threading.Thread(
+                        target=self.model_judge.keep_asking, args=[self.leases.leading], daemon=True
+                    ).start()
         self._reload()
         self._run(self.worker.start, self.worker.stop)
         upkeep = threading.Thread(target=self._keep_up, name="upkeep", daemon=True)
@@ -196,6 +203,7 @@ class Service:
             settled=not backlog, writes=self.worker.writes if self.engine.embedded else None
         )
         problems = [*self.judge.problems, *self.contracts.problems, *self.workflows.problems]
+        problems += self.model_judge.problems
         return Status(
             spans,
             calls,

@@ -11,6 +11,7 @@ from rca.model.calls import Correction, Feedback
 from rca.storage.corrections import CORRECTIONS, delete_corrections
 from rca.storage.dirty import mark_dirty
 from rca.storage.state import UtcDateTime, metadata
+from rca.storage.suspicions import SUSPICIONS
 
 Note = TypeVar("Note", Feedback, Correction)
 
@@ -34,9 +35,19 @@ def add_note(state: sa.Engine, note: Feedback) -> None:
         mark_dirty(connection, [note.trace_id])
 
 
+def take_back_note(state: sa.Engine, note: Feedback) -> None:
+    """Only the latest copy goes, since the agent may have said the same."""
+    same = (_FEEDBACK.c.trace_id == note.trace_id) & (_FEEDBACK.c.body == msgspec.json.encode(note).decode())
+    with state.begin() as connection:
+        latest = connection.scalar(sa.select(sa.func.max(_FEEDBACK.c.id)).where(same))
+        connection.execute(_FEEDBACK.delete().where(_FEEDBACK.c.id == latest))
+        mark_dirty(connection, [note.trace_id])
+
+
 def delete_notes(connection: sa.Connection, trace_ids: Collection[str]) -> None:
     for chunk in _chunks(trace_ids):
         connection.execute(_FEEDBACK.delete().where(_FEEDBACK.c.trace_id.in_(chunk)))
+        connection.execute(SUSPICIONS.delete().where(SUSPICIONS.c.trace_id.in_(chunk)))
         delete_corrections(connection, CORRECTIONS.c.trace_id.in_(chunk))
 
 
@@ -62,4 +73,5 @@ def _chunks(trace_ids: Collection[str]) -> list[list[str]]:
 
 def delete_notes_before(connection: sa.Connection, cutoff: datetime) -> None:
     connection.execute(_FEEDBACK.delete().where(_FEEDBACK.c.received < cutoff))
+    connection.execute(SUSPICIONS.delete().where(SUSPICIONS.c.time < cutoff))
     delete_corrections(connection, CORRECTIONS.c.received < cutoff)

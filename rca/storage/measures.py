@@ -14,6 +14,9 @@ GUESSED = "(basis = 'guess')"
 RECOVERED = "(recovered_by != '')"
 """The failures that the agent made up for later in the trace."""
 
+REPEATED = "(repeat_of != '' AND outcome = 'ok')"
+"""The calls that repeated an earlier one and gained nothing. They are not failures."""
+
 CONTESTED = "(length(candidates) > 1)"
 """The calls for which the model had several tools to choose from."""
 

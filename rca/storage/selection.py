@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
 from rca.model.taxonomy import USER, Basis, FaultType, Layer, Outcome
 from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
-from rca.storage.measures import ATTRIBUTED, CONTESTED, PROBLEM_ID, RATED, RECOVERED, Measure
+from rca.storage.measures import ATTRIBUTED, CONTESTED, PROBLEM_ID, RATED, RECOVERED, REPEATED, Measure
 from rca.storage.sql import Sql, joined, sql
 
 View = Literal["calls", "traces", "decisions", "definitions"]
@@ -65,6 +65,7 @@ class Selection(Struct, frozen=True):
     fault_type: FaultType | None = None
     basis: Basis | None = None
     recovered: bool = False
+    repeated: bool = False
     rule: str | None = None
     template: str | None = None
     problem: str | None = None
@@ -104,6 +105,13 @@ class Selection(Struct, frozen=True):
             where={name: value for name, value in self.where.items() if name in (SERVICE, ENVIRONMENT)},
             where_not=tuple(term for term in self.where_not if term[0] in (SERVICE, ENVIRONMENT)),
         )
+
+    def of_model_errors(self) -> "Selection":
+        """For the view `traces`: those that ended in a model error. None belongs to a tool or to an experiment."""
+        if self.tool or self.tools or not {EXPERIMENT, VARIANT}.isdisjoint(self.where):
+            return Selection().only("0")
+        where_not = tuple(term for term in self.where_not if term[0] not in (EXPERIMENT, VARIANT))
+        return Selection(self.start, self.end, where=self.where, where_not=where_not).only("model_error != ''")
 
     def other_attributes(self) -> set[str]:
         """The attributes in `where` and `where_not` that are neither the service nor the environment."""
@@ -191,6 +199,8 @@ class Selection(Struct, frozen=True):
             yield sql("layer = $layer", layer=self.layer)
         if self.recovered:
             yield sql(RECOVERED)
+        if self.repeated:
+            yield sql(REPEATED)
         yield from self.conditions
 
 

@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from string import ascii_uppercase
 
-from rca.training.chat import json_in
+from rca.chat import json_in
 from rca.training.records import Task, Tool
 
 CATEGORY_GUIDE = (

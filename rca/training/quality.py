@@ -7,7 +7,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from msgspec.structs import replace
 
-from rca.training.records import RejectedTool, Task, Triplet, digest, new_triplet, plain_text
+from rca.model.text import digest
+from rca.training.records import RejectedTool, Task, Triplet, new_triplet, plain_text
 from rca.training.words import content_words, definition_words
 
 MIN_REASON_LENGTH = 30

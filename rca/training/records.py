@@ -1,9 +1,10 @@
 """The records that training data is made of. Their JSON form is the export format."""
 
-import hashlib
 from typing import Any, Literal, get_args
 
 from msgspec import Struct
+
+from rca.model.text import digest
 
 Category = Literal["resource", "permission", "version", "semantic", "parameter", "precondition"]
 Difficulty = Literal["easy", "medium", "hard"]
@@ -108,10 +109,6 @@ class ArgumentPair(Struct):
 def plain_text(text: str) -> str:
     """The form in which two texts count as the same: case and spacing aside."""
     return " ".join(text.casefold().split())
-
-
-def digest(*parts: object) -> str:
-    return hashlib.sha256("\x1f".join(map(str, parts)).encode()).hexdigest()[:24]
 
 
 def new_triplet(task: Task, correct: CorrectTool, rejected: list[RejectedTool], metadata: Metadata) -> Triplet:

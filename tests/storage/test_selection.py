@@ -38,6 +38,7 @@ def test_a_range_is_half_open_and_text_is_bound_as_text(engine, store_rows):
 @pytest.mark.parametrize(
     ("filters", "fields"),
     [
+        ({"repeated": True}, {"repeat_of": "k", "outcome": "ok"}),
         ({"tools": ("mail", "post")}, {"tool": "mail"}),
         ({"outcome": "interrupted"}, {"outcome": "interrupted"}),
         ({"layer": "llm"}, {"layer": "llm"}),

@@ -1,7 +1,6 @@
 """`rca analyze`."""
 
-import time
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -35,18 +34,21 @@ def analyze(
     """Attribute the tool calls in files, with no server and nothing kept."""
     from rca.analysis.heatmap.cells import heatmap
     from rca.cli.views_heatmap import print_heatmap
+    from rca.queries.exports import masked_silent_failures
+    from rca.queries.silent_failures import silent_failures
 
     highest = None if fail_above is None else _rate(fail_above)
     with judged_files(files, rules) as service:
         status, calls = service.status(), _all_calls(service.engine)
         reply = msgspec.json.decode(msgspec.json.encode(heatmap(service.engine, calls)))
+        reply["silent_failures"] = msgspec.to_builtins(masked_silent_failures(silent_failures(service.engine, calls)))
         if html:
             _write_report(service.engine, calls, html)
         if list_calls:
             _list_calls(service.engine, calls, as_json)
         else:
             (print_json if as_json else print_heatmap)(reply)
-    report_problems(status)
+    report_problems(status, bool(reply["silent_failures"]["model_errors"]))
     if highest is not None and not reply["calls"]:
         raise BadInput("No tool call was found, so there is no failure rate to check.")
     if highest is not None and reply["rate"] > highest:
@@ -64,12 +66,10 @@ def _rate(text: str) -> float:
 
 
 def _all_calls(engine: "Engine") -> "Selection":
-    from rca.model.time import time_of
-    from rca.storage.measures import Measure
+    from rca.queries.facets import first_and_last
     from rca.storage.selection import Selection
 
-    [(count, *times)] = engine.rows(*Selection().select(Measure.CALLS, Measure.FIRST_NS, Measure.LAST_NS))
-    first, last = (time_of(each if count else time.time_ns()).replace(microsecond=0) for each in times)
+    first, last = (at.replace(microsecond=0) for at in first_and_last(engine, Selection()) or [datetime.now(UTC)] * 2)
     return Selection(first, last + timedelta(seconds=1))
 
 

@@ -47,8 +47,8 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
         yield service
 
 
-def report_problems(status: "Status") -> None:
-    if not status.calls and (status.problems or not status.spans):
+def report_problems(status: "Status", has_model_errors: bool = False) -> None:
+    if not (status.calls or has_model_errors) and (status.problems or not status.spans):
         raise BadInput("\n".join(status.problems) or _NO_SPANS)
     for problem in status.problems:
         warn(problem)

@@ -66,7 +66,8 @@ class ClaudeCodeTranscript:
             turn = Conversation("claude-code", message.time_ns or time.time_ns(), about_run)
             self._turns[thread] = digest_of(identity).hex()[:32], turn
             self._turns_begun += 1
-        self._turns[thread][1].add(message, _about_request(body))
+        error = message.as_model_error(record.get("error")) if record.get("isApiErrorMessage") else {}
+        self._turns[thread][1].add(message, _about_request(body) | error)
         return ended
 
     def finish(self) -> list[Span]:

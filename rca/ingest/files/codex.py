@@ -60,6 +60,10 @@ class CodexTranscript:
             return self.finish()
         if kind == "turn_context":
             self._model = as_name(payload.get("model"))
+        elif payload.get("type") == "error" and self._turn is not None:
+            error = LoggedMessage.of({"role": "assistant", "content": as_name(payload.get("message"))}, time_ns)
+            failed = error.as_model_error(payload.get("codex_error_info"))
+            self._turn.add(error, {"gen_ai.request.model": self._model} | failed)
         elif payload.get("type") == "token_count":
             self._count_tokens(as_object(payload.get("info")))
         return []

@@ -44,6 +44,10 @@ class LoggedMessage(Struct):
         """The same text as a system message, for what a program wrote in the user's name."""
         return self.of({"role": "system", "content": self.entry.text}, self.time_ns)
 
+    def as_model_error(self, kind: object) -> dict[str, Any]:
+        """The attributes of a request that failed, where a program logs the error in the reply's place."""
+        return {"error.type": kind if isinstance(kind, str) and kind else "api_error", "error.message": self.entry.text}
+
 
 class Conversation:
     """Each model span holds only the messages since the reply before it, so the spans are as long as the log.

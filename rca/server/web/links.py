@@ -64,9 +64,12 @@ class Links:
         return href(path, name, **{**self.period, "where": self.params["where"], **params})
 
     def calls(self, where: Mapping[str, str] | None = None, **params: Any) -> str:
-        """The calls behind a number. The range is fixed, so that the count is the same when the link is followed."""
+        return self.fixed("/calls", where, **params)
+
+    def fixed(self, path: str, where: Mapping[str, str] | None = None, **params: Any) -> str:
+        """The list behind a number. The range is fixed, so that the count is the same when the link is followed."""
         return href(
-            "/calls",
+            path,
             **{
                 "from_": self.selected.start,
                 "to": self.selected.end,

@@ -5,8 +5,8 @@ from collections import Counter
 
 import msgspec
 
+from rca.chat import ChatModel, json_in
 from rca.masking import mask_personal
-from rca.training.chat import ChatModel, json_in
 from rca.training.corpus.differences import Reason
 from rca.training.prompts import CATEGORY_GUIDE, choice_prompt, describe_task, describe_tool, read_choice
 from rca.training.records import CATEGORIES, RejectedTool, Task, Tool, Triplet

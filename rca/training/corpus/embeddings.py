@@ -10,8 +10,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from rca.model.errors import BadInput, Unavailable
+from rca.model.text import digest
 from rca.training.cache import Cache
-from rca.training.records import DIFFICULTIES, Difficulty, digest
+from rca.training.records import DIFFICULTIES, Difficulty
 from rca.training.words import content_words
 
 Vectors = NDArray[np.float32]

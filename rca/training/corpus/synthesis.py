@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 from msgspec.structs import astuple
 
+from rca.chat import BudgetSpent
 from rca.masking import mask_personal
-from rca.training.chat import BudgetSpent
+from rca.model.text import digest
 from rca.training.corpus.authoring import Authors
 from rca.training.corpus.differences import Contrast, find_reason
 from rca.training.corpus.embeddings import Bands, Embedder
@@ -22,7 +23,6 @@ from rca.training.records import (
     RejectedTool,
     Tool,
     Triplet,
-    digest,
     new_triplet,
     plain_text,
 )

@@ -7,7 +7,8 @@ from collections.abc import Sequence
 from msgspec import Struct
 
 from rca.model.errors import BadInput
-from rca.training.records import CATEGORIES, Category, Difficulty, Task, Tool, Triplet, digest, plain_text
+from rca.model.text import digest
+from rca.training.records import CATEGORIES, Category, Difficulty, Task, Tool, Triplet, plain_text
 from rca.training.words import content_words, overlap, summary
 
 OPTIONS = 4

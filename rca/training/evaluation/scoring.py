@@ -9,8 +9,8 @@ import numpy as np
 from msgspec import Struct
 from scipy.stats import binomtest
 
+from rca.chat import ChatModel, json_in
 from rca.model.errors import BadInput
-from rca.training.chat import ChatModel, json_in
 from rca.training.evaluation.choice_test import Question, Rejection
 from rca.training.prompts import choice_prompt, option_named, read_choice
 from rca.training.records import CATEGORIES, DIFFICULTIES

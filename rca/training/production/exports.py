@@ -37,7 +37,8 @@ _MAY_TEACH = (
 
 def rewards(engine: Engine, period: Selection, weights: Weights, trees: Sequence[TaskTree] = ()) -> Iterator[Reward]:
     columns = """trace_id, call_key, tool, outcome, layer, basis, schema_score, task_success, check_warning, time,
-        position, toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates"""
+        repeat_of, position,
+        toBool(if(notEmpty(candidates) AND tool != '', has(candidates, tool), NULL)) AS among_candidates"""
     source = period.select(columns)
     if trees:
         # A task tree is scored on the whole trace, whichever call finished each sub-task.

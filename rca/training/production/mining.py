@@ -9,7 +9,7 @@ from msgspec.structs import astuple
 
 from rca.model.rows import CallRow
 from rca.model.spans import CUT
-from rca.model.text import json_object
+from rca.model.text import digest, json_object
 from rca.training.privacy import mask_text, mask_tool
 from rca.training.production.mending import is_mend
 from rca.training.records import (
@@ -22,7 +22,6 @@ from rca.training.records import (
     Task,
     Tool,
     Triplet,
-    digest,
     new_triplet,
     plain_text,
 )

@@ -26,6 +26,7 @@ class ScoredCall(Struct, gc=False):
     succeeded_tools: list[str] = []
     """The tools with a successful call anywhere in the trace."""
     basis: str = ""
+    repeat_of: str = ""
 
 
 class Reward(Struct, gc=False):
@@ -50,6 +51,8 @@ def reward(call: ScoredCall, weights: Weights, trees: Sequence[TaskTree] = ()) -
     quality = call.schema_score if call.schema_score is not None else {"ok": 1.0, "failed": 0.0}.get(call.outcome)
     result = _weighted(weights.result * (weights.warning_factor if call.check_warning else 1), quality)
     task = _weighted(weights.task, _completion(call, trees))
+    if call.repeat_of:
+        action, result, task = (part and min(part, 0.0) for part in (action, result, task))
     total = round(sum((part for part in (action, result, task) if part is not None), 0.0), 6)
     blameless = call.outcome == "failed" and call.layer not in ("", "llm")
     return Reward(

@@ -4,9 +4,9 @@ from contextlib import closing
 
 import pytest
 
+from rca.chat import Budget, BudgetSpent, ChatModel, Endpoint
 from rca.model.errors import BadInput, Unavailable
 from rca.training.cache import Cache
-from rca.training.chat import Budget, BudgetSpent, ChatModel, Endpoint
 from tests.training.samples import read, scripted_endpoint, write
 
 WRITTEN = "It cannot list hotel offers, as it only acts on one hotelplan."

@@ -1,4 +1,4 @@
-"""The list of corrections, and the forms that save one or take it back."""
+"""The list of corrections, the forms that save one or take it back, and the judge's suspicions that ask for one."""
 
 import time
 from typing import Annotated
@@ -14,6 +14,7 @@ from rca.server.deployments import ChosenDep
 from rca.server.selection import Offset
 from rca.server.web.page import link_from, page, redirect
 from rca.storage.deletion import waiting_traces
+from rca.storage.suspicions import State, listed
 
 router = APIRouter(include_in_schema=False)
 
@@ -68,6 +69,23 @@ def take_back(
     if from_trace:
         return redirect(link_from(request, "/traces/", trace_id, call=call_key) + "#call")
     return redirect(link_from(request, "/corrections"))
+
+
+@router.get("/suspicions")
+def suspicions_page(
+    request: Request, service: ServiceDep, where: ChosenDep, state: State | None = None, offset: Offset = 0
+) -> Response:
+    found, is_on = listed(service.state, where, state), bool(service.settings.judge_url)
+    return page(request, "suspicions.html", suspicions=found, is_on=is_on, state=state, offset=offset, size=_PAGE_SIZE)
+
+
+@router.post("/suspicions/{suspicion_id}")
+def answer_suspicion(
+    request: Request, service: ServiceDep, suspicion_id: str, state: Annotated[State, Form()]
+) -> Response:
+    found = service.corrector.answer_suspicion(suspicion_id, state)
+    _await_verdict(service, found.trace_id)
+    return redirect(link_from(request, "/traces/", found.trace_id, call=found.call_key) + "#suspicions")
 
 
 def _await_verdict(service: Service, trace_id: str) -> None:

@@ -12,6 +12,7 @@ from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.page import LinksDep, page
 from rca.server.web.recipes import RECIPES
+from rca.storage.suspicions import listed
 
 router = APIRouter(include_in_schema=False)
 
@@ -34,6 +35,7 @@ def overview_page(
         scope=scope,
         overview=summary,
         findings=findings,
+        suspicions=len(listed(service.state, calls.of_deployments(), "open")),
         facets=facets(service.engine, links.unfiltered),
         extent=None if summary.heatmap.calls else extent(service.engine, calls.of_deployments()),
         status=service.status(),

@@ -11,6 +11,7 @@ from rca.server.dependencies import ServiceDep
 from rca.server.selection import Offset
 from rca.server.web.links import Links
 from rca.server.web.page import LinksDep, page
+from rca.storage.suspicions import of_trace
 
 router = APIRouter(include_in_schema=False)
 
@@ -41,6 +42,7 @@ def trace_page(
         staged=staged_calls(reading, shown, service.contracts.book()),
         forms=correction_forms(service.engine, service.state, service.contracts, reading, shown),
         tools=tool_choices(service.engine, service.contracts, reading),
+        suspicions=of_trace(service.state, trace.trace_id),
         unused_routings=unused_routings(reading, _CALLS_A_PAGE),
         calls_window=(first_call, _CALLS_A_PAGE),
         span=trace.spans[span_index],

@@ -5,9 +5,9 @@ from email.utils import formatdate
 
 import pytest
 
+from rca.chat import Budget, ChatModel, Endpoint
 from rca.model.errors import BadInput, Unavailable
 from rca.training.cache import Cache
-from rca.training.chat import Budget, ChatModel, Endpoint
 from tests.training.samples import answering_endpoint
 
 

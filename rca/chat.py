@@ -5,20 +5,25 @@ import logging
 import time
 from collections.abc import Callable
 from email.utils import parsedate_to_datetime
-from typing import Any
+from typing import Any, Protocol
 
 import httpx
 from msgspec import Struct
 
 from rca.model.errors import BadInput, RcaError, Unavailable
-from rca.training.cache import Cache
-from rca.training.records import digest
+from rca.model.text import digest
 
 log = logging.getLogger(__name__)
 
 _ATTEMPTS = 4
 _LONGEST_WAIT_SECONDS = 300
 _REASONING_TOKENS = 25_000
+
+
+class Replies(Protocol):
+    def get(self, key: str) -> bytes | None: ...
+
+    def put(self, key: str, value: bytes) -> None: ...
 
 
 class BudgetSpent(RcaError):
@@ -63,7 +68,7 @@ class ChatModel:
     def __init__(
         self,
         endpoint: Endpoint,
-        cache: Cache,
+        cache: Replies | None,
         budget: Budget,
         seed: int = 0,
         wait: Callable[[float], None] = time.sleep,
@@ -84,7 +89,7 @@ class ChatModel:
         # The key leaves out what has been learnt of the model, which a later run does not know at its start.
         asked = question | {"temperature": 0, "seed": self._seed, "max_tokens": self._endpoint.max_reply_tokens}
         key = digest("chat", self._url, json.dumps(asked))
-        if cached := self._cache.get(key):
+        if self._cache and (cached := self._cache.get(key)):
             self._budget.cached += 1
             return cached.decode()
         completion = self._complete(question)
@@ -97,7 +102,8 @@ class ChatModel:
                 "%s was cut off at %d tokens, which counts as no answer. Raise --reply-tokens.", self.name, self._limit
             )
             return ""
-        self._cache.put(key, completion.text.encode())
+        if self._cache:
+            self._cache.put(key, completion.text.encode())
         return completion.text
 
     def close(self) -> None:
