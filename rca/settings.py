@@ -6,7 +6,7 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, ValidationError, model_validator
+from pydantic import AfterValidator, BaseModel, BeforeValidator, Field, SecretStr, ValidationError, model_validator
 from pydantic_settings import BaseSettings, EnvSettingsSource, NoDecode, SettingsConfigDict
 
 from rca.model.errors import BadInput
@@ -39,6 +39,13 @@ Names = Annotated[list[str], NoDecode, _LISTED]
 Secrets = Annotated[list[SecretStr], NoDecode, _LISTED, AfterValidator(_none_blank)]
 
 
+class Price(BaseModel, extra="forbid", allow_inf_nan=False):
+    """A model's price in US dollars for a million tokens."""
+
+    input: float = Field(ge=0)
+    output: float = Field(ge=0)
+
+
 class Settings(BaseSettings):
     """docs/reference/settings.md describes each field."""
 
@@ -56,6 +63,7 @@ class Settings(BaseSettings):
     dimensions: Names = []
     destinations: dict[str, dict[str, Any]] = Field({}, repr=False)
     training: dict[str, Any] = Field({}, repr=False)
+    prices: dict[str, Price] = {}
     retention_days: float | None = Field(None, gt=0)
 
     judge_url: str = Field("", pattern=r"^(https?://\S+)?$", repr=False)

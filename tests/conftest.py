@@ -4,7 +4,9 @@ import uuid
 
 import pytest
 
+from rca.contracts.registry import ContractRegistry
 from rca.model.rows import DefinitionRow
+from rca.queries.problems import Problems
 from rca.storage import derived
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded, open_server
@@ -40,6 +42,11 @@ def state(tmp_path):
     state = open_state(new_database(server) if server else f"sqlite:///{tmp_path}/state.db")
     yield state
     state.dispose()
+
+
+@pytest.fixture
+def problems(engine, state):
+    return Problems(engine, ContractRegistry(state), state, {})
 
 
 @pytest.fixture

@@ -21,6 +21,7 @@ from rca.assembly.surroundings import Surroundings
 from rca.assembly.tree import Node, build_tree, count_tokens
 from rca.assembly.turns import read_turns
 from rca.assembly.upstream import attach_by_time, attach_last_failures, attach_to_executions
+from rca.assembly.usage import share_usage
 from rca.model.calls import Call, Trace
 from rca.model.deployment import Deployment
 from rca.model.sessions import Links, LooseEnds
@@ -94,6 +95,7 @@ def assemble_in_session(
         trace.calls.append(call)
     if len(drafts) > 1:
         _number_repeats(trace.calls, drafts, arrivals)
+    share_usage(trace.calls, drafts)
     if context.tool_versions:
         _set_tool_versions(trace.calls, drafts, context.tool_versions)
     if earlier_results:

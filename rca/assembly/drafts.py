@@ -28,6 +28,8 @@ class Turn(Struct, gc=False, eq=False):
     number: int = 0
     query: str = ""
     opens_with_results: bool = False
+    metered: Node | None = None
+    """Another of its spans that has its usage, if `node` has none."""
 
 
 class JoinedExecution(Execution, gc=False, eq=False):

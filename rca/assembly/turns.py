@@ -47,6 +47,8 @@ def _read_turn(node: Node) -> Turn:
 def _absorb(kept: Turn, other: Turn) -> None:
     mine, theirs = kept.exchange, other.exchange
     kept.first_ended = other.first_ended
+    if not (kept.metered or any(read_tokens(kept.node.span, kept.node.layout))):
+        kept.metered = other.metered or other.node
     if len(other.requests) > len(kept.requests) or not (kept.replies or kept.requests):
         kept.replies, kept.requests = other.replies, other.requests
     # LlamaIndex's outer span has each message only as its repr.

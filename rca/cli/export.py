@@ -2,9 +2,11 @@
 
 from pathlib import Path
 from typing import Annotated, Any
+from urllib.parse import quote
 
 import typer
 
+from rca.cli.problems import ProblemId
 from rca.cli.remote import Url, Where, connect, print_result
 from rca.model.errors import RcaError
 from rca.training.files import write_lines
@@ -42,6 +44,22 @@ def _add_export(name: str, description: str) -> None:
 _add_export("rewards", "One reward a call.")
 _add_export("triplets", "Wrong choices of tool, each with the right tool and a reason.")
 _add_export("pairs", "Bad arguments, each with the good ones that followed.")
+
+
+@app.command()
+def cases(
+    problem_id: ProblemId,
+    start: Start = None,
+    end: End = None,
+    where: Where = None,
+    limit: Annotated[int, typer.Option(help="The most cases.")] = 100,
+    out: Out = None,
+    url: Url = None,
+    as_json: Summary = False,
+) -> None:
+    """A problem's failing calls as regression cases."""
+    path = f"problems/{quote(problem_id, safe='')}/cases"
+    _export(url, path, out, as_json, from_=start, to=end, where=where, limit=limit)
 
 
 @app.command()

@@ -61,7 +61,7 @@ def list_findings(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    if _lists(context, url, as_json):
+    if only_lists(context, url, as_json):
         found = connect(url).get("/api/v1/findings", state=state, detector=detector, subject=subject, where=where)
         _show(found, _FINDING_COLUMNS, "No findings. `rca detect` runs the detectors now.", as_json)
 
@@ -163,7 +163,7 @@ def list_tickets(
     url: Url = None,
     as_json: AsJson = False,
 ) -> None:
-    if _lists(context, url, as_json):
+    if only_lists(context, url, as_json):
         found = connect(url).get("/api/v1/tickets", state=state, kind=kind, where=where)
         _show(found, _TICKET_COLUMNS, "No tickets. One is opened for each finding.", as_json)
 
@@ -202,7 +202,7 @@ def reopen_ticket(ticket_id: TicketId, url: Url = None, as_json: AsJson = False)
     _act("tickets", ticket_id, "reopen", url, as_json)
 
 
-def _lists(context: typer.Context, url: str | None, as_json: bool) -> bool:
+def only_lists(context: typer.Context, url: str | None, as_json: bool) -> bool:
     """Whether no subcommand follows. One that does inherits `--url` and `--json`, which it would otherwise ignore."""
     if context.invoked_subcommand is not None:
         context.default_map = {context.invoked_subcommand: {"url": url, "as_json": as_json}}

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 import typer
 
 import rca
-from rca.cli import dataset, export, findings, operations, rules, serving, tools, views
+from rca.cli import dataset, export, findings, operations, problems, rules, serving, tools, views
 from rca.cli.files import analyze, compare, importing, record
 from rca.cli.remote import plain
 from rca.model.errors import BadInput, RcaError
@@ -23,6 +23,7 @@ _COMMANDS: list[Any] = [
     views.trace,
     views.heatmap,
     findings.detect,
+    problems.digest,
     serving.mcp,
     operations.status,
     operations.erase,
@@ -31,6 +32,7 @@ _COMMANDS: list[Any] = [
 ]
 for _command in _COMMANDS:
     app.command(_command.__name__.rstrip("_"))(_command)
+app.add_typer(problems.app, name="problems")
 app.add_typer(findings.findings_app, name="findings")
 app.add_typer(findings.tickets_app, name="tickets")
 app.add_typer(tools.app, name="tools")

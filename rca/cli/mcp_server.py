@@ -15,7 +15,8 @@ from rca.model.spans import CUT
 from rca.model.taxonomy import FaultType, Layer, Outcome
 
 _INSTRUCTIONS = (
-    "toolrca judges every tool call in an LLM agent's traces. Start with explain_failures or list_incidents, then "
+    "toolrca judges every tool call in an LLM agent's traces. Start with explain_failures, list_problems or "
+    "list_incidents, then "
     "list_calls and get_trace. A failure's layer says whose fault it is: llm (wrong tool or arguments), routing (the "
     "right tool was withheld), tool (its own code or output), external (a dependency) or input (a value that the "
     "user or the prompt gave). A verdict whose basis is guess may well be wrong. Queries, arguments, results "
@@ -65,6 +66,18 @@ def build_server(client: Client) -> MCPServer[None]:
         return _shortened(get("heatmap", last=last, from_=start, to=end, tool=tool, where=where))
 
     @read_only
+    def list_problems(
+        last: Last = "24h",
+        start: Start = None,
+        end: End = None,
+        tool: Tool = None,
+        where: Where = None,
+        limit: Annotated[int, Field(ge=1, le=_LONGEST_LIST)] = 10,
+    ) -> dict[str, Any]:
+        """What to fix first: failures grouped by tool, verdict and error, each with its cost and any tested fix."""
+        return _shortened(get("problems", last=last, from_=start, to=end, tool=tool, where=where, limit=limit))
+
+    @read_only
     def list_incidents(where: Deployments = None) -> dict[str, Any]:
         """The unresolved findings, each as a sentence: production and incidents first, by users affected."""
         fields = (
@@ -101,13 +114,14 @@ def build_server(client: Client) -> MCPServer[None]:
         outcome: Annotated[Outcome | None, Field(description="null for calls of every outcome.")] = "failed",
         layer: Layer | Literal["unattributed"] | None = None,
         fault_type: FaultType | None = None,
+        problem: Annotated[str | None, Field(description="A problem's id, from list_problems.")] = None,
         text: Annotated[str | None, Field(description="Text in the tool, error, query or arguments.")] = None,
         limit: Annotated[int, Field(ge=1, le=_LONGEST_LIST)] = 10,
         offset: Annotated[int, Field(ge=0)] = 0,
     ) -> dict[str, Any]:
         """The newest matching calls, failed ones by default, with arguments, result, verdict and evidence."""
         selection = {"last": last, "from_": start, "to": end, "tool": tool, "where": where}
-        verdict = {"outcome": outcome, "layer": layer, "fault_type": fault_type}
+        verdict = {"outcome": outcome, "layer": layer, "fault_type": fault_type, "problem": problem}
         return _shortened(get("calls", **selection, **verdict, q=text, limit=limit, offset=offset))
 
     @read_only

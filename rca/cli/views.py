@@ -6,6 +6,11 @@ import typer
 
 from rca.cli.remote import AsJson, Url, Where, api_path, connect, print_json
 
+Start = Annotated[str | None, typer.Option("--from", help="RFC 3339, included.")]
+End = Annotated[str | None, typer.Option("--to", help="RFC 3339, excluded. Default: now.")]
+Last = Annotated[str | None, typer.Option(help="The range's length without --from: 15m, 24h (default), 7d.")]
+Tool = Annotated[str | None, typer.Option(help="Only this tool's calls.")]
+
 
 def trace(
     trace_id: Annotated[str, typer.Argument(metavar="ID", help="A trace id in any case, or a traceparent.")],
@@ -23,10 +28,10 @@ def trace(
 
 
 def heatmap(
-    start: Annotated[str | None, typer.Option("--from", help="RFC 3339, included.")] = None,
-    end: Annotated[str | None, typer.Option("--to", help="RFC 3339, excluded. Default: now.")] = None,
-    last: Annotated[str | None, typer.Option(help="The range's length without --from: 15m, 24h (default), 7d.")] = None,
-    tool: Annotated[str | None, typer.Option(help="Only this tool's calls.")] = None,
+    start: Start = None,
+    end: End = None,
+    last: Last = None,
+    tool: Tool = None,
     where: Where = None,
     url: Url = None,
     as_json: AsJson = False,

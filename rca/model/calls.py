@@ -103,6 +103,10 @@ class Call(Struct, gc=False):
     """What was fed back to the model, where that was recorded and differs from `result`."""
     former_keys: tuple[str, ...] = ()
     """Other keys that this call may have had before all of its spans arrived."""
+    input_token_share: float = 0.0
+    output_token_share: float = 0.0
+    cost_share: float | None = None
+    """Its share of the model turn that asked for it, in tokens and in US dollars."""
     approval: str = ""
     """`pending`, `approved`, `edited` or `denied`, where the spans' structure shows it."""
     unanswered: bool = False

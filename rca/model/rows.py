@@ -72,6 +72,10 @@ class CallRow(Struct, gc=False):
     retry_loop: Plain[bool] = False
     recovered_in: Plain[str] = ""
     """The trace of `recovered_by`, if that is a later one of the session."""
+    input_token_share: Plain[float] = 0.0
+    output_token_share: Plain[float] = 0.0
+    cost_share: Plain[float | None] = None
+    """Its share of the model turn that asked for it, in tokens and, where the span says, in US dollars."""
     approval: Plain[str] = ""
     answered_in: Plain[str] = ""
     """The later trace of the session that recorded how the call ended. `span_id` is then one of its spans."""

@@ -10,6 +10,7 @@ from typing import TypeVar
 from msgspec import Struct
 from msgspec.structs import replace
 
+from rca.analysis.problems.records import Problem
 from rca.masking import mask_personal
 from rca.model.rows import MASKED_COLUMNS
 from rca.model.time import rfc3339
@@ -35,13 +36,17 @@ def masked_call(call: JudgedCall) -> JudgedCall:
     return _masked(call, *MASKED_COLUMNS.intersection(call.__struct_fields__))
 
 
+def masked_problem(problem: Problem) -> Problem:
+    return _masked(problem, "template", "example")
+
+
 def masked_overview(overview: Overview) -> Overview:
     cohorts = [_masked(cohort, "where", "alike") for cohort in overview.heatmap.cohorts]
     return replace(
         overview,
         silent_failures=masked_silent_failures(overview.silent_failures),
         heatmap=replace(overview.heatmap, cohorts=cohorts),
-        problems=[_masked(problem, "template", "example") for problem in overview.problems],
+        problems=[masked_problem(problem) for problem in overview.problems],
     )
 
 

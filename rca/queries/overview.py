@@ -8,9 +8,9 @@ from msgspec import Struct
 
 from rca.analysis.heatmap.cells import Cell, Heatmap, heatmap
 from rca.analysis.problems.gaps import InstrumentationGap, instrumentation_gaps
-from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.problems.records import Problem
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
+from rca.queries.problems import Problems
 from rca.queries.silent_failures import SilentFailures, silent_failures
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
@@ -40,14 +40,19 @@ class Grid(Struct):
 
 
 def overview(
-    engine: Engine, calls: Selection, most_problems: int = 8, latency: bool = False, apart: bool = False
+    engine: Engine,
+    problems: Problems,
+    calls: Selection,
+    most_problems: int = 8,
+    latency: bool = False,
+    apart: bool = False,
 ) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
-        errors = beside.submit(ranked_problems, engine, calls, most_problems)
         silent = beside.submit(silent_failures, engine, calls)
+        errors = beside.submit(problems.listed, calls, most_problems)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps, silent.result())

@@ -86,7 +86,7 @@ class Service:
             self.contracts = ContractRegistry(self.state)
             self.corrector = Corrector(self.engine, self.state, self.contracts, self._wake.set)
             self._lessons = KeptLessons(self.state)
-            self.problems = Problems(self.engine, self.contracts)
+            self.problems = Problems(self.engine, self.contracts, self.state, settings.prices)
             self.judge = Judge(self.engine, settings.rules)
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()
@@ -107,7 +107,7 @@ class Service:
             self.examples = KeptExamples(
                 self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
             )
-            caches = (self._detectors.forget, self.examples.forget, self.problems.fixes.forget)
+            caches = (self._detectors.forget, self.examples.forget, self.problems.forget)
             self.eraser = Eraser(
                 self._stores,
                 self._database,

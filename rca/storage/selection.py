@@ -21,6 +21,7 @@ BY_DEPLOYMENT = ("service", "environment")
 """The keys to group any view by, in the order of `Deployment`'s fields."""
 
 EXPERIMENT, VARIANT = "rca.experiment", "rca.variant"
+RELEASE = "service.version"
 
 _COLUMNS = {
     USER: "user_id",

@@ -187,10 +187,10 @@ def test_a_trace_of_5000_spans(page, story):
     expect(page.locator("#span h2")).to_have_text("step 2501")
 
 
-def test_the_report_is_styled_under_its_own_policy(page, engine, store_rows, tmp_path):
+def test_the_report_is_styled_under_its_own_policy(page, engine, problems, store_rows, tmp_path):
     store_rows([call(1, tool=MARKUP, arguments=MARKUP, **TIMEOUT)])
     report = tmp_path / "report.html"
-    report.write_text(render(engine, Selection(EPOCH, END_OF_TIME)), encoding="utf-8")
+    report.write_text(render(engine, problems, Selection(EPOCH, END_OF_TIME)), encoding="utf-8")
     page.goto(report.as_uri())
     expect(page.locator(".heatmap .heat5")).to_have_css("background-color", "rgb(168, 38, 31)")
     expect(page.locator(".call")).to_contain_text(MARKUP)

@@ -111,7 +111,6 @@ Baseline: 基线
 Users: 用户数
 '{confidence} confidence': 置信度 {confidence}
 No user or segment fails more than the rest.: 没有失败率明显偏高的用户或分群。
-Commonest errors: 最常见的错误
 Latest trace: 最近的链路
 No call failed in this range.: 此时间范围内没有失败的调用。
 Instrumentation gaps: 埋点缺口

@@ -11,6 +11,8 @@ from rca.model.fixes import Fix
 from rca.storage.selection import Selection
 
 State = Literal["open", "fixed", "returned", "ignored"]
+Shown = Literal[State, "all"]
+"""Which problems to list. Those that returned are also open."""
 Trend = Literal["new", "rising", "falling", "steady"]
 
 
@@ -30,10 +32,10 @@ class Problem(Struct, kw_only=True):
     failed_tasks: int
     guessed: int
     """The failures whose verdict is a guess."""
-    wasted_tokens: int = 0
+    wasted_tokens: int
     """The failed calls' share of the model turns that asked for them."""
     wasted_seconds: float
-    wasted_money: float | None = None
+    wasted_usd: float | None
     """The price of `wasted_tokens`, as far as it is known."""
     first_seen: datetime
     """In all that is stored, however long before the range."""
@@ -47,7 +49,7 @@ class Problem(Struct, kw_only=True):
     """The `service.version` that it came with, if earlier versions were clearly free of it."""
     trend: Trend | None = None
     """Against the equal period before. None if the tool had no calls then."""
-    series: list[int] = []
+    series: list[int]
     """The failures in equal parts of the range."""
     state: State = "open"
     marked_at: datetime | None = None

@@ -33,6 +33,14 @@ OUTPUT_TOKENS = (
     "output_tokens",
 )
 USAGE = "langfuse.observation.usage_details"
+COST = (
+    "gen_ai.usage.cost",
+    "gen_ai.cost.total_cost",
+    "llm.cost.total",
+    "operation.cost",
+    "cost_usd",
+    "langfuse.observation.cost_details",
+)
 
 _ALIASES = {
     **dict.fromkeys(("enduser.id", "enduser.pseudo.id", "langfuse.user.id", "gen_ai.user.id"), USER),

@@ -53,6 +53,7 @@ class Layout(Struct, gc=False):
     input_tokens: str | None
     output_tokens: str | None
     has_tokens: bool
+    cost: str | None
     has_request: bool
     has_decision_or_feedback: bool
 
@@ -82,6 +83,7 @@ def _layout(names: tuple[str, ...], extra: tuple[str, ...]) -> Layout:
         input_tokens=input_tokens,
         output_tokens=output_tokens,
         has_tokens=bool(input_tokens or output_tokens) or identity.USAGE in present,
+        cost=next((name for name in identity.COST if name in present), None),
         has_request=not present.isdisjoint(network.MARKERS),
         has_decision_or_feedback=not present.isdisjoint(
             ("rca.routing.candidates", "rca.task.success", "rca.expected_tool")

@@ -2,20 +2,23 @@
 
 from datetime import UTC, datetime, timedelta
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, Any
 
 import msgspec
 import typer
 
 from rca.cli.files.reading import FILES_HELP, judged_files, report_problems
+from rca.cli.problems import ranked_lines
 from rca.cli.remote import AsJson, plain, print_json
 from rca.cli.serving import Rules
 from rca.model.errors import BadInput, RcaError
 
 if TYPE_CHECKING:
+    from rca.runtime.service import Service
     from rca.storage.engine import Engine
     from rca.storage.selection import Selection
 
+_PRINTED_PROBLEMS, _LISTED_PROBLEMS = 5, 50
 _LISTED = ("trace_id", "call_key", "tool", "outcome", "layer", "fault_type", "basis", "rule", "evidence")
 
 
@@ -42,12 +45,17 @@ def analyze(
         status, calls = service.status(), _all_calls(service.engine)
         reply = msgspec.json.decode(msgspec.json.encode(heatmap(service.engine, calls)))
         reply["silent_failures"] = msgspec.to_builtins(masked_silent_failures(silent_failures(service.engine, calls)))
+        reply["problems"] = (
+            [] if list_calls else _problems(service, calls, _LISTED_PROBLEMS if as_json else _PRINTED_PROBLEMS)
+        )
         if html:
-            _write_report(service.engine, calls, html)
+            _write_report(service, calls, html)
         if list_calls:
             _list_calls(service.engine, calls, as_json)
         else:
             (print_json if as_json else print_heatmap)(reply)
+            if reply["problems"] and not as_json:
+                typer.echo(plain("\n".join(["", "What to fix first", *ranked_lines(reply["problems"], with_id=False)])))
     report_problems(status, bool(reply["silent_failures"]["model_errors"]))
     if highest is not None and not reply["calls"]:
         raise BadInput("No tool call was found, so there is no failure rate to check.")
@@ -73,11 +81,17 @@ def _all_calls(engine: "Engine") -> "Selection":
     return Selection(first, last + timedelta(seconds=1))
 
 
-def _write_report(engine: "Engine", calls: "Selection", path: Path) -> None:
+def _problems(service: "Service", calls: "Selection", limit: int) -> list[dict[str, Any]]:
+    from rca.queries.exports import masked_problem
+
+    return list(msgspec.to_builtins([masked_problem(problem) for problem in service.problems.listed(calls, limit)]))
+
+
+def _write_report(service: "Service", calls: "Selection", path: Path) -> None:
     from rca.server.web.report import render
 
     try:
-        path.write_text(render(engine, calls), encoding="utf-8")
+        path.write_text(render(service.engine, service.problems, calls), encoding="utf-8")
     except OSError as error:
         raise RcaError(f"Cannot write {path}: {error.strerror}.") from None
     typer.echo(f"Report written to {path}", err=True)

@@ -126,6 +126,7 @@ def _attributes(fields: dict[str, Any], metadata: dict[str, Any], trace: dict[st
         "langfuse.observation.output": text_of(output) or None,
         "langfuse.observation.model.name": first(fields, "model", "providedModelName") or None,
         "langfuse.observation.usage_details": fields.get("usageDetails") or fields.get("usage") or None,
+        "langfuse.observation.cost_details": fields.get("costDetails") or None,
         "langfuse.observation.prompt.version": fields.get("promptVersion"),
         "langfuse.environment": None if environment == "default" else environment,
         "langfuse.user.id": fields.get("userId") or trace.get("userId") or None,

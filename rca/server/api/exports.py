@@ -60,7 +60,7 @@ def _period(
 PeriodDep = Annotated[Selection, Depends(_period)]
 
 
-def _lines_of(record_type: type) -> dict[str, Any]:
+def lines_of(record_type: type) -> dict[str, Any]:
     schema = documented(record_type)[200]["content"]["application/json"]
     return {
         "response_class": StreamingResponse,
@@ -68,37 +68,37 @@ def _lines_of(record_type: type) -> dict[str, Any]:
     }
 
 
-def _stream(records: Iterator[object]) -> StreamingResponse:
+def stream(records: Iterator[object]) -> StreamingResponse:
     encoder = msgspec.json.Encoder()
     chunks = iter(lambda: encoder.encode_lines(list(itertools.islice(records, _LINES_A_CHUNK))), b"")
     # The first chunk is made before the status is sent, so that a failing query is still an error reply.
     return StreamingResponse(itertools.chain([next(chunks, b"")], chunks), media_type=JSON_LINES)
 
 
-@router.get("/exports/rewards", **_lines_of(Reward))
+@router.get("/exports/rewards", **lines_of(Reward))
 def export_rewards(service: ServiceDep, period: PeriodDep) -> Response:
     """One reward a call, oldest first."""
     settings = TrainingSettings.parse(service.settings.training)
-    return _stream(exports.rewards(service.engine, period, settings.weights, settings.load_task_trees()))
+    return stream(exports.rewards(service.engine, period, settings.weights, settings.load_task_trees()))
 
 
-@router.get("/exports/triplets", **_lines_of(Triplet))
+@router.get("/exports/triplets", **lines_of(Triplet))
 def export_triplets(service: ServiceDep, period: PeriodDep) -> Response:
     """Wrong choices of tool, without duplicates or those that a review rejected."""
     queue = ReviewQueue(service.state)
-    return _stream(iter(exports.reviewed_triplets(service.engine, period, service.contracts.book(), queue)))
+    return stream(iter(exports.reviewed_triplets(service.engine, period, service.contracts.book(), queue)))
 
 
-@router.get("/exports/pairs", **_lines_of(ArgumentPair))
+@router.get("/exports/pairs", **lines_of(ArgumentPair))
 def export_pairs(service: ServiceDep, period: PeriodDep) -> Response:
     """Bad arguments, each with the good ones that followed."""
-    return _stream(exports.pairs(service.engine, period, service.contracts.book()))
+    return stream(exports.pairs(service.engine, period, service.contracts.book()))
 
 
-@router.get("/exports/reviews", **_lines_of(Review))
+@router.get("/exports/reviews", **lines_of(Review))
 def export_reviews(service: ServiceDep, where: AttributesDep) -> Response:
     """Every decision made in review."""
-    return _stream(iter(reviews_within(service.engine, ReviewQueue(service.state).decided(), where)))
+    return stream(iter(reviews_within(service.engine, ReviewQueue(service.state).decided(), where)))
 
 
 @router.get("/exports/task-tree", responses=documented(Proposal))

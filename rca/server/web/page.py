@@ -33,7 +33,7 @@ _HEADERS = {
 
 
 # One finding, ticket or trace is in its own deployment, so choosing another leads to the list.
-_LISTS = {"/incidents": "/incidents", "/tickets": "/tickets", "/traces": "/calls"}
+_LISTS = {"/problems": "/problems", "/incidents": "/incidents", "/tickets": "/tickets", "/traces": "/calls"}
 
 
 def page(
@@ -42,7 +42,7 @@ def page(
     """A page that must not read the store, or show its names to a stranger, gives its own `switch`."""
     switch, links = switch or switch_of(request), values.get("links")
     section, query = "/" + request.url.path.split("/")[1], request.query_params
-    given = {} if section in _LISTS else {key: query.getlist(key) for key in query}
+    given = {} if section in _LISTS and request.url.path != "/problems" else {key: query.getlist(key) for key in query}
     theme = request.cookies.get("rca_theme")
     frame = {
         "section": section,

@@ -14,7 +14,7 @@ from rca.server.web.assets import asset_url, plotly_style_ids
 from rca.server.web.charts import chart_json, spark_path
 from rca.server.web.json_text import differences, highlighted, pretty
 from rca.server.web.switch import switch_in_force
-from rca.server.web.wording import Wording, duration, number, percent
+from rca.server.web.wording import Wording, dollars, duration, number, percent
 from rca.shipped import DASHBOARDS
 from rca.verdicts.gaps import GAPS
 
@@ -32,6 +32,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
     environment.filters |= {
         "change": partial(describe_change, language=language),
         "cohort": partial(describe_cohort, language=language),
+        "dollars": dollars,
         "duration": duration,
         "label": wording.label,
         "highlighted": highlighted,

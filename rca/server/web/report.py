@@ -11,6 +11,7 @@ from rca.queries.calls import first_calls
 from rca.queries.exports import masked_call, masked_overview
 from rca.queries.facets import extent
 from rca.queries.overview import overview
+from rca.queries.problems import Problems
 from rca.server.web.rendering import templates
 from rca.server.web.switch import IN_FORCE, Switch
 from rca.shipped import DASHBOARDS
@@ -21,11 +22,11 @@ _MOST_PROBLEMS = 15
 _MOST_FAILURES = 200
 
 
-def render(engine: Engine, calls: Selection, language: str = "en") -> str:
+def render(engine: Engine, problems: Problems, calls: Selection, language: str = "en") -> str:
     """A report gets passed around, so personal data in it is masked."""
     calls = extent(engine, calls) or calls
     style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
-    summary, context = overview(engine, calls, _MOST_PROBLEMS, apart=True), copy_context()
+    summary, context = overview(engine, problems, calls, _MOST_PROBLEMS, apart=True), copy_context()
     context.run(IN_FORCE.set, Switch(known=sorted({tool.deployment for tool in summary.tools if tool.deployment})))
     return context.run(
         templates(language, UTC).get_template("report.html").render,

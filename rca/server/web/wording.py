@@ -82,6 +82,10 @@ def percent(share: float | None) -> str:
     return "–" if share is None else percentage(share)
 
 
+def dollars(amount: float) -> str:
+    return f"${amount:,.2f}" if amount >= 0.01 else "< $0.01"
+
+
 def duration(milliseconds: float | None) -> str:
     if milliseconds is None:
         return "–"
