@@ -14,6 +14,7 @@ from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding
 from rca.model.time import nanoseconds
 from rca.storage.engine import Engine
+from rca.storage.marks import Mark
 from rca.storage.selection import Selection
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000_000)]
@@ -62,6 +63,8 @@ class Window(Struct, Generic[ThresholdsT], frozen=True):
     registered_rules: Mapping[tuple[str, Deployment], datetime]
     """When each routing rule was registered."""
     others: OtherDetectors
+    marks: Mapping[str, Mark] = {}
+    """What people had said of problems by `now`, by id."""
     deployment: Deployment | None = None
     """If set, `since` and `contract_at` answer for it alone."""
 

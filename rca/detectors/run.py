@@ -1,6 +1,6 @@
 """Runs a detector as of a given time."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from operator import attrgetter
 from pathlib import Path
@@ -18,6 +18,7 @@ from rca.model.errors import BadInput
 from rca.model.findings import Detection, OpenFinding, Report
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.storage.engine import Engine
+from rca.storage.marks import Mark
 from rca.watching import WatchedFile
 
 FIRST_YEAR, LAST_YEAR = EPOCH.year + 1, END_OF_TIME.year - 1
@@ -38,8 +39,14 @@ class Detectors:
     Different detectors share no cache and can run at the same time. One detector must not run twice at once.
     """
 
-    def __init__(self, engine: Engine, contracts: ContractRegistry, rules_folder: Path | None = None) -> None:
-        self._engine, self._contracts = engine, contracts
+    def __init__(
+        self,
+        engine: Engine,
+        contracts: ContractRegistry,
+        rules_folder: Path | None = None,
+        marks: Callable[[], Mapping[str, Mark]] = dict,
+    ) -> None:
+        self._engine, self._contracts, self._marks = engine, contracts, marks
         self.forget()
         self.thresholds = WatchedFile(rules_folder and rules_folder / FILE_NAME, load_thresholds)
 
@@ -59,7 +66,10 @@ class Detectors:
         thresholds = all_thresholds[name]
         others = OtherDetectors(all_thresholds, [each for each in open_findings if each.detector in defers_to])
         days.begin_run()
-        window = Window(now.astimezone(UTC), self._engine, days, thresholds, self._contracts.book(), rules, others)
+        marks = {identity: mark for identity, mark in self._marks().items() if mark.time <= now}
+        window = Window(
+            now.astimezone(UTC), self._engine, days, thresholds, self._contracts.book(), rules, others, marks
+        )
         own = {finding.key: finding for finding in open_findings if finding.detector == name}
         found = DETECTORS[name].detect(window, list(own.values()))
         # `enabled` is applied here so that it works for every detector, whether or not that looks at it.

@@ -165,6 +165,17 @@ experiments = sa.Table(
     sa.Column("reading", sa.JSON),
 )
 
+digests = sa.Table(
+    "digests",
+    metadata,
+    sa.Column("destination", sa.Text, primary_key=True),
+    sa.Column("week_end", UtcDateTime, nullable=False),
+    # `sent`, `unsent`, or `in_doubt` while it is being sent and after a try that had no answer.
+    sa.Column("state", sa.Text, nullable=False),
+    sa.Column("tried_at", UtcDateTime, nullable=False),
+    sa.Column("error", sa.Text, nullable=False),
+)
+
 routing_rules = sa.Table(
     "routing_rules",
     metadata,

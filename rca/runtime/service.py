@@ -31,6 +31,7 @@ from rca.pipeline.writing import RowWriter
 from rca.queries.problems import Problems
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
+from rca.remediation.digests import Digests
 from rca.remediation.findings.detection import DetectorRunner
 from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.findings.placing import place_findings
@@ -43,6 +44,7 @@ from rca.remediation.workflows.definitions import watch_workflows
 from rca.remediation.workflows.engine import WorkflowEngine
 from rca.remediation.workflows.runs import Runs
 from rca.runtime.correcting import Corrector
+from rca.runtime.digests import DigestWriter
 from rca.runtime.erasing import Eraser
 from rca.runtime.folder import DataFolder
 from rca.runtime.intake import Intake
@@ -51,6 +53,7 @@ from rca.runtime.stores import open_stores
 from rca.settings import Settings
 from rca.storage import dirty, feedback
 from rca.storage.corrections import KeptLessons
+from rca.storage.marks import load_marks
 from rca.storage.selection import Selection
 from rca.suspicions.asking import ModelJudge
 from rca.training.production.examples import KeptExamples
@@ -125,6 +128,8 @@ class Service:
         engine, settings = self.engine, self.settings
         self._database = database = Database(self.state, clock)
         destinations = read_destinations(settings.destinations)
+        self.digest_writer = DigestWriter(engine, self.problems, destinations, settings.public_url)
+        self.digests = Digests(database, destinations, self.digest_writer.write)
         self.workflows = watch_workflows(settings.rules, destinations)
         self.runs = Runs(database, self.workflows, destinations)
         self.workflow_engine = WorkflowEngine(database, self.runs, destinations, settings.public_url, leading)
@@ -133,7 +138,7 @@ class Service:
         self.experiments = Experiments(engine, database, self.findings)
         self.policy = Policies(database, self.experiments.take_back)
         self.governance = Governance(engine, database, self.findings)
-        self._detectors = detectors = Detectors(engine, self.contracts, settings.rules)
+        self._detectors = detectors = Detectors(engine, self.contracts, settings.rules, partial(load_marks, self.state))
         self.detection = DetectorRunner(
             detectors,
             clock,
@@ -157,7 +162,7 @@ class Service:
             if self.settings.schedule:
                 from rca.runtime.schedule import Schedule
 
-                schedule = Schedule(self.detection, self.leases.leading)
+                schedule = Schedule(self.detection, self.leases.leading, self.digests.send_due)
                 self._run(schedule.start, schedule.stop)
                 if self.settings.judge_url:
                     # Nothing waits for this thread, since a model may take minutes to reply.
@@ -203,7 +208,7 @@ class Service:
             settled=not backlog, writes=self.worker.writes if self.engine.embedded else None
         )
         problems = [*self.judge.problems, *self.contracts.problems, *self.workflows.problems]
-        problems += self.model_judge.problems
+        problems += [*self.model_judge.problems, *self.digests.problems]
         return Status(
             spans,
             calls,

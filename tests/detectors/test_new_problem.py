@@ -3,7 +3,10 @@ from functools import partial
 
 import pytest
 
+from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.translation import translate
+from rca.storage.marks import Mark
+from rca.storage.selection import Selection
 from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, error, spread
 
 BOTH = ["failure_spike", "new_problem"]
@@ -141,3 +144,18 @@ def test_a_problem_says_whether_it_is_guessed(timeline, basis):
     timeline.calls(40, NOW - HOUR, failing=1, failure=NEW | {"basis": basis})
     (report,) = run(timeline)
     assert report.evidence.guessed == (basis == "guess")
+
+
+def test_a_fixed_problem_that_returns_is_reported_and_an_ignored_one_is_not(timeline, engine):
+    timeline.calls(2000, NOW - 6 * DAY, NOW - DAY, failing=0.05, failure=KNOWN)
+    timeline.calls(400, NOW - DAY)
+    assert run(timeline) == []
+    [problem] = ranked_problems(engine, Selection())
+    timeline.marks[problem.id] = Mark("fixed", NOW - DAY)
+    assert run(timeline) == []
+    timeline.call(NOW - MINUTE, outcome="failed", **KNOWN)
+    [report] = run(timeline)
+    assert [(each.id, each.failures) for each in report.evidence.problems] == [(problem.id, 1)]
+    assert "after being marked as fixed" in report.summary
+    timeline.marks[problem.id] = Mark("ignored", NOW)
+    assert (run(timeline), timeline.open) == ([], {})

@@ -33,8 +33,8 @@ class Timeline:
     def __init__(self, engine, state, store_rows, folder=None):
         self.contracts = ContractRegistry(state)
         self.folder = folder
-        self.detectors = Detectors(engine, self.contracts, folder)
-        self.open, self.registered = {}, {}
+        self.detectors = Detectors(engine, self.contracts, folder, lambda: self.marks)
+        self.open, self.registered, self.marks = {}, {}, {}
         self._store, self._rows, self._ids = store_rows, [], itertools.count(1)
 
     def trace_id(self):

@@ -6,7 +6,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from rca.analysis.comparison.sides import Side, ToolUse
+from rca.analysis.comparison.sides import ProblemUse, Side, ToolUse
 from rca.analysis.comparison.statistics import (
     ALPHA,
     Change,
@@ -44,6 +44,7 @@ class ToolChange(Struct):
 
 
 class ProblemChange(Struct):
+    id: str
     tool: str
     where: dict[str, str]
     layer: str | None
@@ -142,21 +143,25 @@ def _only_in(
     side: Side, other: Side, place: Placing, turns: dict[tuple[str, Place], tuple[int, int]]
 ) -> list[ProblemChange]:
     """`turns` has each tool's turns on the other side and on this one."""
+
+    def key(problem: ProblemUse) -> tuple[str, Place, str, str, str]:
+        """Not the id, since the sides may be two deployments."""
+        return problem.tool, place(problem.deployment), problem.layer, problem.fault_type, problem.template
+
     own: Counter[tuple[str, Place, str, str, str]] = Counter()
     for problem in side.problems:
-        own[problem.tool, place(problem.deployment), problem.layer, problem.fault_type, problem.template] += (
-            problem.turns
-        )
-    known = {(each.tool, place(each.deployment), each.layer, each.fault_type, each.template) for each in other.problems}
+        own[key(problem)] += problem.turns
+    ids, known = {key(each): each.id for each in reversed(side.problems)}, set(map(key, other.problems))
     found = []
-    for (tool, where, layer, fault_type, template), count in [
-        item for item in own.most_common() if item[0] not in known
-    ][:_MOST_PROBLEMS]:
+    for kind, count in [item for item in own.most_common() if item[0] not in known][:_MOST_PROBLEMS]:
+        tool, where, layer, fault_type, template = kind
         there, here = turns.get((tool, where), (0, 0))
         if not there:
             there, here = other.calls.count, side.calls.count
         may_be_chance = chance_of_rise(0, there, count, max(here, count)) > ALPHA / len(own)
         found.append(
-            ProblemChange(tool, dict(where), layer or None, fault_type or None, template, count, may_be_chance)
+            ProblemChange(
+                ids[kind], tool, dict(where), layer or None, fault_type or None, template, count, may_be_chance
+            )
         )
     return found

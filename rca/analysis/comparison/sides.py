@@ -6,7 +6,7 @@ from rca.analysis.comparison.statistics import Sums
 from rca.model.deployment import Deployment
 from rca.model.taxonomy import LAYERS
 from rca.storage.engine import Engine
-from rca.storage.measures import RATED, Measure
+from rca.storage.measures import BY_PROBLEM, PROBLEM_ID, RATED, Measure
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
@@ -34,6 +34,7 @@ class ProblemUse(Struct):
     layer: str
     fault_type: str
     template: str
+    id: str
     turns: int
 
 
@@ -99,8 +100,9 @@ def _tokens(engine: Engine, calls: Selection) -> Sums:
 
 def _problems(engine: Engine, calls: Selection) -> list[ProblemUse]:
     query = calls.only("failed").select(
+        PROBLEM_ID,
         "uniqExact(trace_id) AS turns",
-        by=[*BY_DEPLOYMENT, "tool", "layer", "fault_type", "error_template"],
+        by=BY_PROBLEM,
         then=f"ORDER BY turns DESC LIMIT {_MOST_PROBLEMS}",
     )
     return [ProblemUse(Deployment(service, environment), *rest) for service, environment, *rest in engine.rows(*query)]

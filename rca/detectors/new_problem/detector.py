@@ -5,6 +5,7 @@ from datetime import timedelta
 from itertools import product
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rca.analysis.explanation import MOST_TEMPLATES, ErrorTemplate
 from rca.detectors import failure_spike
@@ -70,14 +71,14 @@ def _add_new(
     histories: dict[tuple[Deployment, str], ToolHistory],
     gathered: dict[Cause, _Gathered],
 ) -> None:
-    known = {(each.deployment, each.tool, each.kind) for found in gathered.values() for each in found.problems}
+    known = {(each.deployment, each.tool, each.id) for found in gathered.values() for each in found.problems}
     spiking, spiking_errors = _spikes(window)
     new = [
         problem
         for (deployment, tool), history in histories.items()
         if (deployment, tool) not in spiking and window.thresholds.of(tool).enabled
         for problem in history.new_problems(window.others.thresholds[SPIKE].of(tool))
-        if (deployment, tool, problem.kind) not in known
+        if (deployment, tool, problem.id) not in known
         and not _is_of_spike(window, problem, spiking_errors.get(_error_of(problem), set()))
     ]
     tools_with: dict[tuple[str, bool], set[str]] = {}
@@ -131,12 +132,14 @@ def _spikes(
 
 
 def _report(window: Window[NoveltyThresholds], cause: Cause, found: _Gathered, finding: _Finding | None) -> Report:
-    problems = sorted(found.problems, key=lambda each: (-each.failures, each.tool, each.deployment, each.kind))
+    problems = sorted(found.problems, key=lambda each: (-each.failures, each.tool, each.deployment, each.id))
     tools = list(dict.fromkeys(problem.tool for problem in problems))
     examples = [error for problem in problems[:MOST_TEMPLATES] for error in _example(window, problem)]
     evidence = NewProblemEvidence(tools, problems, examples, found.shared_error, _is_guessed(window, problems[0]))
     if len(tools) > 1:
         title = f"{listed(tools)} have a new error in common"
+    elif problems[0].returned:
+        title = f"{tools[0]} has a problem again that was marked as fixed"
     elif problems[0].from_first_call:
         title = f"{tools[0]} has failed from its first call"
     else:
@@ -157,14 +160,14 @@ def _report(window: Window[NoveltyThresholds], cause: Cause, found: _Gathered, f
 
 def _is_guessed(window: Window[NoveltyThresholds], problem: NewProblem) -> bool:
     calls = window.within(problem.deployment).since(problem.first_seen, problem.tool)
-    guesses = calls.only(f"failed AND {GUESSED} AND error_template = $template", template=problem.template)
+    guesses = replace(calls, problem=problem.id).only(GUESSED)
     return bool(2 * window.engine.rows(*guesses.select("count()"))[0][0] > problem.failures)
 
 
 def _example(window: Window[NoveltyThresholds], problem: NewProblem) -> list[ErrorTemplate]:
     """The latest call with the problem, unless it is no longer stored."""
     calls = window.within(problem.deployment).since(problem.last_seen, problem.tool)
-    query = calls.only("failed AND error_template = $template", template=problem.template).select(
+    query = replace(calls, problem=problem.id).select(
         "leftUTF8(if(error_message != '', error_message, evidence), 500), trace_id", then="ORDER BY time LIMIT 1"
     )
     return [ErrorTemplate(problem.name, problem.failures, *row) for row in window.engine.rows(*query)]

@@ -14,12 +14,11 @@ from rca.model.time import rfc3339
 
 
 class NewProblem(Struct, frozen=True, kw_only=True):
-    """One kind of failure of one tool. The counts run from its first occurrence."""
+    """A problem as a finding holds it. The counts run from its first occurrence."""
 
     tool: str
     deployment: Deployment
-    kind: str
-    """A digest of the template, or of the verdict where there is no template."""
+    id: str
     template: str
     layer: str | None
     fault_type: str | None
@@ -29,6 +28,8 @@ class NewProblem(Struct, frozen=True, kw_only=True):
     calls: int
     earlier_calls: int
     from_first_call: bool
+    returned: bool = False
+    """It was marked as fixed, and the counts run from its first failure after that."""
 
     @property
     def name(self) -> str:
@@ -55,7 +56,7 @@ class NewProblemEvidence(Evidence, frozen=True):
         return "critical" if any(problem.from_first_call for problem in self.problems) else "warning"
 
     def extent(self) -> tuple[list[str], list[str], bool | None]:
-        return sorted({problem.kind for problem in self.problems}), sorted(self.tools), None
+        return sorted({problem.id for problem in self.problems}), sorted(self.tools), None
 
     def facts(self) -> dict[str, str]:
         return labelled(tools=self.tools, failures=sum(problem.failures for problem in self.problems))
@@ -63,7 +64,8 @@ class NewProblemEvidence(Evidence, frozen=True):
     def sections(self) -> dict[str, list[str]]:
         return {
             "Problems": [
-                f"{each.tool}: {each.name} ({each.failures} of {each.calls} calls since {rfc3339(each.first_seen)})"
+                f"{each.tool}: {each.name} ({each.failures} of {each.calls} calls since {rfc3339(each.first_seen)}; "
+                f"problem {each.id})"
                 for each in self.problems
             ],
             "Examples": [f"{' '.join(error.example.split())} (trace {error.trace_id})" for error in self.errors],
@@ -84,6 +86,12 @@ class NewProblemEvidence(Evidence, frozen=True):
                 error=self.shared_error,
             )
         values = {"tool": worst.tool, "failures": f"{worst.failures:,}", "calls": f"{worst.calls:,}"}
+        if worst.returned:
+            return translate(
+                "{tool} fails again after being marked as fixed, in {failures} calls: {error}",
+                error=worst.name,
+                **values,
+            )
         if worst.from_first_call:
             return translate(
                 "{tool} has failed from its first call, in {failures} of {calls} calls with: {error}",

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 
 import numpy as np
 from msgspec import Meta
+from msgspec.structs import replace
 
 from rca.detectors.incidents.change_points import (
     ONSET_WITHIN_CALLS,
@@ -16,9 +17,10 @@ from rca.detectors.incidents.change_points import (
 from rca.detectors.incidents.failures import failures_of
 from rca.detectors.incidents.series import Series
 from rca.detectors.new_problem.evidence import NewProblem
-from rca.detectors.new_problem.kinds import KIND, FailureKind
+from rca.detectors.new_problem.kinds import FailureKind
 from rca.detectors.protocol import Amount, Count, Share, Thresholds, Window
 from rca.model.time import DAY_NS, MINUTE_NS, time_of
+from rca.storage.measures import PROBLEM_ID, Measure
 from rca.storage.sql import sql
 
 WAIT_FOR_SPIKE_NS = 15 * MINUTE_NS
@@ -43,32 +45,51 @@ class ToolHistory:
     def __init__(self, window: Window[NoveltyThresholds], series: Series, kinds: list[FailureKind]) -> None:
         self._window, self._series = window.within(series.deployment), series
         self._limits = window.thresholds.of(series.tool)
-        self._kinds = {kind.key: kind for kind in kinds}
+        self._kinds = {kind.id: kind for kind in kinds}
         self._calls_to_end = np.append(series.calls[::-1].cumsum()[::-1], 0)
 
     def new_problems(self, spike: RiseThresholds) -> list[NewProblem]:
         """The problems to report, less those that are or soon will be a failure spike."""
         if self._series.is_silent(self._window.now_ns):
             return []
+        marks = self._window.marks
+        unmarked = [kind for kind in self._kinds.values() if kind.id not in marks]
+        back = [
+            self._since_fixed(kind) for kind in self._kinds.values() if kind.id in marks and not self._is_quiet(kind)
+        ]
+        returned = [self._measure(kind, False) for kind in back if kind]
         if self._fails_from_first_call(spike):
-            return [self._measure(kind, True) for kind in self._kinds.values()]
-        return [
+            return returned + [self._measure(kind, True) for kind in unmarked]
+        return returned + [
             self._measure(kind, False)
-            for kind in self._kinds.values()
+            for kind in unmarked
             if self._may_be_new(kind) and not self._belongs_to_spike(kind, spike) and self._is_surely_new(kind)
         ]
 
     def follow(self, known: NewProblem) -> NewProblem | None:
         """A reported problem as it stands now, or None if it is over."""
-        kind = self._kinds.get(known.kind)
+        kind = self._kinds.get(known.id)
+        if kind is not None and kind.id in self._window.marks:
+            kind = self._since_fixed(kind)
         if kind is None or not self._limits.enabled:
             return None
-        if known.from_first_call:
+        if known.from_first_call and kind.id not in self._window.marks:
             last = self._calls_to_end[1:] < self._limits.min_first_calls
             works = 2 * failures_of(self._series)[last].sum() < self._series.calls[last].sum()
             return None if works else self._measure(kind, True)
-        quiet = self._window.now_ns - kind.last_ns >= self._limits.quiet_minutes * MINUTE_NS
-        return None if quiet and self._missed(kind) >= MISSED_TO_END else self._measure(kind, False)
+        return None if self._is_quiet(kind) and self._missed(kind) >= MISSED_TO_END else self._measure(kind, False)
+
+    def _is_quiet(self, kind: FailureKind) -> bool:
+        return self._window.now_ns - kind.last_ns >= self._limits.quiet_minutes * MINUTE_NS
+
+    def _since_fixed(self, kind: FailureKind) -> FailureKind | None:
+        """A marked problem's failures after the mark, unless it is ignored or has none."""
+        mark = self._window.marks[kind.id]
+        if mark.state == "ignored" or time_of(kind.last_ns) <= mark.time:
+            return None
+        calls = replace(self._window.since(mark.time, self._series.tool), problem=kind.id)
+        [(failures, first_ns)] = self._window.engine.rows(*calls.select(Measure.CALLS, Measure.FIRST_NS))
+        return replace(kind, failures=failures, first_ns=first_ns) if failures else None
 
     def _calls_since(self, time_ns: int) -> int:
         return int(self._calls_to_end[self._series.since(time_of(time_ns)).start])
@@ -126,16 +147,18 @@ class ToolHistory:
         )
 
     def _rewords(self, new: FailureKind, old: FailureKind) -> bool:
-        """Whether the kind only took the place of a similar one, as after an upgrade of a library or of toolrca."""
+        """Whether the kind is an old error with another verdict, or only took the place of a similar one."""
+        if new.template and new.template == old.template and not self._is_recent(old.first_ns):
+            return True
         if not old.first_ns <= old.last_ns <= new.first_ns:
             return False
         late = self._calls_since(new.first_ns)
         due = old.failures * late / max(self._calls_since(old.first_ns) - late, 1)
         if old.failures < self._limits.min_failures or 3 * due < new.failures:
             return False
-        if not (old.has_template and new.has_template):
+        if not (old.template and new.template):
             return old.verdict == new.verdict or "/" in (old.verdict, new.verdict)
-        return SequenceMatcher(a=old.text, b=new.text).ratio() >= LEAST_LIKENESS
+        return SequenceMatcher(a=old.template, b=new.template).ratio() >= LEAST_LIKENESS
 
     def _belongs_to_spike(self, kind: FailureKind, spike: RiseThresholds) -> bool:
         series = self._series.recent(self._window.now_ns)
@@ -155,7 +178,7 @@ class ToolHistory:
         """Whether it stands when the retries of one request, or of one user among many, count as few."""
         since = min(kind.first_ns, self._window.now_ns - DAY_NS)
         by_user = self._window.since(time_of(since), self._series.tool).select(
-            f"uniqExactIf(trace_id, failed AND {KIND} = $kind) AS requests", by=["user_id"], kind=kind.text
+            f"uniqExactIf(trace_id, failed AND {PROBLEM_ID} = $id) AS requests", by=["user_id"], id=kind.id
         )
         query = "SELECT user_id != '' AS named, requests, count() FROM ($users) GROUP BY named, requests"
         rows: list[Any] = list(self._window.engine.rows(*sql(query, users=by_user)))
@@ -167,19 +190,20 @@ class ToolHistory:
         return independent >= limits.min_failures and self._surprise(kind, independent) >= limits.min_surprise
 
     def _measure(self, kind: FailureKind, from_first_call: bool) -> NewProblem:
-        all_calls, (layer, _, fault_type) = int(self._calls_to_end[0]), kind.verdict.partition("/")
+        all_calls = int(self._calls_to_end[0])
         calls = all_calls if from_first_call else max(self._calls_since(kind.first_ns), kind.failures)
         return NewProblem(
             tool=self._series.tool,
             deployment=self._series.deployment,
-            kind=kind.key,
-            template=kind.text if kind.has_template else "",
-            layer=layer or None,
-            fault_type=fault_type or None,
+            id=kind.id,
+            template=kind.template,
+            layer=kind.layer or None,
+            fault_type=kind.fault_type or None,
             first_seen=time_of(kind.first_ns),
             last_seen=time_of(kind.last_ns),
             failures=kind.failures,
             calls=calls,
             earlier_calls=max(all_calls - calls, 0),
             from_first_call=from_first_call,
+            returned=kind.id in self._window.marks,
         )

@@ -1,40 +1,33 @@
-"""The kinds of failure that each tool has had in its history.
-
-A kind is an error template, so that a failure which is judged again stays the same kind. A failure without a template
-is known by its verdict.
-"""
+"""The problems that each tool has had in its history, each as a kind of failure."""
 
 from typing import Any
 
 import pyarrow as pa
 from msgspec import Struct
 
-from rca.detectors.days import DEPLOYMENT_NAMES, midnight_before, rows_of
+from rca.detectors.days import midnight_before, rows_of
 from rca.detectors.incidents.series import HISTORY_DAYS
-from rca.detectors.incidents.shared_errors import error_key
 from rca.detectors.protocol import Window
 from rca.model.deployment import Deployment
-from rca.storage.measures import Measure
-from rca.storage.selection import BY_DEPLOYMENT, Selection
+from rca.storage.measures import BY_PROBLEM, PROBLEM_ID, Measure
+from rca.storage.selection import Selection
 from rca.storage.sql import Sql, sql
 
-_VERDICT = "concat(layer, '/', fault_type)"
-KIND = f"if(error_template != '', error_template, {_VERDICT})"
-_KEYS = ("service_name", "environment_name", "name", "kind")
+_KEYS = [*(f"{name}_text" for name in BY_PROBLEM), "id"]
 
 
 class FailureKind(Struct):
-    text: str
-    """What `KIND` gives for its calls."""
-    has_template: bool
-    verdict: str
+    layer: str
+    fault_type: str
+    template: str
+    id: str
     failures: int
     first_ns: int
     last_ns: int
 
     @property
-    def key(self) -> str:
-        return error_key(self.text)
+    def verdict(self) -> str:
+        return f"{self.layer}/{self.fault_type}"
 
 
 def load_kinds(window: Window[Any]) -> dict[tuple[Deployment, str], list[FailureKind]]:
@@ -42,22 +35,18 @@ def load_kinds(window: Window[Any]) -> dict[tuple[Deployment, str], list[Failure
     days = [table for table in window.days.tables("calls", _query, start, window.end).values() if table.num_rows]
     if not days:
         return {}
-    totals = {"worded": "max", "verdict": "last", "failed_calls": "sum", "first_ns": "min", "last_ns": "max"}
-    table = pa.concat_tables(days).group_by(_KEYS, use_threads=False).aggregate(list(totals.items()))
-    columns = [*_KEYS, *(f"{name}_{total}" for name, total in totals.items())]
+    totals = [("failed_calls", "sum"), ("first_ns", "min"), ("last_ns", "max")]
+    table = pa.concat_tables(days).group_by(_KEYS, use_threads=False).aggregate(totals)
     kinds: dict[tuple[Deployment, str], list[FailureKind]] = {}
-    for service, environment, tool, text, worded, *figures in rows_of(table.select(columns)):
-        kinds.setdefault((Deployment(service, environment), tool), []).append(FailureKind(text, bool(worded), *figures))
+    for service, environment, tool, *rest in rows_of(table.select([*_KEYS, *map("_".join, totals)])):
+        kinds.setdefault((Deployment(service, environment), tool), []).append(FailureKind(*rest))
     return kinds
 
 
 def _query(calls: Selection) -> Sql:
     kinds = calls.only("failed AND tool != ''").select(
-        f"toInt64(max(error_template != '')) AS worded, toString(argMax({_VERDICT}, time_ns)) AS verdict",
-        "toInt64(count()) AS failed_calls",
-        Measure.FIRST_NS,
-        Measure.LAST_NS,
-        by=[*BY_DEPLOYMENT, "tool", f"toString({KIND}) AS kind"],
+        "toInt64(count()) AS failed_calls", Measure.FIRST_NS, Measure.LAST_NS, by=BY_PROBLEM
     )
-    names = f"{', '.join(DEPLOYMENT_NAMES)}, toString(tool) AS name"
-    return sql(f"SELECT {names}, kind, worded, verdict, failed_calls, first_ns, last_ns FROM ($kinds)", kinds=kinds)
+    texts = zip((*BY_PROBLEM, PROBLEM_ID), _KEYS, strict=True)
+    names = ", ".join(f"CAST({column} AS String) AS {key}" for column, key in texts)
+    return sql(f"SELECT {names}, failed_calls, first_ns, last_ns FROM ($kinds)", kinds=kinds)

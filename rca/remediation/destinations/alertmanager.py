@@ -12,6 +12,7 @@ from rca.remediation.destinations.messages import BODY_LIMIT, TITLE_LIMIT
 from rca.remediation.destinations.text import headline, inert, shorten
 
 ALERT_NAME = "ToolrcaFinding"
+DIGEST_NAME = "ToolrcaDigest"
 AUTHOR = "toolrca"
 LABEL_LIMIT = 256
 # An alert that is not repeated ends by itself after this long, which a restart or an upgrade should not reach.
@@ -73,9 +74,10 @@ class Alertmanager(Destination, tag="alertmanager", kw_only=True):
 
     def _labels(self, notice: Notice) -> dict[str, str]:
         own = {name: headline(value, LABEL_LIMIT) for name, value in notice.labels.items()}
+        name = DIGEST_NAME if notice.event == "digest" else ALERT_NAME
         # The finding's id always stays, or two findings could become one alert.
-        labels = {"alertname": ALERT_NAME} | own | self.labels | {"finding": notice.finding_id}
-        return {name: value for name, value in labels.items() if value}
+        labels = {"alertname": name} | own | self.labels | {"finding": notice.finding_id}
+        return {label: value for label, value in labels.items() if value}
 
     def _copy_silences(self, notices: list[Notice]) -> None:
         """A silenced finding's alert still fires, so only a silence there keeps Alertmanager from reminding people."""

@@ -2,7 +2,7 @@
 
 from abc import abstractmethod
 from datetime import datetime
-from typing import Annotated, ClassVar
+from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, Struct
 
@@ -12,6 +12,7 @@ from rca.remediation.records import Event
 
 HttpUrl = Annotated[str, Meta(pattern=r"^https?://[^\s/]+\S*$")]
 Token = Annotated[str, Meta(pattern=r"^[!-~]+\Z")]
+WEEKDAYS = ("monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday")
 
 
 class Notice(Struct, kw_only=True):
@@ -19,7 +20,8 @@ class Notice(Struct, kw_only=True):
 
     id: str
     """The same across retries of one delivery."""
-    event: Event
+    event: Event | Literal["digest"]
+    """A weekly digest takes the form of a finding that is told once and never ends."""
     finding_id: str
     episode: int
     detector: str
@@ -76,6 +78,8 @@ class Destination(Struct, tag_field="type", forbid_unknown_fields=True, kw_only=
     automatic: bool = True
     """Whether a `send` step that names no destination includes this one."""
     where: WrittenWhere = []
+    digest: str = ""
+    """When it gets the weekly digest, such as "monday 09:00", in UTC."""
     timeout_seconds: Annotated[float, Meta(gt=0, le=120)] = 15
 
     SETTLE_SECONDS: ClassVar[float] = 0

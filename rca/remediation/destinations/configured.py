@@ -11,7 +11,7 @@ import msgspec
 from rca.model.errors import BadInput
 from rca.remediation.audience import Audience
 from rca.remediation.destinations.alertmanager import Alertmanager
-from rca.remediation.destinations.base import Destination
+from rca.remediation.destinations.base import WEEKDAYS, Destination
 from rca.remediation.destinations.feishu import Feishu
 from rca.remediation.destinations.github import Gitea, GitHub
 from rca.remediation.destinations.jira import Jira
@@ -25,6 +25,7 @@ KINDS: dict[str, type[Destination]] = {
     for kind in (GitHub, Gitea, Jira, Messages, Feishu, Alertmanager, PagerDuty, Webhook, Kubeflow)
 }
 
+_SCHEDULE = re.compile(rf"({'|'.join(WEEKDAYS)})( ([01]?\d|2[0-3]):[0-5]\d)?", re.IGNORECASE | re.ASCII)
 _VARIABLE = re.compile(r"\$\{(\w+)\}")
 
 
@@ -39,6 +40,7 @@ def read_destinations(section: Mapping[str, Mapping[str, Any]]) -> dict[str, Des
             expanded = {key: _expanded(value, nested=key == "where") for key, value in keys.items()}
             destinations[name] = msgspec.convert(expanded, kind, strict=False)
             Audience.of(destinations[name].where)
+            _check_digest(destinations[name])
             # These addresses are shown as links on tickets.
             has_password = kind in (Jira, Kubeflow) and urlsplit(expanded["url"]).username
         except KeyError as missing:
@@ -48,6 +50,13 @@ def read_destinations(section: Mapping[str, Mapping[str, Any]]) -> dict[str, Des
         if has_password:
             raise BadInput(f"destinations.{name} has credentials in its url. Give them as `token`.")
     return destinations
+
+
+def _check_digest(destination: Destination) -> None:
+    if destination.digest and destination.STARTS_JOBS:
+        raise BadInput("it starts jobs and tells nobody anything, so it cannot take a `digest`")
+    if destination.digest and not _SCHEDULE.fullmatch(destination.digest):
+        raise BadInput("`digest` is a day and, if you like, a time in UTC, such as `monday 09:00`")
 
 
 def _expanded(value: Any, nested: bool) -> Any:

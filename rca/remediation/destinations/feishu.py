@@ -20,7 +20,7 @@ _REMEDIES = {
     19001: "check the bot's webhook address in `url`",
     19021: "give the bot's signing key as `secret`, and check this machine's clock",
     19022: "add this machine's address to the bot's IP allowlist",
-    19024: "make `incidents`, which is in every message's link, one of the bot's keywords",
+    19024: "make `incidents`, which is in every finding's link, and `Digest` keywords of the bot",
 }
 
 

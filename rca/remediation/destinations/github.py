@@ -118,11 +118,12 @@ class Gitea(GitHub, tag="gitea", kw_only=True):
 
 def _first_line(notice: Notice) -> str:
     # Labels are dropped silently without push access, so the marker goes in the body, above any text from traces.
-    return f"Finding `{notice.marker}`"
+    return f"{'Digest' if notice.event == 'digest' else 'Finding'} `{notice.marker}`"
 
 
 def _content(notice: Notice) -> dict[str, Any]:
-    head = f"{_first_line(notice)} is {notice.state}. [Open it]({notice.link})"
+    state = "" if notice.event == "digest" else f" is {notice.state}"
+    head = f"{_first_line(notice)}{state}. [Open it]({notice.link})"
     return {
         "title": headline(notice.title, TITLE_LIMIT),
         "body": f"{head}\n\n{fenced(notice.body, BODY_LIMIT - len(head) - 20)}",

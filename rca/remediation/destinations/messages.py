@@ -64,11 +64,12 @@ class Messages(Destination, tag="apprise", kw_only=True):
         service.logger, complaints = logging.Logger(__name__), _Complaints()
         service.logger.addHandler(complaints)
         sender = apprise.Apprise(service)
+        tones = {"resolved": apprise.NotifyType.SUCCESS, "digest": apprise.NotifyType.INFO}
         sent = sender.notify(
             title=chat_title(notice),
             body=chat_body(notice),
             body_format=apprise.NotifyFormat.TEXT,
-            notify_type=apprise.NotifyType.SUCCESS if notice.event == "resolved" else apprise.NotifyType.WARNING,
+            notify_type=tones.get(notice.event, apprise.NotifyType.WARNING),
         )
         if not sent:
             cause = "no answer" if complaints.unanswered else complaints.quoted(self.url) or "check its url"

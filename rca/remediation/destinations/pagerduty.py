@@ -10,6 +10,7 @@ SUMMARY_LIMIT = 1024
 FIELD_LIMIT = 255
 # A whole event may be 512 kB.
 DETAILS_LIMIT = 20_000
+_CHANGE_FIELDS = ("summary", "source", "custom_details")
 
 
 class PagerDuty(Destination, tag="pagerduty", kw_only=True):
@@ -21,7 +22,11 @@ class PagerDuty(Destination, tag="pagerduty", kw_only=True):
 
     def create(self, notice: Notice) -> Receipt:
         """Each event can be repeated safely, since PagerDuty keeps one open alert for a `dedup_key`."""
-        if notice.event == "resolved":
+        if notice.event == "digest":
+            # A change event shows on the service's timeline and calls nobody.
+            payload = {name: value for name, value in self._payload(notice).items() if name in _CHANGE_FIELDS}
+            self._post("change/enqueue", payload=payload, links=[{"href": notice.link}])
+        elif notice.event == "resolved":
             self._send("resolve", notice)
         elif notice.event != "acknowledged":
             self._send("trigger", notice, payload=self._payload(notice), client="toolrca", client_url=notice.link)
@@ -42,6 +47,9 @@ class PagerDuty(Destination, tag="pagerduty", kw_only=True):
         }
 
     def _send(self, action: str, notice: Notice, **more: Any) -> None:
-        event = {"routing_key": self.routing_key, "event_action": action, "dedup_key": notice.marker, **more}
-        address = f"{self.url.rstrip('/').removesuffix('/v2/enqueue')}/v2/enqueue"
+        self._post("enqueue", event_action=action, dedup_key=notice.marker, **more)
+
+    def _post(self, path: str, **fields: Any) -> None:
+        event = {"routing_key": self.routing_key, **fields}
+        address = f"{self.url.rstrip('/').removesuffix('/v2/enqueue')}/v2/{path}"
         exchange("POST", address, timeout=self.timeout_seconds, secret=self.routing_key, json=event)

@@ -38,7 +38,8 @@ class Webhook(Destination, tag="webhook", kw_only=True):
             "summary": shorten(printable(notice.summary), LINE_LIMIT),
             "body": shorten(printable(notice.body), BODY_LIMIT),
         }
-        payload = msgspec.json.encode({"type": f"finding.{notice.event}", "timestamp": now, "data": data})
+        kind = "digest.weekly" if notice.event == "digest" else f"finding.{notice.event}"
+        payload = msgspec.json.encode({"type": kind, "timestamp": now, "data": data})
         headers = {
             "content-type": "application/json",
             "webhook-id": notice.id,

@@ -7,12 +7,14 @@ from msgspec.structs import replace
 
 from rca.analysis.problems.records import Problem, Shown
 from rca.model.time import time_of
+from rca.queries.digest import Digest
+from rca.queries.periods import parse_period
 from rca.queries.regression_cases import RegressionCase, regression_cases
 from rca.server.api.exports import PeriodDep, lines_of, stream
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
-from rca.server.selection import CallsDep
+from rca.server.selection import CallsDep, To
 
 router = APIRouter(prefix="/api/v1", tags=["problems"])
 
@@ -50,3 +52,9 @@ def export_cases(
     seen = service.problems.seen(problem_id)
     failures = replace(period, problem=problem_id).only("time >= $first", first=time_of(seen.first_ns))
     return stream(regression_cases(service.engine, failures, limit))
+
+
+@router.get("/digest", responses=documented(Digest))
+def preview_digest(service: ServiceDep, destination: str | None = None, to: To = None) -> Response:
+    """What a destination's digest would say of the week that ends at `to`. Nothing is sent."""
+    return reply(service.digest_writer.preview(destination, parse_period(None, to, "7d")[1]))
