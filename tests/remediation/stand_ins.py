@@ -133,6 +133,8 @@ class PagerDutyStandIn(StandIn):
         self.alerts = {}
 
     def answer(self, request):
+        if request.path == "/v2/change/enqueue":
+            return 202, {"status": "success"}
         action, key = request.json["event_action"], request.json["dedup_key"]
         is_open = self.alerts.get(key, "resolved") != "resolved"
         if action == "trigger":
