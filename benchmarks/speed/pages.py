@@ -94,6 +94,7 @@ def questions(service: RunningService) -> dict[str, Callable[[], object]]:
     traces = [call["trace_id"] for call in service.http.get("/api/v1/calls?outcome=failed").json()["items"]]
     paths = ["/api/v1/heatmap", "/api/v1/heatmap?last=30d", "/", "/?tool=tool_1", "/calls", "/calls?q=order+123"]
     paths += ["/calls?outcome=failed&scope=segment", "/tools", "/tools/tool_0", "/sessions/session_5"]
+    paths += ["/api/v1/problems", "/problems"]
     paths += ["/search?q=user_7", "/search?q=nowhere", "/rules", "/incidents"]
     paths += [f"/incidents/{item['finding']['id']}" for item in incidents[:1]]
     one_trace = get(*(f"/api/v1/traces/{trace_id}" for trace_id in traces))

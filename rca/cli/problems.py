@@ -46,7 +46,7 @@ def show(
     problem = connect(url).get(api_path("problems", problem_id), from_=start, to=end, last=last)
     seen = f"First seen {problem['first_seen'][:19]}Z, last seen {problem['last_seen'][:19]}Z"
     latest = f"Latest, in trace {problem['trace_id']}: {problem['example']}"
-    print_result(problem, as_json, *_lines(problem, with_id=True), seen, latest)
+    print_result(problem, as_json, *_lines(problem, with_id=True, with_place=True), seen, latest)
 
 
 def _add_mark(name: str, state: str, description: str) -> None:
@@ -73,18 +73,18 @@ def digest(
 
 
 def ranked_lines(problems: list[dict[str, Any]], with_id: bool = True) -> list[str]:
-    lines = []
+    lines, with_place = [], len({(each["service"], each["environment"]) for each in problems}) > 1
     for number, problem in enumerate(problems, 1):
-        title, *rest = _lines(problem, with_id)
+        title, *rest = _lines(problem, with_id, with_place)
         lines += [f"{number:>2}. {title}", *(f"    {line}" for line in rest)]
     return lines
 
 
-def _lines(problem: dict[str, Any], with_id: bool) -> list[str]:
+def _lines(problem: dict[str, Any], with_id: bool, with_place: bool) -> list[str]:
     verdict = "/".join(filter(None, (problem["layer"], problem["fault_type"]))) or "unattributed"
     notes = [
         with_id and problem["id"],
-        " ".join(filter(None, (problem["service"], problem["environment"]))),
+        with_place and " ".join(filter(None, (problem["service"], problem["environment"]))),
         verdict + " (a guess)" * (2 * problem["guessed"] > problem["failures"]),
         problem["state"] != "open" and problem["state"],
         problem["trend"],

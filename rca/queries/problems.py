@@ -42,7 +42,7 @@ class Problems:
         self.fixes.forget()
 
     def listed(self, calls: Selection, limit: int, shown: Shown = "open") -> list[Problem]:
-        history, marks = self._history(), load_marks(self._state)
+        history, marks = self.history(), load_marks(self._state)
         states = {identity: _state_of(mark, history.of(identity)) for identity, mark in marks.items()}
         wanted = calls
         if shown not in ("open", "all"):
@@ -77,7 +77,7 @@ class Problems:
         return Selection(clamped(end - _DAY), end)
 
     def seen(self, problem_id: str) -> Sightings:
-        if (seen := self._history().of(problem_id)) is None:
+        if (seen := self.history().of(problem_id)) is None:
             raise _unknown(problem_id)
         return seen
 
@@ -85,7 +85,8 @@ class Problems:
         self.seen(problem_id)
         set_mark(self._state, problem_id, None if state == "open" else Mark(state, datetime.now(UTC)))
 
-    def _history(self) -> History:
+    def history(self) -> History:
+        """Only the days that have changed since the last time are read."""
         with self._lock:
             self._days.begin_run()
             return History(self._days.tables("calls", sightings_query, EPOCH, END_OF_TIME).values())

@@ -81,8 +81,10 @@ def _before(call: JudgedCall, messages: list[Message]) -> list[Message]:
 
 def _masked(message: Message) -> dict[str, Any]:
     calls = [{"id": each.call_id} | asdict(_case_call(each.tool, each.arguments)) for each in message.tool_calls]
-    parts = {"content": mask_personal(message.text), "tool_calls": calls, "tool_call_id": message.call_id}
-    return {"role": message.role} | {name: value for name, value in parts.items() if value}
+    parts = {"tool_calls": calls, "tool_call_id": message.call_id}
+    return {"role": message.role, "content": mask_personal(message.text)} | {
+        name: value for name, value in parts.items() if value
+    }
 
 
 def _case_call(tool: str, arguments: str | None) -> CaseCall:

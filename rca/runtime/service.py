@@ -242,9 +242,14 @@ class Service:
 
     def _keep_up(self) -> None:
         next_expiry, days = 0.0, self.settings.retention_days
+        is_cold = self.settings.schedule and "api" in self.settings.roles
         while not self._stopping.is_set():
             try:
                 self._folder.keep_ballast()
+                if is_cold:
+                    # This reads every stored day, which the first visitor should not have to wait for.
+                    is_cold = False
+                    self.problems.history()
                 if days and self.leases.leading() and time.monotonic() >= next_expiry:
                     self.eraser.expire(datetime.now(UTC) - timedelta(days=days))
                     next_expiry = time.monotonic() + _RETENTION_SECONDS

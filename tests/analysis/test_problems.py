@@ -9,6 +9,7 @@ from rca.model.time import nanoseconds
 from rca.queries.calls import first_calls
 from rca.settings import Price
 from rca.storage.selection import Selection
+from rca.verdicts.facts.templates import template_of
 from tests.analysis.traffic import HOUR, ONSET, RANGE, START, call, traffic
 
 
@@ -70,3 +71,10 @@ def test_marks_hide_a_problem_until_it_returns_and_can_be_taken_back(problems, s
     assert problems.one(problem.id, RANGE.baseline()).failures == 1
     with pytest.raises(NotFound):
         problems.mark("nothing", "fixed")
+
+
+def test_one_error_on_different_relative_paths_has_one_template():
+    paths = ("src/a.py", "apps/web/(admin)/[id]/page.tsx", "/etc/hosts")
+    assert {template_of("", f"sed: {path}: No read/write access") for path in paths} == {
+        "sed: <value>: No read/write access"
+    }

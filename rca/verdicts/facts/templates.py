@@ -16,6 +16,8 @@ _VARIABLE = re.compile(
             r"|\b(?i:http|status|status code|returned)[ :=]+[45]\d\d\b|<\w+>)",
             r"(?P<quoted>(?<![A-Za-z])'[^'\n]*'|\"[^\"\n]*\"|`[^`\n]*`|“[^”\n]*”|「[^」\n]*」)",
             r"\b[a-z][a-z0-9+]*://[^\s'\"]*[^\s'\":,.)]|[\w.+-]+@[\w.-]+",
+            # A relative path is told from words such as "read/write" by its extension.
+            r"(?<![\w>./-])[\w.@-]*(?:/(?:[\w.*@-]+|\([\w.-]+\)|\[[\w.]+\]))*/[\w.*@\[\]-]+\.[a-z]\w{0,4}\b",
             r"(?<![\w>])(?:[A-Z]:\\|~?\.{0,2}/)[\w.*-]+(?:[/\\][\w.*-]+)*",
             # Numbers, dates and ids: anything with a digit in it.
             r"(?:(?<![\w-])-)?\b(?=[\w-]*\d)\w[\w-]*(?:[.,:+]\d[\w-]*)*|\b[a-f]{8,}\b",

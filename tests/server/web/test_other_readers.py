@@ -132,6 +132,7 @@ def test_a_real_mcp_client_calls_every_tool(story):
     questions = {
         "explain_failures": ({"tool": RISK}, "vip"),
         "get_heatmap": ({"last": "7d"}, "timeout"),
+        "list_problems": ({}, "unrecovered"),
         "list_incidents": ({}, "failure_spike"),
         "get_finding": ({"finding_id": finding(story, "failure_spike")["id"]}, "comparison"),
         "list_calls": ({"layer": "llm"}, BAD_ARGUMENTS_TRACE),

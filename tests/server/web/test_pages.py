@@ -20,7 +20,7 @@ from tests.server.web.story import (
     request,
 )
 
-TOP_PAGES = ["/", "/calls", "/tools", "/incidents", "/tickets", "/rules", "/experiments"]
+TOP_PAGES = ["/", "/problems", "/calls", "/tools", "/incidents", "/tickets", "/rules", "/experiments"]
 
 
 class Page(HTMLParser):

@@ -14,7 +14,7 @@ def test_a_problem_has_its_cost_a_page_marks_and_masked_cases(story):
     assert story.http.get("/api/v1/calls", params={"problem": problem["id"]}).json()["total"] == 50
 
     story.http.post(path, data={"action": "ignored"})
-    assert listed() == [] and "Ignored since" in text_of(story.http.get(path))
+    assert listed() == [] and "Ignored since" in text_of(story.http.get(path).text)
     assert story.http.put(f"/api/v1{path}/state", json={"state": "open"}).json()["state"] == "open"
     assert story.http.get("/problems/nothing").status_code == 404
 
