@@ -64,6 +64,7 @@ class Conversation:
         self._root = self._add_span("invoke_agent", start_ns, {"gen_ai.operation.name": "invoke_agent", **about_run})
         self._unread: list[dict[str, Any]] = []
         self._replies: list[tuple[Span, list[dict[str, Any]]]] = []
+        self._usages: list[dict[str, int]] = []
         self._reply_id = ""
         self._unanswered: dict[str, deque[tuple[RequestedCall, int | None]]] = {}
         self._awaited: set[str] = set()
@@ -92,13 +93,18 @@ class Conversation:
 
     def add_tokens(self, input_tokens: int, output_tokens: int) -> None:
         """Adds counts that are logged apart from their reply to those of the whole trace."""
-        for name, count in (("gen_ai.usage.input_tokens", input_tokens), ("gen_ai.usage.output_tokens", output_tokens)):
+        self._usages.append({"gen_ai.usage.input_tokens": input_tokens, "gen_ai.usage.output_tokens": output_tokens})
+        for name, count in self._usages[-1].items():
             self._root.attributes[name] = self._root.attributes.get(name, 0) + count
 
     def spans(self, trace_id: str) -> list[Span]:
         self._root.end_ns = self._clock_ns + STEP_NS
         for span, bodies in self._replies:
             span.attributes["gen_ai.output.messages"] = to_json(bodies)
+        # Some versions log a count before its reply and some after, so only their order pairs them.
+        if len(self._usages) == len(self._replies):
+            for (span, _), usage in zip(self._replies, self._usages, strict=True):
+                span.attributes |= usage
         for span in self._spans:
             span.trace_id = trace_id
         return self._spans
