@@ -98,5 +98,8 @@ def _lines(problem: dict[str, Any], with_id: bool, with_place: bool) -> list[str
         (problem["wasted_usd"] or 0) >= 0.005 and f"${problem['wasted_usd']:,.2f}",
     ]
     name = " ".join((problem["template"] or problem["example"] or "no message").split())
-    lines = [f"{problem['tool'] or '(unnamed)'}: {name}", *(", ".join(filter(None, each)) for each in (notes, cost))]
+    lines = [
+        f"{problem['tool'] or '(unnamed)'}: {name}",
+        *(", ".join(str(part) for part in each if part) for each in (notes, cost)),
+    ]
     return lines + ([f"Fix: {problem['fix']['summary']}"] if problem["fix"] else [])

@@ -102,7 +102,7 @@ def _moved(
 
 def _described(problem: Problem, with_place: bool) -> str:
     notes = [
-        with_place and problem.deployment.label,
+        problem.deployment.label if with_place else None,
         f"{problem.unrecovered:,} of {problem.failures:,} unrecovered",
         "returned after being marked as fixed" if problem.state == "returned" else problem.trend,
         problem.release and f"came with release {problem.release}",
