@@ -73,7 +73,7 @@ def test_the_overview_adds_up(engine, problems, store_rows):
     store_rows([*(call(n, **TIMEOUT) for n in range(0, 300, 100)), call(7), unexplained, call(1440, **TIMEOUT)])
     found = overview(engine, problems, DAY)
     by_layer = {layer: sum(counts) for layer, counts in found.timeline.failures.items()}
-    assert by_layer == {"llm": 0, "routing": 0, "tool": 0, "external": 3, "unattributed": 1}
+    assert by_layer == {"llm": 0, "routing": 0, "tool": 0, "external": 3, "input": 0, "unattributed": 1}
     assert sum(found.timeline.calls) == found.heatmap.calls == 5
     assert [hour for hour, count in enumerate(found.tools[0].trend) if count] == [0, 1, 3, 23]
     assert [(problem.template, problem.failures, problem.users) for problem in found.problems] == [
