@@ -1,9 +1,11 @@
-"""Reads tool definitions in any provider's form. An agent repeats its list in every request, so each is parsed once."""
+"""Reads tool definitions in any provider's form. Requests repeat them, so each list and each tool is parsed once."""
 
 import re
 from collections.abc import Iterator
 from functools import lru_cache
 from typing import Any
+
+from msgspec import Raw, json
 
 from rca.assembly.content.values import as_name, as_object, as_text, first, mend, parse
 from rca.model.calls import Offer, ToolDefinition
@@ -19,6 +21,8 @@ _SCHEMA_KEYWORDS = frozenset({"properties", "$ref", "$schema", "anyOf", "oneOf",
 _DEEPEST_GROUP = 4
 _REDACTED_CHOICE = re.compile(rf'"(?:required|enum)":\[[^\]]{{0,2000}}?"(?:{MARKER})"')
 
+_split = json.Decoder(list[Raw]).decode
+
 
 def read_offer(value: Any, span: Span, complete: bool = True) -> Offer | None:
     """`value` is a list of definitions or of names, or a request that holds one."""
@@ -28,7 +32,7 @@ def read_offer(value: Any, span: Span, complete: bool = True) -> Offer | None:
 
 @lru_cache(maxsize=256)
 def _offer(text: str, complete: bool) -> Offer | None:
-    parsed = parse(text)
+    parsed = _items(text) or parse(text)
     found = list(_definitions(mend(text) if parsed is None else parsed, 0))
     found = [None if definition and is_redacted(definition.name) else definition for definition in found]
     if parsed is None and found and found[-1]:
@@ -38,11 +42,26 @@ def _offer(text: str, complete: bool) -> Offer | None:
     return Offer(tools, whole) if tools else None
 
 
+def _items(text: str) -> list[Raw]:
+    try:
+        return _split(text)
+    except (ValueError, RecursionError):
+        return []
+
+
+@lru_cache(maxsize=4096)
+def _item_definitions(item: bytes) -> tuple[ToolDefinition | None, ...]:
+    """A router offers each request another list of the same tools."""
+    return tuple(_definitions(parse(item.decode()), 1))
+
+
 def _definitions(value: Any, depth: int) -> Iterator[ToolDefinition | None]:
     """Yields None for an item that stands for tools it does not name."""
     if depth > _DEEPEST_GROUP:
         return
-    if type(value) is list:
+    if type(value) is Raw:
+        yield from _item_definitions(bytes(value))
+    elif type(value) is list:
         for item in value:
             yield from _definitions(item, depth + 1)
     elif type(value) is str:

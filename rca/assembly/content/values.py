@@ -2,6 +2,7 @@
 
 import json
 import re
+from functools import lru_cache
 from typing import Any
 
 import msgspec
@@ -17,6 +18,7 @@ _OPEN_ESCAPE = re.compile(r"(?:\\u[dD][89abAB]\w\w)?(?:\\u\w{0,3})?$")
 _CUT_NOTICE = re.compile(r"(?:[\[(<][^\[(<]{0,30}truncated[^\])>]{0,40}[\])>]|(?:\.\.\.|…) ?truncated)\.*$", re.I)
 _SHORTEST_LIKELY_LIMIT = 64
 _DEEPEST_PATH = 12
+_MOST_NAMES_CACHED = 160
 
 
 def parse(value: Any) -> Any:
@@ -115,7 +117,7 @@ def was_cut(text: str, span: Span) -> bool:
         return True
     if not text or text[-1] == "}":
         return len(text) >= _SHORTEST_LIKELY_LIMIT and text.count("{") > text.count("}") and _hit_limit(text, span)
-    if _CUT_NOTICE.search(text[-90:]):
+    if "truncated" in (ending := text[-90:]).lower() and _CUT_NOTICE.search(ending):
         return True
     if text[0] not in '{["':
         return False
@@ -138,27 +140,39 @@ class Flattened(Struct, gc=False):
 
     span: Span
     index: int
-    names: list[str]
+    names: tuple[str, ...]
     prefix_length: int
 
     def nested(self) -> dict[str, Any]:
-        root: dict[str, Any] = {}
-        for name in self.names:
-            *path, leaf = name[self.prefix_length :].split(".", _DEEPEST_PATH)
-            branch = root
-            for step in path:
-                if type(branch.get(step)) is not _Branch:
-                    branch[step] = _Branch()
-                branch = branch[step]
-            value = self.span.attributes[name]
-            if type(value) is str and CUT not in value and was_cut(value, self.span):
-                value += CUT
-            branch.setdefault(leaf, value)
-        return {key: _with_lists(value) for key, value in root.items()}
+        nest = _nesting if len(self.names) <= _MOST_NAMES_CACHED else _nesting.__wrapped__
+        filled: dict[str, Any] = _filled(nest(self.names, self.prefix_length), self.span)
+        return filled
 
 
-class _Branch(dict[str, Any]):
-    """Tells the maps built here from an attribute's own map value, which must not be changed."""
+@lru_cache(maxsize=4096)
+def _nesting(names: tuple[str, ...], prefix_length: int) -> dict[str, Any]:
+    """The maps and lists that the names spell, with each name where its value belongs."""
+    root: dict[str, Any] = {}
+    for name in names:
+        *path, leaf = name[prefix_length:].split(".", _DEEPEST_PATH)
+        branch = root
+        for step in path:
+            if type(branch.get(step)) is not dict:
+                branch[step] = {}
+            branch = branch[step]
+        branch.setdefault(leaf, name)
+    return {key: _with_lists(value) for key, value in root.items()}
+
+
+def _filled(nesting: Any, span: Span) -> Any:
+    filled = nesting.copy()
+    for key, inner in nesting.items() if type(nesting) is dict else enumerate(nesting):
+        if type(inner) is not str:
+            value = _filled(inner, span)
+        elif type(value := span.attributes[inner]) is str and was_cut(value, span) and CUT not in value:
+            value += CUT
+        filled[key] = value
+    return filled
 
 
 def _is_index(step: str) -> bool:
@@ -166,7 +180,7 @@ def _is_index(step: str) -> bool:
 
 
 def _with_lists(value: Any) -> Any:
-    if type(value) is not _Branch:
+    if type(value) is not dict:
         return value
     if all(map(_is_index, value)):
         return [_with_lists(value[index]) for index in sorted(value, key=int)]
@@ -179,10 +193,18 @@ def has_no_gaps(items: list[Flattened]) -> bool:
 
 def flattened(span: Span, prefix: str) -> list[Flattened]:
     """The items spread over `{prefix}{index}.…`, in index order."""
+    names = tuple(span.attributes)
+    # Short requests have the same names span after span. A long history has new ones each time.
+    group = _grouped if len(names) <= _MOST_NAMES_CACHED else _grouped.__wrapped__
+    return [Flattened(span, index, own, length) for index, own, length in group(names, prefix)]
+
+
+@lru_cache(maxsize=2048)
+def _grouped(names: tuple[str, ...], prefix: str) -> list[tuple[int, tuple[str, ...], int]]:
     groups: dict[str, list[str]] = {}
     start = len(prefix)
-    for name in span.attributes:
+    for name in names:
         if name.startswith(prefix):
             groups.setdefault(name[start : name.find(".", start)], []).append(name)
     indexes = sorted(filter(_is_index, groups), key=int)
-    return [Flattened(span, int(index), groups[index], start + len(index) + 1) for index in indexes]
+    return [(int(index), tuple(groups[index]), start + len(index) + 1) for index in indexes]
