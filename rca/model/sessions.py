@@ -1,8 +1,9 @@
 """What a trace leaves for the other traces of its session, and what it is given by them."""
 
+from hashlib import blake2b
 from typing import Literal
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from rca.model.calls import Call
 
@@ -53,3 +54,27 @@ class Links(Struct, omit_defaults=True):
     """The keys of calls that belong to the trace where the model asked for them."""
     query: str = ""
     """That of the turn which this trace resumes."""
+
+
+class LooseEndRow(Struct, gc=False):
+    """A row of `loose_ends`. One with only its ids takes the place of a row that no longer holds."""
+
+    session_id: str
+    trace_id: str
+    time_ns: int = 0
+    environment: str = ""
+    awaits: bool = False
+    answers: bool = False
+    linked: str = ""
+    """A digest of the links that the trace's calls were computed with; empty if there were none."""
+    failures: str = ""
+    """As JSON, the failures that a later trace could make up for."""
+    version: int = 0
+    ends: str = ""
+    """The trace's `LooseEnds` as JSON. It can be large, so only `load_ends` reads it."""
+
+
+def digest_of(links: Links | None) -> str:
+    if links is None or links == Links():
+        return ""
+    return blake2b(json.encode(links), digest_size=8).hexdigest()

@@ -18,15 +18,13 @@ from rca.ingest.otlp.payload import Payload, admit_either, decode
 from rca.model.calls import Correction, Feedback, Lessons, Offer, Trace
 from rca.model.deployment import Deployment
 from rca.model.rows import DecisionRow, DefinitionRow, TraceRow
-from rca.model.sessions import Links, LooseEnds
+from rca.model.sessions import Links, LooseEndRow, LooseEnds, digest_of
 from rca.model.spans import STATUS_ERROR, Span
 from rca.model.text import to_json
 from rca.model.time import HOUR_NS
 from rca.pipeline.isolation import isolate, reason_of
-from rca.pipeline.sessions import digest_of
 from rca.pipeline.waiting import LONGEST_WAIT_SECONDS, SHORTEST_WAIT_SECONDS, awaits_parent, has_root
 from rca.storage.arrow import TableFile, to_array, to_table
-from rca.storage.sessions import LooseEndRow
 from rca.storage.span_rows import by_trace, spans_of, trace_minutes
 from rca.verdicts.facts.choices import feedback_of
 from rca.verdicts.facts.corrections import apply_lessons
@@ -35,6 +33,7 @@ from rca.verdicts.facts.record import Facts
 from rca.verdicts.repeats import note_repeats
 
 _MAX_TOKENS = 1 << 40
+_BYTES_OF_A_LONG_HISTORY = 3000
 _SPANS_OF_A_RUSH = 2000
 """Where a batch has so many, rows of an unfinished trace would be replaced almost as soon as they were written."""
 
@@ -107,7 +106,11 @@ def prepare(load: Callable[[], list[Payload]], admitted: bool, options: Deriving
     derived = derive(list(traces.values()), options)
     refused = [(payload, reason_of(error)) for payload, error in failures]
     underived = {span.trace_id for span in chain(*spans)} - traces.keys()
-    return Prepared(TableFile(pa.concat_tables(tables)), derived, refused, underived)
+    table = pa.concat_tables(tables)
+    if table.nbytes > table.num_rows * _BYTES_OF_A_LONG_HISTORY:
+        # The engine compresses a megabyte at a time, and a turn mostly repeats the one before it in its own trace.
+        table = table.sort_by("trace_id")
+    return Prepared(TableFile(table), derived, refused, underived)
 
 
 def prepare_batch(load: Callable[[], list[Payload]], admitted: bool, options: DerivingOptions) -> list[Prepared]:

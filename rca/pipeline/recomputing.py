@@ -92,7 +92,7 @@ class Recomputer:
                 notes = load_notes(writer.state, Feedback, piece), load_notes(writer.state, Correction, piece)
                 links = load_links(writer.engine, piece)
                 own = msgspec.structs.replace(options, feedback=notes[0], corrections=notes[1], links=links)
-                works.append(self.processes.submit(stored.nbytes, partial(derive_stored, stored, own), isolated))
+                works.append(self.processes.submit(_effort(stored), partial(derive_stored, stored, own), isolated))
         if not works:
             return trace_ids
         parts, earlier = zip(*map(self.processes.result, works), strict=True)
@@ -123,6 +123,11 @@ class Recomputer:
         if waiting:
             expand_sweeps(self._writer.engine, self._writer.state, waiting)
         return bool(waiting)
+
+
+def _effort(stored: pa.Table) -> int:
+    """The bytes of new input that would be as much work. Stored text needs no masking, and history is hardly read."""
+    return int(stored.num_rows * 1000 + stored.nbytes // 16)
 
 
 def _pieces(trace_ids: list[str], sizes: Mapping[str, int], most_bytes: int | None = None) -> list[list[str]]:

@@ -8,26 +8,19 @@ were computed with other links than it should now have.
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable
-from hashlib import blake2b
 
 import msgspec
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from rca.assembly.sessions.linking import REACH, links_of
-from rca.model.sessions import Links, LooseEnds
+from rca.model.sessions import Links, LooseEndRow, LooseEnds, digest_of
 from rca.storage import sessions
 from rca.storage.engine import Engine
-from rca.storage.sessions import LooseEndRow, Success
+from rca.storage.sessions import Success
 from rca.verdicts.recovery import LaterSuccesses, OpenFailure, open_failures, with_later_recoveries
 
 _decode_failures = msgspec.json.Decoder(list[OpenFailure]).decode
-
-
-def digest_of(links: Links | None) -> str:
-    if links is None or links == Links():
-        return ""
-    return blake2b(msgspec.json.encode(links), digest_size=8).hexdigest()
 
 
 def load_links(engine: Engine, trace_ids: Collection[str]) -> dict[str, Links]:

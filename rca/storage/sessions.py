@@ -5,27 +5,10 @@ from collections.abc import Collection, Sequence
 import msgspec
 import pyarrow as pa
 
+from rca.model.sessions import LooseEndRow
 from rca.model.time import MINUTE_NS
 from rca.storage.arrow import to_table
 from rca.storage.engine import Engine
-
-
-class LooseEndRow(msgspec.Struct, gc=False):
-    """A row of `loose_ends`. One with only its ids takes the place of a row that no longer holds."""
-
-    session_id: str
-    trace_id: str
-    time_ns: int = 0
-    environment: str = ""
-    awaits: bool = False
-    answers: bool = False
-    linked: str = ""
-    """A digest of the links that the trace's calls were computed with; empty if there were none."""
-    failures: str = ""
-    """As JSON, the failures that a later trace could make up for."""
-    version: int = 0
-    ends: str = ""
-    """The trace's `LooseEnds` as JSON. It can be large, so only `load_ends` reads it."""
 
 
 class Success(msgspec.Struct, gc=False):

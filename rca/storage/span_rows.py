@@ -30,6 +30,7 @@ SPAN_SCHEMA = pa.schema(pa.field(name, kind, False) for name, kind in _TYPES.ite
 _PROMPT_KEYS = ("gen_ai.tool.definitions", "gen_ai.system_instructions", "ai.prompt.tools", "model_request_parameters")
 
 _encode = msgspec.json.Encoder().encode
+_encode_lines = msgspec.json.Encoder().encode_lines
 _decode_attributes = msgspec.json.Decoder(dict[str, Any]).decode
 _decode_shared = lru_cache(maxsize=256)(_decode_attributes)
 _decode_events = msgspec.json.Decoder(tuple[Event, ...]).decode
@@ -49,15 +50,26 @@ def span_table(spans: Sequence[Span]) -> pa.Table:
             if type(own[index][key]) is str:
                 own[index] = rest = own[index].copy()
                 prompts[index] += ((key, rest.pop(key)),)
-    columns["attributes"] = list(map(_encode, own))
+    columns["attributes"] = _lines(own)
     columns["prompt_attributes"] = _shared(prompts, prompts)
     columns["resource"] = _shared(list(map(id, columns["resource"])), columns["resource"])
     for name in ("events", "links", "cut"):
         values, columns[name] = columns[name], [b""] * len(spans)
         for index in compress(count(), values):
             columns[name][index] = _encode(values[index])
-    arrays = [columns[name] if kind is _SHARED_JSON else to_array(columns[name], kind) for name, kind in _TYPES.items()]
+    arrays = [
+        columns[name] if isinstance(columns[name], pa.Array) else to_array(columns[name], kind)
+        for name, kind in _TYPES.items()
+    ]
     return pa.Table.from_arrays(arrays, schema=SPAN_SCHEMA)
+
+
+def _lines(values: Sequence[Any]) -> pa.Array:
+    """Each value as a line of JSON. They are encoded in one call, into the buffer that the array then uses."""
+    data = _encode_lines(values)
+    offsets = np.zeros(len(values) + 1, np.int32)
+    offsets[1:] = np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n")) + 1
+    return pa.Array.from_buffers(_JSON, len(values), [None, pa.py_buffer(offsets), pa.py_buffer(data)])
 
 
 def _shared(keys: Sequence[Hashable], values: Sequence[Any]) -> pa.DictionaryArray:

@@ -133,3 +133,13 @@ def test_personal_fields_are_masked_and_ordinary_values_kept():
     kept = {"name": "get_weather", "at": "2026-05-01T10:00:00+02:00", "order": "A-20260501-17", "v": "2.4.1", "n": 1.5}
     masked = mask_personal(json.dumps({"first_name": "A", "dob": "1990-04-05", **kept}))
     assert json.loads(masked) == {"first_name": MASK, "dob": MASK, **kept}
+
+
+def test_a_long_history_is_masked_message_by_message_and_stays_json():
+    link = "https://maps.example.com/route?key=Zq8vT3xLp0Rk7Ws2Ny5Bd"
+    history = [{"role": "user", "content": "word " * 400 + link}, {"role": "tool", "content": {"password": 918273}}]
+    for turn in range(3):
+        history.append({"role": "assistant", "content": f"Turn {turn}"})
+        masked = mask_credentials(json.dumps(history))
+        assert json.loads(masked) == mask_credentials(history)
+        assert "Zq8v" not in masked and "918273" not in masked

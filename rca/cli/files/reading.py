@@ -28,6 +28,8 @@ _NO_SPANS = "No tool call was found, because the input holds no spans. If it hol
 @contextmanager
 def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
     """A throw-away service in which every call of the files has its verdict."""
+    from rca.ingest.sources.protocol import BATCH_BYTES
+    from rca.pipeline.batching import Batching
     from rca.runtime.service import Service
     from rca.settings import local_settings
 
@@ -35,6 +37,8 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
         tempfile.TemporaryDirectory(prefix="rca-analyze-") as folder,
         Service(local_settings(Path(folder), rules=rules, schedule=False, min_free_disk_mb=0)) as service,
     ):
+        # Nobody waits for a round here, and smaller ones take far less memory.
+        service.worker.batching = Batching(service.worker.batching.processes, batches_a_process=2)
         service.start()
         if problems := service.judge.problems + service.contracts.problems:
             raise RcaError("\n".join(problems))
@@ -43,7 +47,7 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
                 _wait(service, lambda: service.intake.inbox.size() < _WAITING_BYTES)
                 service.accept(receipt.payload).result()
             progress.add_task("Attributing", total=None)
-            _wait(service, lambda: not service.backlog())
+            _wait(service, lambda: service.intake.inbox.size() < BATCH_BYTES and not service.backlog())
         yield service
 
 

@@ -4,7 +4,9 @@ from pathlib import Path
 
 import pytest
 
+from benchmarks.speed.transcripts import Transcripts
 from rca.assembly.assembler import assemble
+from rca.ingest.files import reading
 from rca.model.errors import BadInput
 from rca.storage.span_rows import by_trace
 
@@ -96,3 +98,22 @@ def test_a_chat_log_keeps_its_user_time_and_reward(read):
 def test_text_before_the_json_is_named(read):
     with pytest.raises(BadInput, match="opens with '```json', which is not JSON"):
         read(f"```json\n{json.dumps(MESSAGES)}\n```".encode())
+
+
+@pytest.mark.parametrize("piece_bytes", [1, 3000])
+def test_a_large_file_read_in_pieces_gives_what_it_gives_whole(tmp_path, monkeypatch, piece_bytes):
+    path = tmp_path / "session.jsonl"
+    Transcripts().write(path, 50_000)
+    lines = path.read_text().splitlines()
+    lines[4], lines[9] = json.dumps(json.loads(lines[4]), indent=1), lines[9][:30]
+    path.write_text("\n".join([*lines, '{"type": "user", "mess']))
+
+    def read():
+        warnings = []
+        requests, shares = zip(*reading.read_requests(path, warnings.append), strict=True)
+        return requests, warnings, shares[-1]
+
+    whole = read()
+    monkeypatch.setattr(reading, "_PIECE_BYTES", piece_bytes)
+    assert read() == whole
+    assert len(whole[1]) == 2
