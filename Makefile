@@ -31,8 +31,10 @@ eval: .venv/installed-dev
 bench: .venv/installed-dev
 	$(BIN)/python -m benchmarks.speed $(ONLY)
 
+# The training extra is left out: it runs in an environment of its own, and would hold back the versions of this one.
 constraints: .venv/installed-dev
-	$(BIN)/python -m uv pip compile --quiet --upgrade --all-extras --no-header --no-annotate \
+	$(BIN)/python -m uv pip compile --quiet --upgrade --no-header --no-annotate \
+		--extra dev --extra embeddings --extra postgres --extra router \
 		pyproject.toml collectors/sdk/pyproject.toml --output-file constraints.txt
 
 .venv/uv:

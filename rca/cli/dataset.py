@@ -1,9 +1,10 @@
 """`rca dataset`: builds, checks, converts and evaluates training data in local files."""
 
 import os
+import sys
 from collections import Counter
 from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, redirect_stdout
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, Literal
 
@@ -232,6 +233,31 @@ def evaluate(
     print_result(result, as_json, *_evaluation_lines(result))
 
 
+@app.command()
+def ablate(
+    data: Annotated[Path, typer.Argument(help="A folder from `rca dataset split`.")],
+    out: OutFolder,
+    model: Annotated[str, typer.Option(help="A chat model's name on Hugging Face, or its folder.", show_default=False)],
+    steps: Annotated[int, typer.Option(min=1, help="Training steps for each set.")] = 200,
+    batch_size: Annotated[int, typer.Option(min=1, help="Triplets in a step.")] = 8,
+    learning_rate: Annotated[float, typer.Option(min=0, max=1, help="The highest learning rate.")] = 2e-4,
+    bfloat16: Annotated[bool, typer.Option("--bfloat16", help="Faster and smaller where the hardware has it.")] = False,
+    seed: Seed = 0,
+    as_json: AsJson = False,
+) -> None:
+    """Train a model on each of the three sets, and say whether negatives and reasons help. Run it again to resume."""
+    from rca.training.evaluation import ablation
+    from rca.training.evaluation.exercises import Recipe
+
+    train = list(_read([data / "train.jsonl"]))
+    questions = list(read_records(data / "test.jsonl", choice_test.Question))
+    recipe = Recipe(model, steps, batch_size, learning_rate, bfloat16, seed)
+    # The trainer prints its losses, and standard output is for the result.
+    with redirect_stdout(sys.stderr):
+        result = ablation.run(train, questions, recipe, out, typer.echo)
+    print_result(result, as_json, *_evaluation_lines(result), "", *result.meaning)
+
+
 def _chat(
     stack: ExitStack, host: tuple[str, str], model: str, reply_tokens: int, cache: Cache, budget: "Budget", seed: int
 ) -> "ChatModel":
@@ -299,7 +325,13 @@ def _evaluation_lines(result: "Evaluation") -> Iterator[str]:
         reasons = score.reasons
         shares = {"agree in wording": reasons.agreeing, "in the same category": reasons.same_category}
         agreement = "".join(f", {share:.0%} {label}" for label, share in shares.items() if share is not None)
-        yield f"  reasons: {reasons.given} of {reasons.expected} given{agreement}"
+        if reasons.given:
+            yield f"  reasons: {reasons.given} of {reasons.expected} given{agreement}"
+    guessing = result.guessing
+    yield (
+        f"Guessing scores {guessing.chance:.1%} by chance, at best {guessing.by_position:.1%} by position "
+        f"and {guessing.by_name_length:.1%} by the length of the name."
+    )
     for one in result.comparisons:
         yield (
             f"{one.second} against {one.first}: {100 * one.difference:+.1f} points "

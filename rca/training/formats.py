@@ -78,19 +78,28 @@ def _tools(tools: Sequence[Tool], order: str) -> str:
     return json.dumps(listed, ensure_ascii=False)
 
 
-def sft_row(triplet: Triplet, trainer: Trainer, seed: int, ablation: Ablation = "reasons") -> Row:
-    """A fine-tuning row with the correct tool and the two closest wrong ones. Ablations change only the reply."""
-    negatives = sorted(triplet.rejected_tools, key=lambda tool: -tool.similarity)[:NEGATIVES]
+def closest_negatives(triplet: Triplet) -> list[RejectedTool]:
+    return sorted(triplet.rejected_tools, key=lambda tool: -tool.similarity)[:NEGATIVES]
+
+
+def rejections(negatives: Sequence[RejectedTool], ablation: Ablation) -> str:
+    """What the assistant says before it chooses, which is all that the three sets differ in."""
     lines = {
         "positives": [],
         "negatives": [f"Not `{tool.name}`." for tool in negatives],
         "reasons": [f"Not `{tool.name}` ({tool.rejection_category}): {tool.rejection_reason}" for tool in negatives],
-    }[ablation]
-    reply = _Reply("\n".join(lines), triplet.correct_tool.name, json_object(triplet.correct_tool.arguments))
+    }
+    return "\n".join(lines[ablation])
+
+
+def sft_row(triplet: Triplet, trainer: Trainer, seed: int, ablation: Ablation = "reasons") -> Row:
+    """A fine-tuning row with the correct tool and the two closest wrong ones."""
+    negatives, correct = closest_negatives(triplet), triplet.correct_tool
+    reply = _Reply(rejections(negatives, ablation), correct.name, json_object(correct.arguments))
     return {
         "id": triplet.id,
         "messages": _prompt(triplet.task, name_only=reply.arguments is None) + _messages(reply, trainer),
-        "tools": _tools([triplet.correct_tool, *negatives], f"{seed}:{triplet.id}"),
+        "tools": _tools([correct, *negatives], f"{seed}:{triplet.id}"),
     }
 
 

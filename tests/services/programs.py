@@ -5,6 +5,7 @@ import shutil
 import subprocess
 import sys
 import tarfile
+from pathlib import Path
 
 from tests.services.delivery_servers import SERVICES, conda_programs, prometheus_programs
 
@@ -51,6 +52,17 @@ def schemathesis():
     return python_programs("schemathesis", "schemathesis>=4,<5") / "bin" / "schemathesis"
 
 
+def training_python():
+    """A Python with the project and its `training` extra."""
+    python = python_programs("training", "pip") / "bin" / "python"
+    # pip can be set up to take a CPU build of PyTorch, where uv would download gigabytes of CUDA.
+    subprocess.run([python, "-m", "pip", "install", "--quiet", "--no-compile", "torch==2.13.0"], check=True)
+    project = Path(__file__).parents[2] / "pyproject.toml"
+    install = [sys.executable, "-m", "uv", "--quiet", "pip", "install", "--python", python]
+    subprocess.run([*install, "--requirements", project, "--extra", "training"], check=True)
+    return python
+
+
 def compose():
     return conda_programs("compose", "docker-compose", "docker-compose") / "docker-compose"
 
@@ -66,5 +78,15 @@ def actionlint():
 if __name__ == "__main__":
     SERVICES.mkdir(exist_ok=True)
     SERVICES.chmod(0o755)
-    for install in (chromium, libchdb, brokers, schemathesis, compose, nginx, actionlint, prometheus_programs):
+    for install in (
+        chromium,
+        libchdb,
+        brokers,
+        schemathesis,
+        training_python,
+        compose,
+        nginx,
+        actionlint,
+        prometheus_programs,
+    ):
         install()

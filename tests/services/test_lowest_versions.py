@@ -19,7 +19,7 @@ CAPTURE = ROOT / "tests/data/captures/vercel_ai_v6"
 IMPORT_EVERYTHING = """
 import importlib, pkgutil, rca, fastembed.common.model_description, psycopg
 for module in pkgutil.walk_packages(rca.__path__, "rca."):
-    if not module.name.endswith(".env"):
+    if not module.name.endswith((".env", ".finetuning")):
         importlib.import_module(module.name)
 """
 

@@ -3,17 +3,27 @@
 import random
 from collections import Counter, defaultdict
 from collections.abc import Sequence
+from itertools import combinations, compress
+from statistics import fmean
+from typing import TYPE_CHECKING
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rca.model.errors import BadInput
 from rca.model.text import digest
 from rca.training.records import CATEGORIES, Category, Difficulty, Task, Tool, Triplet, plain_text
 from rca.training.words import content_words, overlap, summary
 
+if TYPE_CHECKING:
+    from scipy.sparse import csr_array
+
 OPTIONS = 4
 _ENOUGH_FOR_A_CATEGORY = 5
 _FILLER_SAMPLE = 50
+_FILLERS = 12
+_FILLER_COST = 3
+"""A rejected tool gives way to a filler only when one length of name is this many questions ahead."""
 
 
 class Rejection(Struct):
@@ -32,6 +42,10 @@ class Question(Struct):
     reasons: dict[str, Rejection] = {}
     """Why each wrong option is wrong, by tool name. A tool that was added only to make four options has no reason."""
 
+    def __post_init__(self) -> None:
+        if [tool.name for tool in self.options].count(self.answer) != 1:
+            raise ValueError(f"The answer {self.answer} must name exactly one of the options")
+
 
 class Split(Struct):
     train: list[Triplet]
@@ -41,71 +55,146 @@ class Split(Struct):
 
 
 def split(triplets: Sequence[Triplet], test_share: float = 0.2, seed: int = 0) -> Split:
+    """Give each tool to one side, and take it off the rejected tools of the other.
+
+    Distractors link nearly all of a corpus, so a split that kept every triplet whole could hold out very few.
+    """
     groups = sorted(_groups(triplets), key=lambda group: digest(seed, min(one.id for one in group)))
     if len(groups) < 2:
         raise BadInput(
-            f"The {len(triplets)} triplets form {len(groups)} group(s) of tasks that share tools, and a split needs "
-            "two. Add tasks with other tools, or narrow the similarity bands."
+            f"The {len(triplets)} triplets form {len(groups)} group(s) of tasks that share their correct tool, and a "
+            "split needs two. Add tasks for other tools."
         )
-    wanted = test_share * len(triplets)
+    held = {one.id for group in _neighbours(groups, test_share * len(triplets)) for one in group}
+    mentions = Counter((key, one.id in held) for one in triplets for tool in one.tools for key in tool_keys(tool))
+    is_held = {key: mentions[key, True] >= mentions[key, False] for key, _ in mentions}
+    is_held |= {key: one.id in held for one in triplets for key in tool_keys(one.correct_tool)}
+    train: list[Triplet] = []
     held_out: list[Triplet] = []
-    largest = max(groups, key=len)
-    for group in groups:
-        if group is not largest and abs(len(held_out) + len(group) - wanted) < abs(len(held_out) - wanted):
-            held_out += group
-    held_out = held_out or min((group for group in groups if group is not largest), key=len)
-    held = {one.id for one in held_out}
-    return Split([one for one in triplets if one.id not in held], held_out, _questions(held_out, seed), len(groups))
+    for one in triplets:
+        side = one.id in held
+        if rejected := [tool for tool in one.rejected_tools if all(is_held[key] == side for key in tool_keys(tool))]:
+            (held_out if side else train).append(replace(one, rejected_tools=rejected))
+    return Split(train, held_out, _questions(held_out, seed), len(groups))
+
+
+def tool_keys(tool: Tool) -> list[str]:
+    """Two tools count as one if they share either."""
+    return [f"name {tool.name}", *([f"description {plain_text(tool.description)}"] if tool.description else [])]
+
+
+def _incidence(rows: Sequence[Sequence[str]]) -> "csr_array":
+    """How often each row has each key."""
+    from scipy.sparse import csr_array
+
+    columns: dict[str, int] = {}
+    cells = [(row, columns.setdefault(key, len(columns))) for row, keys in enumerate(rows) for key in keys]
+    return csr_array(([1.0] * len(cells), tuple(zip(*cells, strict=True))))
 
 
 def _groups(triplets: Sequence[Triplet]) -> list[list[Triplet]]:
-    """Group the triplets that share a task, a tool's name or a tool's description, so that a split keeps them whole."""
-    from scipy.sparse import coo_array
+    """Group the triplets that share a task or a correct tool."""
+    from scipy.sparse import block_array
     from scipy.sparse.csgraph import connected_components
 
-    nodes: dict[tuple[str, str], int] = {}
-    edges = []
-    for row, triplet in enumerate(triplets):
-        keys = [("task", plain_text(triplet.task.description + triplet.task.context))]
-        keys += [("name", tool.name) for tool in triplet.tools]
-        keys += [("description", plain_text(tool.description)) for tool in triplet.tools if tool.description]
-        edges += [(row, nodes.setdefault(key, len(triplets) + len(nodes))) for key in keys]
-    if not edges:
+    if not triplets:
         return []
-    size = len(triplets) + len(nodes)
-    graph = coo_array(([True] * len(edges), tuple(zip(*edges, strict=True))), shape=(size, size))
+    links = _incidence(
+        [
+            [f"task {plain_text(one.task.description + one.task.context)}", *tool_keys(one.correct_tool)]
+            for one in triplets
+        ]
+    )
+    labels = connected_components(block_array([[None, links], [links.T, None]]), directed=False)[1]
     groups: defaultdict[int, list[Triplet]] = defaultdict(list)
-    for label, triplet in zip(connected_components(graph, directed=False)[1], triplets, strict=False):
+    for label, triplet in zip(labels, triplets, strict=False):
         groups[label].append(triplet)
     return list(groups.values())
 
 
-def _questions(triplets: list[Triplet], seed: int) -> list[Question]:
-    generator = random.Random(seed)
-    pool = list({tool.name: tool for one in triplets for tool in one.tools if tool.description}.values())
-    questions: list[Question] = []
-    positions: list[int] = []
-    for triplet, category in _balanced(sorted(triplets, key=lambda one: digest(seed, one.id))):
-        rejected = sorted(triplet.rejected_tools, key=lambda tool: tool.rejection_category != category)[: OPTIONS - 1]
-        options = [*rejected, *_fillers(triplet, pool, OPTIONS - 1 - len(rejected), generator)]
-        if len(options) < OPTIONS - 1:
-            continue
-        generator.shuffle(options)
-        # Each run of four questions has the answer once in each position, so that no fixed guess beats chance.
-        positions = positions or generator.sample(range(OPTIONS), OPTIONS)
-        options.insert(positions.pop(), triplet.correct_tool)
-        questions.append(
-            Question(
-                triplet.id,
-                triplet.task,
-                [Tool(tool.name, tool.description, tool.parameters) for tool in options],
-                triplet.correct_tool.name,
-                triplet.metadata.difficulty,
-                category,
-                {tool.name: Rejection(tool.rejection_reason, tool.rejection_category) for tool in rejected},
+def _neighbours(groups: list[list[Triplet]], wanted: float) -> list[list[Triplet]]:
+    """Groups of about `wanted` triplets in all. Each shares the most tools with those before it, so few are cut."""
+    import numpy as np
+
+    uses = _incidence([[key for one in group for tool in one.tools for key in tool_keys(tool)] for group in groups])
+    sizes, mentions = np.array([len(group) for group in groups]), uses.sum(axis=0)
+    taken = np.zeros(len(groups), dtype=bool)
+    while True:
+        fits = ~taken & (sizes < 2 * (wanted - sizes[taken].sum()))
+        fits[sizes.argmax()] = False
+        if not fits.any():
+            return list(compress(groups, taken)) or [min(groups, key=len)]
+        closeness = uses @ (taken @ uses / mentions) / uses.sum(axis=1)
+        taken[np.where(fits, closeness, -1).argmax()] = True
+
+
+def length_places(answer: str, options: Sequence[Tool]) -> range:
+    """The places that the answer's name may take among the options' by length: several if others are as long."""
+    shorter = sum(len(tool.name) < len(answer) for tool in options)
+    return range(shorter, sum(len(tool.name) <= len(answer) for tool in options))
+
+
+class Dealer:
+    """Deals four options for each triplet, so that neither a place in the list nor a name's length gives the answer."""
+
+    def __init__(self, triplets: Sequence[Triplet], seed: int) -> None:
+        self._random = random.Random(seed)
+        self._pool = list({tool.name: tool for one in triplets for tool in one.tools if tool.description}.values())
+        self._positions: list[int] = []
+        self._by_length = [0.0] * OPTIONS
+
+    def deal(self, triplet: Triplet, needed: Sequence[Tool]) -> list[Tool]:
+        """The correct tool, the needed ones and others. Empty if there are too few tools."""
+        correct = triplet.correct_tool
+        spare = [tool for tool in triplet.rejected_tools if tool not in needed]
+        hands = combinations([*spare, *self._fillers(triplet)], OPTIONS - 1 - len(needed))
+
+        def cost(hand: Sequence[Tool]) -> float:
+            places = length_places(correct.name, [correct, *needed, *hand])
+            return fmean(self._by_length[place] for place in places) + _FILLER_COST * sum(
+                tool not in spare for tool in hand
             )
-        )
-    generator.shuffle(questions)
+
+        hand = min(hands, key=cost, default=None)
+        if hand is None:
+            return []
+        options = [*needed, *hand]
+        self._random.shuffle(options)
+        # Each run of four questions has the answer once in each position.
+        self._positions = self._positions or self._random.sample(range(OPTIONS), OPTIONS)
+        options.insert(self._positions.pop(), correct)
+        for place in (places := length_places(correct.name, options)):
+            self._by_length[place] += 1 / len(places)
+        return options
+
+    def _fillers(self, triplet: Triplet) -> list[Tool]:
+        """Tools to pad a question with. They are unlike the correct tool, since a similar one might be right."""
+        own = {tool.name for tool in triplet.tools}
+        topic = content_words(summary(triplet.correct_tool)) | content_words(triplet.task.description)
+        sample = self._random.sample(self._pool, min(len(self._pool), _FILLER_SAMPLE))
+        others = [tool for tool in sample if tool.name not in own]
+        return sorted(others, key=lambda tool: overlap(topic, content_words(summary(tool))))[:_FILLERS]
+
+
+def _questions(triplets: list[Triplet], seed: int) -> list[Question]:
+    dealer = Dealer(triplets, seed)
+    questions: list[Question] = []
+    for triplet, category in _balanced(sorted(triplets, key=lambda one: digest(seed, one.id))):
+        needed = next(tool for tool in triplet.rejected_tools if tool.rejection_category == category)
+        if options := dealer.deal(triplet, [needed]):
+            rejected = [tool for tool in triplet.rejected_tools if tool in options]
+            questions.append(
+                Question(
+                    triplet.id,
+                    triplet.task,
+                    [Tool(tool.name, tool.description, tool.parameters) for tool in options],
+                    triplet.correct_tool.name,
+                    triplet.metadata.difficulty,
+                    category,
+                    {tool.name: Rejection(tool.rejection_reason, tool.rejection_category) for tool in rejected},
+                )
+            )
+    random.Random(seed).shuffle(questions)
     return questions
 
 
@@ -128,11 +217,3 @@ def _balanced(triplets: list[Triplet]) -> list[tuple[Triplet, Category]]:
                 return list((chosen or turn).values())
             turn[triplet.id] = triplet, category
         chosen |= turn
-
-
-def _fillers(triplet: Triplet, pool: list[Tool], count: int, generator: random.Random) -> list[Tool]:
-    """Held-out tools to pad a question with. They are unlike the correct tool, since a similar one might be right."""
-    own = {tool.name for tool in triplet.tools}
-    topic = content_words(summary(triplet.correct_tool)) | content_words(triplet.task.description)
-    others = [tool for tool in generator.sample(pool, min(len(pool), _FILLER_SAMPLE)) if tool.name not in own]
-    return sorted(others, key=lambda tool: overlap(topic, content_words(summary(tool))))[:count]

@@ -1,6 +1,7 @@
 """Scores answers to the choice test, and compares runs question by question."""
 
 import itertools
+from collections import Counter
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from statistics import fmean
 
@@ -11,7 +12,7 @@ from scipy.stats import binomtest
 
 from rca.chat import ChatModel, json_in
 from rca.model.errors import BadInput
-from rca.training.evaluation.choice_test import Question, Rejection
+from rca.training.evaluation.choice_test import Question, Rejection, length_places
 from rca.training.prompts import choice_prompt, option_named, read_choice
 from rca.training.records import CATEGORIES, DIFFICULTIES
 from rca.training.words import content_words, overlap
@@ -64,12 +65,23 @@ class PairedDifference(Struct):
     low: float
     high: float
     p_value: float
-    """McNemar's exact test, with Holm's correction for the number of comparisons."""
+    """An exact sign-flip test, with Holm's correction for the number of comparisons."""
+
+
+class Guessing(Struct):
+    """What can be scored without reading the task."""
+
+    chance: float
+    by_position: float
+    """Always the same place in the list; the best such place."""
+    by_name_length: float
+    """Always the shortest name, or the second shortest, and so on; the best of these."""
 
 
 class Evaluation(Struct):
     runs: dict[str, Score]
     comparisons: list[PairedDifference]
+    guessing: Guessing
 
 
 def predict(questions: Iterable[Question], model: ChatModel) -> Iterator[Prediction]:
@@ -99,11 +111,22 @@ def evaluate(questions: Sequence[Question], runs: Mapping[str, Iterable[Predicti
             _accuracy_by(CATEGORIES, [one.category for one in questions], right[name]),
             _agreement(questions, answers),
         )
-    comparisons = [_compare(first, second, right, seed) for first, second in itertools.combinations(right, 2)]
+    tools = [one.answer for one in questions]
+    comparisons = [_compare(first, second, right, tools, seed) for first, second in itertools.combinations(right, 2)]
     adjusted = 0.0
     for rank, comparison in enumerate(sorted(comparisons, key=lambda one: one.p_value)):
         comparison.p_value = adjusted = min(1.0, max(adjusted, comparison.p_value * (len(comparisons) - rank)))
-    return Evaluation(scores, comparisons)
+    return Evaluation(scores, comparisons, _guessing(questions))
+
+
+def _guessing(questions: Sequence[Question]) -> Guessing:
+    positions = Counter(at for one in questions for at, tool in enumerate(one.options) if tool.name == one.answer)
+    lengths = [length_places(one.answer, one.options) for one in questions]
+    return Guessing(
+        fmean(1 / len(one.options) for one in questions),
+        max(positions.values()) / len(questions),
+        max(fmean((place in places) / len(places) for places in lengths) for place in set().union(*lengths)),
+    )
 
 
 def _by_question(run: str, predictions: Iterable[Prediction], questions: Sequence[Question]) -> dict[str, Prediction]:
@@ -155,11 +178,20 @@ def _agreement(questions: Sequence[Question], answers: Mapping[str, Prediction])
     )
 
 
-def _compare(first: str, second: str, right: Mapping[str, list[bool]], seed: int) -> PairedDifference:
+def _compare(
+    first: str, second: str, right: Mapping[str, list[bool]], tools: Sequence[str], seed: int
+) -> PairedDifference:
+    """Questions with the same correct tool tend to be won or lost together, so each tool is one observation."""
     changes = np.array(right[second], dtype=int) - np.array(right[first], dtype=int)
-    lost, gained, total = int((changes < 0).sum()), int((changes > 0).sum()), len(changes)
-    shares = np.array([lost, gained, total - lost - gained]) / total
-    draws = np.random.default_rng(seed).multinomial(total, shares, size=10_000)
-    low, high = np.quantile((draws[:, 1] - draws[:, 0]) / total, [0.025, 0.975])
-    p_value = float(binomtest(gained, gained + lost).pvalue) if gained + lost else 1.0
-    return PairedDifference(first, second, lost, gained, (gained - lost) / total, float(low), float(high), p_value)
+    lost, gained = int((changes < 0).sum()), int((changes > 0).sum())
+    _, tool_of, sizes = np.unique(tools, return_inverse=True, return_counts=True)
+    net = np.bincount(tool_of, changes).astype(int)
+    kinds, counts = np.unique(np.column_stack([net, sizes]), axis=0, return_counts=True)
+    draws = np.random.default_rng(seed).multinomial(len(net), counts / len(net), size=10_000) @ kinds
+    low, high = np.quantile(draws[:, 0] / draws[:, 1], [0.025, 0.975])
+    # The chance of each total gain, if every tool's net change were as likely to be a loss as a gain.
+    chances = np.ones(1)
+    for change in abs(net[net != 0]):
+        chances = (np.pad(chances, (0, change)) + np.pad(chances, (change, 0))) / 2
+    p_value = min(1.0, 2 * float(chances[: min(net[net > 0].sum(), -net[net < 0].sum()) + 1].sum()))
+    return PairedDifference(first, second, lost, gained, float(changes.mean()), float(low), float(high), p_value)

@@ -1,14 +1,16 @@
 import json
+import random
 import re
 from collections import Counter
 
 import pytest
+from msgspec.structs import replace
 
 from rca.model.errors import BadInput
-from rca.training.evaluation.choice_test import Rejection, split
-from rca.training.evaluation.scoring import Prediction, evaluate
+from rca.training.evaluation.choice_test import Question, Rejection, split
+from rca.training.evaluation.scoring import Guessing, Prediction, evaluate
 from rca.training.prompts import read_choice
-from rca.training.records import Tool
+from rca.training.records import Task, Tool
 from tests.training.samples import read, rejected, scripted_endpoint, triplet, write
 
 
@@ -23,7 +25,7 @@ def lessons():
 @pytest.mark.parametrize("seed", range(5))
 def test_the_test_shares_no_tool_with_training_and_is_balanced(seed):
     parts = split(lessons(), 0.4, seed)
-    assert (parts.groups, len(parts.train), len(parts.held_out)) == (10, 96, 64)
+    assert (parts.groups, len(parts.train), len(parts.held_out)) == (20, 96, 64)
     trained = {tool.name for one in parts.train for tool in one.tools}
     assert trained.isdisjoint(tool.name for one in parts.questions for tool in one.options)
     assert {len({tool.name for tool in one.options}) for one in parts.questions} == {4}
@@ -33,13 +35,51 @@ def test_the_test_shares_no_tool_with_training_and_is_balanced(seed):
     assert parts == split(lessons(), 0.4, seed)
 
 
+def linked_lessons():
+    """Every task rejects another's correct tool and one popular tool, and the correct names are the longer ones."""
+    generator = random.Random(0)
+    topics = [f"{'x' * generator.randrange(12)}{number}" for number in range(60)]
+    found = [triplet(topic, number) for topic in topics for number in range(8)]
+    for one in found:
+        other = generator.choice([topic for topic in topics if f"get_{topic}" != one.correct_tool.name])
+        renamed = replace(rejected(f"copy{other}"), description=f"Reads one {other}")
+        one.rejected_tools += [rejected("search"), generator.choice([rejected(f"get_{other}"), renamed])]
+    return found
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_linked_tasks_are_cut_apart_and_blind_rules_gain_little(seed):
+    parts = split(linked_lessons(), 0.5, seed)
+    assert (len(parts.train), len(parts.questions)) == (240, 240)
+    for field in ("name", "description"):
+        trained = {getattr(tool, field) for one in parts.train for tool in one.tools}
+        assert trained.isdisjoint(getattr(tool, field) for one in parts.questions for tool in one.options)
+    guessing = evaluate(parts.questions, {}).guessing
+    assert guessing.chance == guessing.by_position == 0.25
+    # Among their own rejected tools, nine in ten correct names are the longest.
+    assert guessing.by_name_length < 0.4
+
+
+def test_a_test_that_can_be_won_blindly_says_so():
+    options = [Tool("the_longest"), Tool("a"), Tool("b"), Tool("c")]
+    questions = [Question(key, Task(key), options, key, "easy", "semantic") for key in ["the_longest"] * 3 + ["a"]]
+    assert evaluate(questions, {}).guessing == Guessing(0.25, 0.75, 0.75)
+
+
+def test_many_questions_about_one_tool_are_one_observation():
+    questions = split(linked_lessons(), 0.5).questions
+    learned = [Prediction(one.id, one.answer) for one in questions if one.answer == questions[0].answer]
+    (comparison,) = evaluate(questions, {"before": [], "after": learned}).comparisons
+    assert (comparison.only_second, comparison.p_value, comparison.low) == (8, 1, 0)
+
+
 def test_one_group_cannot_be_split():
     with pytest.raises(BadInput, match="1 group"):
         split([triplet("order", number) for number in range(5)])
 
 
 def test_scores_and_paired_comparisons_match_worked_values():
-    questions = split(lessons(), 0.4).questions[:20]
+    questions = split([triplet(f"topic{topic}") for topic in range(40)], 0.5).questions
     runs = {
         name: [Prediction(one.id, one.answer) for one in questions[:right]]
         for name, right in (("positives", 10), ("negatives", 12), ("reasons", 18))
