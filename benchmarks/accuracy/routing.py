@@ -10,10 +10,13 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from rca_sdk import Router, Tool
-from rca_sdk.routing.embeddings import Embed, load_model
+from rca_sdk.routing.embeddings import DEFAULT_MODEL, Embed, load_model
+from scipy.stats import mannwhitneyu
 
 MODEL = "Xenova/all-MiniLM-L6-v2"
+CHINESE = Path(__file__).with_name("chinese_queries.tsv")
 FOLDS = 10
 MERGED_TOOLS = 47
 """The file's last tools each stand for several similar plug-ins, so their queries are more varied."""
@@ -60,14 +63,38 @@ def show(title: str, found: list[int]) -> None:
     print(f"  {title:<34} recall at 5 {recall:.3f}   top-1 {first:.3f}   ({len(found)} queries)")
 
 
-def main(data: Path) -> None:
+def multilingual() -> Embed:
+    """The default model's own weights, which need PyTorch and transformers."""
+    from transformers import pipeline
+
+    encoder = pipeline("feature-extraction", DEFAULT_MODEL)
+    return lambda texts: [np.mean(tokens[0], axis=0) for tokens in encoder(texts, truncation=True)]
+
+
+def show_risk(tools: list[Tool], queries: Sequence[tuple[str, str]], embed: Embed) -> None:
+    router = Router(tools, embed=embed)
+    routed = ((router.route(query), right) for query, right in queries)
+    risk, wrong = np.array(sorted((one.risk, one.candidates[0] != right) for one, right in routed)).T
+    area = mannwhitneyu(risk[wrong == 1], risk[wrong == 0]).statistic / (wrong.sum() * (1 - wrong).sum())
+    gap = np.mean([abs(decile.mean()) for decile in np.array_split(risk - wrong, 10)])
+    print(f"    risk: AUC {area:.3f}, off by {gap:.3f} in the average decile")
+
+
+def score(data: Path, name: str, embed: Embed) -> None:
     metatool = json.loads((data / "metatool.json").read_bytes())
     queries = [(entry["query"], entry["tool"]) for entry in metatool["queries"]]
-    embed = remembering(load_model(add_minilm()))
-    print(f"Routing: MetaTool, {len(metatool['tools'])} tools, {MODEL}")
+    chinese = [(query, tool) for tool, query in (line.split("\t") for line in CHINESE.read_text("utf-8").splitlines())]
+    print(f"Routing: MetaTool, {len(metatool['tools'])} tools, {name}")
     for title, count in (("10 examples a tool", 10), ("no examples", 0)):
         tools = [Tool(t["name"], t["description"], examples=t["examples"][:count]) for t in metatool["tools"]]
         show(title, ranks(tools, queries, embed))
+        show_risk(tools, queries, embed)
+        show(f"{title}, in Chinese", ranks(tools, chinese, embed))
+
+
+def main(data: Path) -> None:
+    score(data, MODEL, remembering(load_model(add_minilm())))
+    score(data, "n-grams alone", lambda texts: [[0.0]] * len(texts))
 
 
 def develop(data: Path) -> None:
@@ -101,5 +128,9 @@ if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("data", type=Path, help="the folder that holds metatool.json")
     parser.add_argument("--dev", action="store_true", help="score held-out examples in place of the queries")
+    parser.add_argument("--multilingual", action="store_true", help="score the default model, through transformers")
     options = parser.parse_args()
-    (develop if options.dev else main)(options.data)
+    if options.multilingual:
+        score(options.data, DEFAULT_MODEL, remembering(multilingual()))
+    else:
+        (develop if options.dev else main)(options.data)

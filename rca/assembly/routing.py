@@ -7,6 +7,7 @@ from rca.model.calls import Decision, Trace
 from rca.model.spans import Span
 
 CANDIDATES = "rca.routing.candidates"
+_LARGEST_FEATURE = 100
 
 
 def read_decision(span: Span) -> Decision:
@@ -22,6 +23,11 @@ def read_decision(span: Span) -> Decision:
         blocked=_names(attributes.get("rca.routing.blocked")),
         experiment=as_name(attributes.get("rca.experiment")),
         variant=as_name(attributes.get("rca.variant")),
+        risk_features=[
+            float(value)
+            for value in as_list(attributes.get("rca.routing.risk_features"))
+            if type(value) in (int, float) and abs(value) < _LARGEST_FEATURE
+        ],
     )
 
 

@@ -61,6 +61,7 @@ class Decision(Struct, gc=False):
     experiment: str = ""
     variant: str = ""
     deployment: Deployment = Deployment()
+    risk_features: list[float] = []
 
 
 class Call(Struct, gc=False):

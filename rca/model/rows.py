@@ -128,6 +128,7 @@ class DecisionRow(Struct, gc=False):
     experiment: str = ""
     variant: str = ""
     environment: str = ""
+    risk_features: list[float] = []
 
 
 class DefinitionRow(Struct, gc=False):

@@ -274,6 +274,7 @@ def _decision_rows(trace: Trace) -> list[DecisionRow]:
             decision.experiment,
             decision.variant,
             decision.deployment.environment,
+            decision.risk_features,
         )
         for decision in trace.decisions
     ]

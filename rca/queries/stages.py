@@ -42,6 +42,7 @@ class RoutingReport(Struct):
     tools: list[RoutedTool] = []
     rules: list[RuleInForce] = []
     problems: list[str] = []
+    risk: float | None = None
 
 
 class Routing(Struct):

@@ -150,11 +150,13 @@ class Fallback(Struct):
     until: datetime
 
 
-class Policy(Struct):
+class Policy(Struct, omit_defaults=True):
     version: int
     tools: dict[str, ToolPolicy]
     experiments: list[ServedExperiment]
     fallbacks: list[Fallback]
+    risk: list[float] | None = None
+    """The coefficients with which the router adjusts its risk, once some do better than its own estimate."""
 
 
 class PolicyChange(Struct, kw_only=True):

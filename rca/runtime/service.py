@@ -39,6 +39,7 @@ from rca.remediation.findings.tickets import Tickets
 from rca.remediation.policy.changes import Policies
 from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
+from rca.remediation.policy.risk import RiskFitter
 from rca.remediation.records import Clock, Ticket
 from rca.remediation.workflows.definitions import watch_workflows
 from rca.remediation.workflows.engine import WorkflowEngine
@@ -145,6 +146,7 @@ class Service:
             self.findings,
             self.experiments,
             self.governance,
+            RiskFitter(engine, self.state),
             self.workflows,
             self.workflow_engine.wake,
         )

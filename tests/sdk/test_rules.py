@@ -55,7 +55,7 @@ def test_a_block_is_explained_and_its_place_refilled(rules, spans):
         f"├─ 1. ski_report  {first}  blocked by winter-only",
         "│  └─ winter-only: blocked (Closed in summer.)",
         f"├─ 2. get_weather  {second}  candidate",
-        "└─ candidates: get_weather",
+        "└─ candidates: get_weather (risk 100%)",
     ]
     routing.route("book a hotel")
     recorded = [

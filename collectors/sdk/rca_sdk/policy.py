@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from datetime import datetime
 from typing import Annotated, Any, Literal
 
-from pydantic import AwareDatetime, BaseModel, Field
+from pydantic import AwareDatetime, BaseModel, Field, FiniteFloat
 
 Weight = Annotated[float, Field(ge=0, allow_inf_nan=False)]
 
@@ -46,6 +46,7 @@ class Policy(BaseModel, frozen=True):
     tools: dict[str, ToolPolicy] = {}
     experiments: list[Experiment] = []
     fallbacks: list[Fallback] = []
+    risk: list[FiniteFloat] | None = None
 
     def frozen_tools(self) -> set[str]:
         return {name for name, tool in self.tools.items() if tool.frozen}

@@ -14,6 +14,7 @@ from rca.model.findings import Report
 from rca.remediation.findings.life_cycle import Findings
 from rca.remediation.policy.experiments import Experiments
 from rca.remediation.policy.governance import Governance
+from rca.remediation.policy.risk import RiskFitter
 from rca.remediation.records import Clock, DetectorRun
 from rca.remediation.workflows.definitions import WorkflowBook
 from rca.storage.engine import QueryError
@@ -29,6 +30,7 @@ class DetectorRunner:
         findings: Findings,
         experiments: Experiments,
         governance: Governance,
+        risk: RiskFitter,
         workflows: WorkflowBook,
         on_change: Callable[[], None],
     ) -> None:
@@ -37,6 +39,7 @@ class DetectorRunner:
         self._findings = findings
         self._experiments = experiments
         self._governance = governance
+        self._risk = risk
         self._workflows = workflows
         self._on_change = on_change
         # Each detector has its own lock, because two of its runs at once would each miss what the other opens.
@@ -51,6 +54,11 @@ class DetectorRunner:
             if only is None or name in only:
                 with self._running[name]:
                     self._run_detector(name, run)
+        if apply and (only is None or preference_skew.NAME in only):
+            try:
+                self._risk.refit(run.now, even_if_early=only is None)
+            except RcaError as error:
+                run.problems.append(f"risk: {error}")
         run.problems += self._workflows.problems
         return run
 

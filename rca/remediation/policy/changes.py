@@ -10,6 +10,7 @@ import sqlalchemy as sa
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, is_production, service_name
 from rca.model.errors import Conflict
 from rca.remediation.database import SERVICE_ACTOR, Database, Transaction
+from rca.remediation.policy.risk import served_risk
 from rca.remediation.records import ChangeKind, Fallback, Policy, PolicyChange, ServedExperiment, ToolPolicy
 from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes, storable
 from rca.storage.selection import Selection
@@ -26,7 +27,9 @@ class Policies:
 
     def current(self, where: Selection = _ANYWHERE) -> Policy:
         with self._database.state.connect() as connection:
-            return current_policy(connection, self._database.clock(), where)
+            policy = current_policy(connection, self._database.clock(), where)
+        policy.risk = served_risk(self._database.state, Deployment.of(where.where))
+        return policy
 
     def changes(self, limit: int = 500, where: Selection = _ANYWHERE) -> list[PolicyChange]:
         """Newest first."""

@@ -160,7 +160,7 @@ def _held_out_errors(data: _Runs, folds: npt.NDArray[np.intp]) -> Floats:
         base, slope, _ = _fitted(seen[:, kept].sum(axis=1, keepdims=True), train.success)
         equal = base + slope * unseen[:, kept].sum(axis=1)
         predicted[:, folds == fold] = [np.full(len(unseen), train.success.mean()), equal, constant + unseen @ weights]
-    return np.square(predicted.clip(0, 1) - data.success, dtype=float)
+    return np.asarray(np.square(predicted.clip(0, 1) - data.success))
 
 
 def _steps(data: _Runs, names: list[str], model: Model) -> list[Step]:

@@ -15,9 +15,10 @@ REPORTED_TOOLS = 40
 @dataclass(frozen=True, slots=True)
 class RuleResult:
     rule: str
-    result: Literal["blocked", "weighted", "passed", "error"]
+    result: Literal["blocked", "weighted", "widened", "passed", "error"]
     reason: str
     weight: float = 1.0
+    top_k: int = 0
 
 
 @dataclass(slots=True)
@@ -53,6 +54,9 @@ class Decision:
     """Tool names, best first."""
     toolbox: Toolbox
     """The candidates, to offer and to call. Any other name is refused."""
+    risk: float = 1.0
+    """The probability that the first candidate is the wrong tool, and 1 if there is none."""
+    risk_features: list[float] = field(default_factory=list)
     tools: list[Considered] = field(default_factory=list)
     rules: list[RuleSummary] = field(default_factory=list)
     blocked: list[str] = field(default_factory=list)
@@ -68,7 +72,7 @@ class Decision:
 
     def report(self) -> str:
         """The decision as JSON."""
-        names = ("query", "top_k", "candidates", "policy_version", "experiment", "variant", "rules", "problems")
+        names = ("query", "top_k", "candidates", "risk", "policy_version", "experiment", "variant", "rules", "problems")
         return to_json({**{name: getattr(self, name) for name in names}, "tools": self._reported()}).decode()
 
     def attributes(self) -> dict[str, Any]:
@@ -78,6 +82,8 @@ class Decision:
             "rca.routing.rules_evaluated": [rule.name for rule in self.rules],
             "rca.routing.rules_fired": [rule.name for rule in self.rules if rule.fired],
             "rca.routing.blocked": self.blocked,
+            "rca.routing.risk": self.risk,
+            "rca.routing.risk_features": self.risk_features,
             "rca.routing.report": self.report(),
         }
         if self.policy_version is None:
@@ -106,7 +112,7 @@ class Decision:
         for title, leaves in branches:
             lines.append(f"├─ {title}")
             lines += [f"│  {'└' if i == len(leaves) else '├'}─ {leaf}" for i, leaf in enumerate(leaves, 1)]
-        return "\n".join([*lines, f"└─ candidates: {', '.join(self.candidates) or 'none'}"])
+        return "\n".join([*lines, f"└─ candidates: {', '.join(self.candidates) or 'none'} (risk {self.risk:.0%})"])
 
     def _reported(self) -> list[Considered]:
         """A rule may block hundreds of tools. All are named in `blocked`; only the best are described."""

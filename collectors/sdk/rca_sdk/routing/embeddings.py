@@ -38,6 +38,18 @@ def load_model(name: str) -> Embed:
     return lambda texts: model.embed(texts, batch_size=8)
 
 
+def default_model() -> tuple[Embed, str | None, str]:
+    """The model, its name and no problem, or else vectors of zero and why: an agent must start without a network."""
+    try:
+        return load_model(DEFAULT_MODEL), DEFAULT_MODEL, ""
+    except SetupError as error:
+        if isinstance(error.__cause__, ModuleNotFoundError):
+            raise
+        problem = f"Only n-grams are matched, so queries must be in the tools' language. {error}"
+        logger.warning("%s", problem)
+        return lambda texts: [[0.0]] * len(texts), None, problem[:500]
+
+
 def unit(vectors: Vectors) -> Vectors:
     lengths = np.linalg.norm(vectors, axis=-1, keepdims=True)
     return np.asarray(vectors / np.maximum(lengths, 1e-12), dtype=np.float32)

@@ -2,11 +2,13 @@
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from itertools import islice
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from rca_sdk.routing import risk
 from rca_sdk.routing.embeddings import Embedder, Vectors, unit
 from rca_sdk.routing.ngrams import NgramIndex, count_ngrams
 from rca_sdk.tools import Tool
@@ -17,6 +19,8 @@ SCARCITY_POWER = 0.3
 DEFINITION_REPEATS = 3
 EXAMPLES_PER_TOOL = 100
 TEXT_CHARACTERS = 2_000
+RISK_FOLDS = 4
+RISK_TRIALS = 1_000
 
 _NAME_BREAK = re.compile(r"[_\-./]+|(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z])")
 
@@ -27,26 +31,49 @@ class Recall:
     def __init__(self, tools: Sequence[Tool], learned: Mapping[str, Sequence[str]], embedder: Embedder) -> None:
         self._embedder = embedder
         texts = [_texts_of(tool, learned.get(tool.name, ())) for tool in tools]
-        documents = [" ".join([*[own[0]] * (DEFINITION_REPEATS if own[1:] else 1), *own[1:]]) for own in texts]
-        self._ngrams = NgramIndex([count_ngrams(document) for document in documents], [len(own) for own in texts])
         vectors = embedder.kept([text for own in texts for text in own])
-        ends = np.cumsum([len(own) for own in texts])
-        groups = np.split(vectors, ends[:-1])
-        self._profiles = np.stack([_profile(own) for own in groups])
-        self._breadths = _breadths(groups)
+        groups = np.split(vectors, np.cumsum([len(own) for own in texts])[:-1])
+        self._index = _Index(texts, groups)
+        self.risk_coefficients = risk.fit(islice(_held_out_examples(texts, groups), RISK_TRIALS))
 
     def similarities(self, query: str) -> tuple[NDArray[np.float64], str]:
         """One figure for each tool, and what went wrong if only n-grams could be used."""
         query = query[:TEXT_CHARACTERS]
-        spelling = self._ngrams.similarities(query)
         if not query.strip():
-            return spelling, ""
+            return self._index.similarities(query, None), ""
         try:
-            # Unlike `@`, einsum wakes no BLAS threads to compete with the model's.
-            meaning = np.einsum("ij,j->i", self._profiles, self._embedder.fresh([query])[0])
+            return self._index.similarities(query, self._embedder.fresh([query])[0]), ""
         except Exception as error:
-            return spelling, f"The query could not be embedded, so only its n-grams were matched: {error!r:.300}"
-        return self._breadths * ((1 - NGRAM_SHARE) * meaning + NGRAM_SHARE * spelling), ""
+            problem = f"The query could not be embedded, so only its n-grams were matched: {error!r:.300}"
+            return self._index.similarities(query, None), problem
+
+
+class _Index:
+    def __init__(self, texts: Sequence[Sequence[str]], groups: Sequence[Vectors]) -> None:
+        """Each tool has its definition and then its examples, as texts and as vectors."""
+        documents = [" ".join([*[own[0]] * (DEFINITION_REPEATS if own[1:] else 1), *own[1:]]) for own in texts]
+        self._ngrams = NgramIndex([count_ngrams(document) for document in documents], [len(own) for own in texts])
+        self._profiles = np.stack([_profile(own) for own in groups])
+        self._breadths = _breadths(groups)
+
+    def similarities(self, query: str, vector: Vectors | None) -> NDArray[np.float64]:
+        spelling = self._ngrams.similarities(query)
+        if vector is None:
+            return spelling
+        # Unlike `@`, einsum wakes no BLAS threads to compete with the model's.
+        meaning = np.einsum("ij,j->i", self._profiles, vector)
+        return np.asarray(self._breadths * ((1 - NGRAM_SHARE) * meaning + NGRAM_SHARE * spelling))
+
+
+def _held_out_examples(texts: list[list[str]], groups: list[Vectors]) -> Iterator[tuple[NDArray[np.float64], int]]:
+    """Each example's similarities in an index that lacks it, and the position of its tool."""
+    for fold in range(RISK_FOLDS):
+        held = [[n for n in range(1, len(own)) if (n + tool) % RISK_FOLDS == fold] for tool, own in enumerate(texts)]
+        if any(held):
+            rest = [[text for n, text in enumerate(own) if n not in out] for own, out in zip(texts, held, strict=True)]
+            index = _Index(rest, [np.delete(own, out, axis=0) for own, out in zip(groups, held, strict=True)])
+            for tool, out in enumerate(held):
+                yield from ((index.similarities(texts[tool][n], groups[tool][n]), tool) for n in out)
 
 
 def _profile(vectors: Vectors) -> Vectors:

@@ -12,7 +12,7 @@ from rca_sdk.cache import cache_folder
 from rca_sdk.errors import SetupError
 from rca_sdk.policy import Policy
 from rca_sdk.routing.decision import Decision, RuleResult
-from rca_sdk.routing.embeddings import DEFAULT_MODEL, Embed, Embedder, load_model
+from rca_sdk.routing.embeddings import Embed, Embedder, default_model, load_model
 from rca_sdk.routing.recall import TEXT_CHARACTERS, Recall
 from rca_sdk.routing.selection import Selection
 from rca_sdk.toolbox import Toolbox
@@ -57,9 +57,10 @@ class Router:
         self._started = clock().astimezone(UTC)
         self._policy = None if policy is None else Policy.model_validate(policy)
         self._rule_file = None if rules is None else _open_rules(Path(rules))
-        if embed is None:
-            model = model or DEFAULT_MODEL
-            embed = load_model(model)
+        self._model_problem = ""
+        if embed is None and model is None:
+            embed, model, self._model_problem = default_model()
+        embed = embed or load_model(str(model))
         self._embedder = Embedder(embed, model, cache_folder(cache_dir))
         self._recall = Recall(self.tools, {}, self._embedder)
         self._learns = learn
@@ -81,15 +82,23 @@ class Router:
         task = task_attributes.get()
         with tracer().start_as_current_span("route", attributes=task) as span:
             now = self._clock().astimezone(UTC)
-            similarities, recall_problem = self._recall.similarities(query)
+            recall = self._recall
+            similarities, recall_problem = recall.similarities(query)
             reasons, evaluate = self._rules_for(query, context or {}, task, now)
             selection = Selection(
-                self.tools, self._positions, similarities, evaluate, self._current_policy(), top_k or self._top_k
+                self.tools,
+                self._positions,
+                similarities,
+                recall.risk_coefficients,
+                evaluate,
+                self._current_policy(),
+                top_k or self._top_k,
             )
             cohort = {**resource_attributes(), **task}
             decision = selection.decide(query[:TEXT_CHARACTERS], reasons, cohort, now, self._near_misses)
             rule_problem = self._rule_file.problem if self._rule_file else ""
-            decision.problems += [recordable(problem) for problem in (recall_problem, rule_problem) if problem]
+            problems = self._model_problem, recall_problem, rule_problem
+            decision.problems += [recordable(problem) for problem in problems if problem]
             if span.is_recording():
                 span.set_attributes(decision.attributes())
         return decision
@@ -116,9 +125,9 @@ class Router:
 
     def _rules_for(
         self, query: str, context: Mapping[str, Any], task: Mapping[str, str], now: datetime
-    ) -> tuple[dict[str, str], Callable[[Tool], list[RuleResult]]]:
+    ) -> tuple[dict[str, str], Callable[[Tool, float], list[RuleResult]]]:
         if self._rule_file is None:
-            return {}, lambda tool: []
+            return {}, lambda tool, risk: []
         from rca_sdk.routing.rules import Evaluation
 
         evaluation = Evaluation(self._rule_file.current(), query, context, task, now, self._started)

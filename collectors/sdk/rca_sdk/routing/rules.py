@@ -20,7 +20,7 @@ from rca_sdk.errors import SetupError
 from rca_sdk.routing.decision import RuleResult
 from rca_sdk.tools import Tool
 
-VARIABLES = ("query", "context", "user", "tool", "now", "today", "hour", "weekday")
+VARIABLES = ("query", "context", "user", "tool", "risk", "now", "today", "hour", "weekday")
 FUNCTIONS = ("in_season", "lower")
 _CEL_TYPES = ("bool", "bytes", "double", "int", "list", "map", "null_type", "string", "type", "uint")
 _CEL_FUNCTIONS = (
@@ -41,8 +41,9 @@ class _RuleEntry(BaseModel, extra="forbid"):
     name: Annotated[str, Field(min_length=1)]
     tools: list[str] = ["*"]
     when: str = "true"
-    action: Literal["block", "down_weight"]
+    action: Literal["block", "down_weight", "widen"]
     weight: Annotated[float, Field(gt=0, lt=1)] | None = None
+    top_k: Annotated[int, Field(ge=1)] | None = None
     reason: str = ""
     on_error: Literal["pass", "act"] = "pass"
 
@@ -57,9 +58,11 @@ class _RuleEntry(BaseModel, extra="forbid"):
         return _CONSTANTS.get(str(value).lower(), value)
 
     @model_validator(mode="after")
-    def _weight_fits_action(self) -> Self:
+    def _fits_action(self) -> Self:
         if (self.action == "down_weight") != (self.weight is not None):
             raise ValueError("give `weight` with the action down_weight, and only with it")
+        if (self.action == "widen") != (self.top_k is not None):
+            raise ValueError("give `top_k` with the action widen, and only with it")
         return self
 
 
@@ -116,6 +119,8 @@ class Rule:
         return self._act(self.reason) if holds else self._passed
 
     def _act(self, reason: str) -> RuleResult:
+        if self._entry.top_k:
+            return RuleResult(self.name, "widened", reason, top_k=self._entry.top_k)
         weight = self._entry.weight
         return RuleResult(self.name, "weighted", reason, weight) if weight else RuleResult(self.name, "blocked", reason)
 
@@ -184,7 +189,8 @@ class Evaluation:
         )
         self._bind("context", dict(context))
 
-    def of(self, tool: Tool) -> list[RuleResult]:
+    def of(self, tool: Tool, risk: float) -> list[RuleResult]:
+        self._variables.add_variable("risk", risk)
         rules = [rule for rule in self.rules if rule.covers(tool.name)]
         if any(rule.reads_tool for rule in rules):
             self._bind("tool", self._describe(tool))

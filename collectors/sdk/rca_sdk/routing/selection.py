@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from rca_sdk.policy import Experiment, Fallback, Policy
 from rca_sdk.routing.decision import Considered, Decision, RuleResult, RuleSummary, Status
+from rca_sdk.routing.risk import estimate
 from rca_sdk.toolbox import Toolbox
 from rca_sdk.tools import Tool
 
@@ -27,7 +28,8 @@ class Selection:
         tools: Sequence[Tool],
         positions: Mapping[str, int],
         similarities: NDArray[np.float64],
-        evaluate: Callable[[Tool], list[RuleResult]],
+        risk_coefficients: NDArray[np.float64],
+        evaluate: Callable[[Tool, float], list[RuleResult]],
         policy: Policy | None,
         top_k: int,
     ) -> None:
@@ -41,12 +43,16 @@ class Selection:
         self._notes: dict[int, list[str]] = {}
         self._replaced: set[int] = set()
         self._set_weights({name: tool.weight for name, tool in self._policy.tools.items()}, "policy weight")
+        self._risk_coefficients = risk_coefficients
+        # Rules read the risk, so theirs is that of the tool which would be first without them.
+        self._favourite = int(np.argmax(self._similarities * self._weights))
+        self._risk_for_rules = self._risk(self._favourite)[0]
 
     def decide(
         self, query: str, rules: Mapping[str, str], attributes: Mapping[str, Any], now: datetime, near_misses: int
     ) -> Decision:
         """`rules` gives the reason of each rule in force, by name."""
-        top_k = self._top_k
+        top_k = max([self._top_k, *(result.top_k for result in self._rules_of(self._favourite))])
         best = self._best(top_k + near_misses)
         user = attributes.get("user.id")
         experiment = self._experiment(best[:top_k]) if user else None
@@ -58,6 +64,7 @@ class Selection:
         bar = self._order(chosen[-1]) if len(chosen) == top_k else (0.0, -math.inf)
         # Contenders are the candidates, and the tools that would be candidates without the rules.
         contenders = {p for p in self._results if self._weights[p] and (self._ceiling(p), -self._ranks[p]) >= bar}
+        risk, risk_features = self._risk(chosen[0]) if chosen else (1.0, [])
         chosen, fallbacks = self._apply_fallbacks(chosen, best[top_k:], attributes, now)
         recalled = set(self._by_similarity[:top_k].tolist())
         shown = sorted({*best, *chosen, *contenders, *recalled, *self._results}, key=lambda p: self._ranks[p])
@@ -65,7 +72,7 @@ class Selection:
         acted: dict[str, list[str]] = {name: [] for name in rules}
         for position in shown:
             for result in self._results[position] if position in contenders else ():
-                if result.result in ("blocked", "weighted"):
+                if result.result in ("blocked", "weighted") or (result.top_k and position == self._favourite):
                     acted[result.rule].append(self._tools[position].name)
         errors = {r.rule: r.reason for tool in tools for r in tool.rules if r.result == "error"}
         frozen = self._policy.frozen_tools()
@@ -74,6 +81,8 @@ class Selection:
             top_k=top_k,
             candidates=[self._tools[p].name for p in chosen],
             toolbox=Toolbox(self._tools[p] for p in chosen),
+            risk=risk,
+            risk_features=risk_features,
             tools=tools,
             rules=[RuleSummary(name, bool(names), names, rules[name]) for name, names in acted.items()],
             blocked=[tool.name for tool in tools if tool.status == "blocked"],
@@ -85,6 +94,13 @@ class Selection:
             problems=[f"The rule {rule} could not be evaluated: {cause}" for rule, cause in errors.items()],
         )
 
+    def _risk(self, first: int) -> tuple[float, list[float]]:
+        """A blocked tool keeps its score here, since it may be the right one."""
+        scores = self._similarities * self._weights
+        for position in self._results:
+            scores[position] *= self._rule_weight(position)
+        return estimate(scores, first, self._risk_coefficients, self._policy.risk)
+
     def _set_weights(self, weights: Mapping[str, float], source: str) -> None:
         for name, weight in weights.items():
             if (position := self._positions.get(name)) is not None and weight != self._weights[position]:
@@ -93,7 +109,7 @@ class Selection:
 
     def _rules_of(self, position: int) -> list[RuleResult]:
         if position not in self._results:
-            self._results[position] = self._evaluate(self._tools[position])
+            self._results[position] = self._evaluate(self._tools[position], self._risk_for_rules)
         return self._results[position]
 
     def _blocked_by(self, position: int) -> str:
