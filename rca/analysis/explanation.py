@@ -10,11 +10,11 @@ from rca.analysis.changes import Change, coinciding
 from rca.analysis.heatmap.cells import Heatmap, ScopedCohort, heatmap, is_raised
 from rca.analysis.onset import Onset
 from rca.analysis.onset_series import lasting, onset_of, value_changes
-from rca.model.deployment import ENVIRONMENT, SERVICE, is_production
+from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, is_production
 from rca.model.taxonomy import FaultType, Layer
 from rca.storage.engine import Engine
 from rca.storage.measures import ATTRIBUTED, Measure
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import sql
 
 MOST_TEMPLATES = 5
@@ -163,9 +163,20 @@ def _explain(engine: Engine, selection: Selection, whole: Heatmap, changes: Sequ
         return explanation
     if onset:
         failing = [each.tool for each in focused.tools if each.above_baseline or each.tool == explanation.tool]
-        seen = value_changes(engine, subject.narrowed(None, lasting(explanation.where)), onset)
+        # Services differ in their models and versions, so more calls from one of them would look like a switch.
+        there = lasting(explanation.where) | _main_deployment(engine, problem, focused.failures)
+        seen = value_changes(engine, subject.narrowed(None, there), onset)
         explanation = replace(explanation, changes=seen + coinciding(changes, onset, failing))
     return replace(explanation, templates=_templates(engine, problem), **_recoveries(engine, episode))
+
+
+def _main_deployment(engine: Engine, selection: Selection, failures: int) -> dict[str, str]:
+    """The service and environment that have nearly all of the failures, if any do."""
+    query = selection.only(selection.bad).select(Measure.CALLS, by=BY_DEPLOYMENT, then="ORDER BY calls DESC LIMIT 1")
+    for service, environment, own in engine.rows(*query):
+        if own >= (1 - STRAY_SHARE) * failures:
+            return Deployment(service, environment).where
+    return {}
 
 
 def _excess(cohort: ScopedCohort) -> float:

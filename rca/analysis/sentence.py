@@ -121,7 +121,8 @@ def _calls(explanation: Explanation, language: str) -> str:
     say, within = partial(translate, language), explanation.within
     tools = [explanation.tool] if explanation.tool else explanation.tools
     named = 0 < len(tools) <= MOST_NAMED_TOOLS
-    calls = say("{tool} calls", tool=say(" and ").join(tools)) if named else say("tool calls")
+    unnamed = say("calls to {count} tools", count=len(tools)) if tools else say("tool calls")
+    calls = say("{tool} calls", tool=say(" and ").join(tools)) if named else unnamed
     if within.keys() - {SERVICE, ENVIRONMENT}:
         return say("{calls} by {cohort}", calls=calls, cohort=describe_cohort(within, language))
     return say("{calls} in {deployment}", calls=calls, deployment=Deployment.of(within).label) if within else calls

@@ -1,14 +1,15 @@
 """A tool fails far more often than it used to."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable
 from datetime import datetime, timedelta
 from functools import cached_property
 
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
 from rca.detectors.days import Counts
-from rca.detectors.incidents.change_points import RiseThresholds, find_rise
+from rca.detectors.incidents.change_points import RiseThresholds, find_rise, is_raised
 from rca.detectors.incidents.evidence import Baseline, IncidentEvidence, ToolFigures
 from rca.detectors.incidents.failures import SUCCEEDED, baseline_of, failures_of, is_the_models, load_failures
 from rca.detectors.incidents.model_faults import ModelFaults
@@ -19,10 +20,14 @@ from rca.detectors.protocol import Count, Detector
 from rca.model.deployment import Deployment
 from rca.model.findings import OpenFinding, Severity, labelled
 from rca.model.time import nanoseconds, time_of
+from rca.storage.selection import BY_DEPLOYMENT
 from rca.storage.sql import sql
 
 USERS_SINCE = timedelta(days=1)
+LONGEST_RETRYING = timedelta(minutes=5)
+"""A user whose failures all fall within this time tried one thing again and again, and then stopped."""
 _HOST_IN_MESSAGE = r"(?:https?://(?:[^/@\s]*@)?|host=['\"])([A-Za-z0-9][A-Za-z0-9.-]*)"
+_HOST = sql("if(upstream_host != '', upstream_host, lower(extract(error_message, $pattern)))", pattern=_HOST_IN_MESSAGE)
 
 
 class SpikeThresholds(RiseThresholds, frozen=True):
@@ -71,24 +76,30 @@ class _Failures(IncidentTracker[SpikeThresholds]):
         by_user = self.calls_since(onset - USERS_SINCE, series).select(
             "uniqExactIf(trace_id, $counts) AS requests",
             "countIf($counts) AS failures",
+            "maxIf(time, $counts) > minIf(time, $counts) + toIntervalSecond($retrying) AS lasting",
             by=["user_id"],
+            retrying=LONGEST_RETRYING.seconds,
             counts=sql(f"failed AND {kind} AND time >= $onset", onset=onset),
         )
-        query = "SELECT user_id != '' AS named, requests, count(), sum(failures) FROM ($users) GROUP BY named, requests"
+        query = "SELECT user_id != '', requests, count(), sum(failures), countIf(lasting) FROM ($users) GROUP BY 1, 2"
         rows = self.window.engine.rows(*sql(query, users=by_user))
         users, failures = sum(row[2] for row in rows), sum(row[3] for row in rows)
         # Each user counts for only so many requests. The cap is higher where few users share many failures.
         cap = max(2, 3 * failures / max(users, 1))
-        independent = sum(count * (min(requests, cap) if named else requests) for named, requests, count, _ in rows)
-        repeated = sum(count * requests for named, requests, count, _ in rows if named and requests > max(cap, 4))
+        independent = sum(count * (min(requests, cap) if named else requests) for named, requests, count, *_ in rows)
         limits = self.window.thresholds.of(series.tool)
+        # The short runs of retries of several users do not add up to one user who is stuck.
+        repeated = sum(
+            requests * (count if requests >= limits.min_repeated_requests else lasting)
+            for named, requests, count, _, lasting in rows
+            if named and requests > max(cap, 4)
+        )
         if repeated >= limits.min_repeated_requests:
             return True
         return bool(independent >= limits.min_bad_calls and strength * independent >= failures)
 
     def upstream(self, tool: AffectedTool) -> str | None:
-        host = "if(upstream_host != '', upstream_host, lower(extract(error_message, $pattern)))"
-        return self.commonest(tool, sql(host, pattern=_HOST_IN_MESSAGE), "failed AND layer = 'external'", tool.excess)
+        return self.commonest(tool, _HOST, "failed AND layer = 'external'", tool.excess)
 
     def shared_error(self, tool: AffectedTool) -> str | None:
         # The model's mistakes are joined by `regroup`, whatever their wording.
@@ -107,6 +118,38 @@ class _Failures(IncidentTracker[SpikeThresholds]):
         return max(sorted(counts.keys() - {SUCCEEDED}), key=counts.__getitem__, default=SUCCEEDED)
 
     def regroup(self, all_series: list[Series], incidents: dict[Cause, Outbreak], over: set[str]) -> None:
+        self._join_model_faults(all_series, incidents, over)
+        free = {(series.deployment, series.tool): series for series in all_series if series.tool}
+        for incident in incidents.values():
+            for tool in incident.tools if incident.model_faults is None else ():
+                free.pop((tool.series.deployment, tool.name), None)
+        for cause, incident in incidents.items():
+            if cause.upstream or incident.shared_error:
+                incident.tools += self._bystanders(cause, incident, free)
+
+    def _bystanders(
+        self, cause: Cause, incident: Outbreak, free: dict[tuple[Deployment, str], Series]
+    ) -> list[AffectedTool]:
+        """Takes from `free` the tools that the incident has reached, though they have too few calls to be one alone."""
+        # A quiet tool's own onset is dated early to have enough calls, so that of the worst tool is used.
+        worst = max(incident.tools, key=lambda tool: tool.figures.bad_calls)
+        onset, found = worst.figures.onset, []
+        failed = self.window.since(onset).only("failed AND layer = 'external'" if cause.upstream else "failed")
+        query = failed.select(
+            "uniqExact(trace_id)", by=[*BY_DEPLOYMENT, "tool", _HOST if cause.upstream else "error_template"]
+        )
+        for service, environment, tool, sign, traces in self.window.engine.rows(*query):
+            at, limits = Deployment(service, environment), self.window.thresholds.of(tool)
+            is_same = sign == cause.upstream if cause.upstream else without_tool(sign, tool) == incident.shared_error
+            is_near = at.is_production == worst.series.deployment.is_production and (at, tool) in free
+            if is_same and is_near and limits.enabled:
+                own = self.measure(free[at, tool], onset, baseline_of(free[at, tool], onset))
+                if _is_beyond_chance(traces, own.figures, limits):
+                    del free[at, tool]
+                    found.append(replace(own, bystander=True))
+        return found
+
+    def _join_model_faults(self, all_series: list[Series], incidents: dict[Cause, Outbreak], over: set[str]) -> None:
         """Judges the model's mistakes over all of a deployment's tools, since a change of model or prompt hits all."""
         taken = {
             (tool.series.deployment, tool.name)
@@ -157,6 +200,14 @@ class _Failures(IncidentTracker[SpikeThresholds]):
         if shared.shared_error and len(shared.tools) > 1:
             return f"{listed(shared.tools)} are failing with one error: {during.rate:.0%} of calls", evidence
         return f"{headline(shared, 'is failing')}: {during.rate:.0%} of calls", evidence
+
+
+def _is_beyond_chance(failures: int, figures: ToolFigures, limits: RiseThresholds) -> bool:
+    """Whether so many failures are a rise. The onset is given, so no allowance is made for the search for one."""
+    calls, before = max(figures.calls, failures), figures.baseline
+    expected = calls * (before.rate * before.calls + 0.5) / (before.calls + 1)
+    evidence = failures * math.log(failures / expected) - failures + expected
+    return bool(evidence >= limits.min_evidence and is_raised(failures / calls, before.rate, limits))
 
 
 DETECTOR = Detector(

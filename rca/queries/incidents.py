@@ -66,11 +66,11 @@ class Incident(Struct):
 
 
 def ranked(findings: Iterable[Finding]) -> list[RankedFinding]:
-    """Unresolved findings come first. Among them production leads, then incidents, then the most users affected."""
+    """Unresolved findings come first. Among them production leads, then the severest incidents, then the most users."""
     items = [
         RankedFinding(finding, True, finding.evidence.users)
         if isinstance(finding.evidence, IncidentEvidence)
-        else RankedFinding(finding, False, None)
+        else RankedFinding(finding, _is_critical(finding), None)
         for finding in findings
     ]
     return sorted(items, key=_rank)
@@ -105,7 +105,7 @@ def incident(
     """
     evidence = finding.evidence
     if not isinstance(evidence, IncidentEvidence):
-        raise NotFound(f"This {finding.detector} finding is not an incident. Read it at /api/v1/findings/{{id}}.")
+        raise NotFound(f"This {finding.detector} finding has no incident analysis. Read it at /api/v1/findings/{{id}}.")
     parts = [part for part in evidence.parts_in(finding.deployments) if within.allows(part.deployment.where)]
     tool = tool or next((name for name in evidence.tools for part in parts if part.tool == name), evidence.tools[0])
     if tool not in evidence.by_tool:
@@ -173,8 +173,14 @@ def _most_like(failing: JudgedCall, calls: Sequence[JudgedCall]) -> JudgedCall |
     return max(calls, key=likeness, default=None)
 
 
-def _rank(item: RankedFinding) -> tuple[bool, bool, bool, int, float]:
+def _is_critical(finding: Finding) -> bool:
+    """Whether it is critical, or would be in production."""
+    return finding.evidence.severity() == "critical"
+
+
+def _rank(item: RankedFinding) -> tuple[bool, bool, int, int, float]:
     recency = -item.finding.last_seen.timestamp()
     if item.finding.state == "resolved":
-        return True, False, False, 0, recency
-    return False, not in_production(item.finding.deployments), not item.incident, -(item.users or 0), recency
+        return True, False, 0, 0, recency
+    urgency = item.incident + _is_critical(item.finding)
+    return False, not in_production(item.finding.deployments), -urgency, -(item.users or 0), recency

@@ -199,3 +199,20 @@ def test_a_problem_in_production_comes_before_a_larger_one_in_staging(engine, st
     store_rows(live + two_hours(since_onset(0.9), 4000, extra=in_place("shop", "staging"), seed=1, **BAD_ARGUMENTS))
     fault = "time out upstream" if subject == "production" else "get bad arguments"
     assert f"calls in {subject} {fault}" in sentence(explain(engine, RANGE))
+
+
+def test_an_outage_is_laid_to_its_service_and_not_to_the_model_that_the_service_uses(engine, store_rows):
+    def of(service, environment, model, rate, count, **options):
+        names = {SERVICE: service, ENVIRONMENT: environment, MODEL: model}
+        return traffic(lambda _: rate, count, extra=lambda _: names, seed=service + environment, **options)
+
+    store_rows(
+        of("support", "production", "small", 0, 30, start=START - HOUR, hours=2)
+        + of("billing", "production", "large", 0, 4, start=START - HOUR, hours=1.5)
+        + of("billing", "production", "large", 1, 120, start=ONSET, hours=0.45)
+        + of("billing", "staging", "large", 0, 900)
+    )
+    explanation = explain(engine, RANGE)
+    assert named(explanation.heatmap)[0][0] == {SERVICE: "billing", ENVIRONMENT: "production"}
+    assert explanation.onset
+    assert explanation.changes == []

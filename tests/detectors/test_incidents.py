@@ -137,6 +137,15 @@ def test_one_user_among_others_needs_twenty_failed_requests(timeline, tries, fir
     assert bool(spikes(timeline)) == fires
 
 
+@pytest.mark.parametrize(("minutes", "fires"), [(1, False), (20, True)])
+def test_a_few_users_who_retry_and_stop_are_no_spike_but_those_who_stay_stuck_are(timeline, minutes, fires):
+    timeline.calls(3000, NOW - 2 * DAY, failing=0.01)
+    for user in range(3):
+        start = ONSET + 4 * user * MINUTE
+        timeline.calls(8, start, start + minutes * MINUTE, failing=1, user_id=f"retrying{user}")
+    assert bool(spikes(timeline)) == fires
+
+
 @pytest.mark.parametrize("users", [1, 3])
 def test_a_tool_with_few_users_can_spike(timeline, users):
     for user in range(users):

@@ -1,10 +1,13 @@
 import json
 from functools import partial
+from types import SimpleNamespace
 
 import pytest
+from msgspec.structs import asdict
 
 from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.translation import translate
+from rca.queries.incidents import ranked
 from rca.storage.marks import Mark
 from rca.storage.selection import Selection
 from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, error, spread
@@ -31,6 +34,14 @@ def usual(timeline, end=NOW, tool="lookup", count=3000):
 def test_a_tool_that_fails_from_its_first_call(timeline, calls, failing, fires):
     timeline.calls(calls, NOW - HOUR, failing=failing, failure=NEW)
     assert [report.title for report in run(timeline)] == ["lookup has failed from its first call"] * fires
+
+
+def test_a_tool_that_never_worked_is_listed_as_an_incident_and_a_new_error_for_review(timeline):
+    usual(timeline, tool="known")
+    timeline.calls(8, NOW - 12 * HOUR, failing=1, failure=NEW, tool="known")
+    timeline.calls(40, NOW - 2 * HOUR, NOW - HOUR, failing=1, failure=error("key refused"), tool="broken")
+    findings = [SimpleNamespace(state="open", **asdict(report)) for report in run(timeline)]
+    assert [(item.finding.subject, item.incident) for item in ranked(findings)] == [("broken", True), ("known", False)]
 
 
 def test_a_tool_that_never_worked_recovers_when_it_does(timeline):

@@ -154,6 +154,13 @@ def test_a_change_of_model_that_raises_bad_arguments_is_one_incident(timeline, t
     assert not timeline.open
 
 
+def test_a_change_of_model_is_found_though_it_took_days_to_show(timeline):
+    with_model(timeline, "old", 4, 3000, NOW - 9 * DAY, NOW - 3 * DAY, 0.026)
+    with_model(timeline, "new", 4, 2000, NOW - 3 * DAY, NOW, 0.072)
+    (report,) = timeline.run(NOW, FAILURES)
+    assert "model new" in report.summary
+
+
 def test_more_calls_to_a_tool_that_the_model_always_found_hard_are_no_incident(timeline):
     mistake = {"layer": "llm", "fault_type": "parameter_error"}
     timeline.calls(5000, NOW - 2 * DAY, failing=0.01, failure=mistake, tool="easy")
@@ -179,6 +186,24 @@ def test_150_tools_failing_with_one_error_and_no_host_are_one_incident(timeline)
     together, apart = opened(timeline, [NOW - 50 * MINUTE, NOW - 35 * MINUTE, NOW], FAILURES)
     assert (len(together.evidence.tools), together.subject, apart.subject) == (150, "t0", "apart")
     assert together.title.endswith("and 148 other tools are failing with one error: 100% of calls")
+
+
+@pytest.mark.parametrize("host", ["", "db.example"])
+def test_an_outage_names_the_quiet_tools_that_it_reached_and_does_not_wait_for_them(timeline, host):
+    down = POOL | {"layer": "external", "upstream_host": host}
+    for tool, calls in {"busy": 60, "quiet": 4, "quieter": 3, "rare": 2}.items():
+        timeline.calls(200, NOW - DAY, NOW - HOUR, tool=tool)
+        timeline.calls(calls, NOW - HOUR, failing=1, failure=down, tool=tool)
+    timeline.calls(240, NOW - DAY, failing=0.3, failure=down, tool="always_flaky")
+    timeline.calls(400, NOW - DAY, NOW - HOUR, failing=0.02, failure=down, tool="unlucky")
+    timeline.calls(20, NOW - HOUR, failing=0.1, failure=down, tool="unlucky")
+    timeline.calls(3, NOW - HOUR, failing=1, failure=error("KeyError: 'x'"), tool="apart")
+    (report,) = timeline.run(NOW, FAILURES)
+    assert (report.evidence.tools, report.evidence.failures) == (["busy", "quiet", "quieter", "rare"], 69)
+    assert "calls to 4 tools" in report.summary
+    timeline.calls(60, NOW, NOW + HOUR, tool="busy")
+    assert timeline.run(NOW + HOUR, FAILURES) == []
+    assert not timeline.open
 
 
 def test_an_incident_is_explained_again_only_when_it_changes(timeline, monkeypatch):

@@ -8,6 +8,7 @@
 "{failures} of {count} {calls} ({rate}) {verb}": "{count} 次 {calls}中有 {failures} 次（{rate}）{verb}"
 "{tool} calls": "{tool} 调用"
 tool calls: 工具调用
+"calls to {count} tools": "{count} 个工具的调用"
 fail: 失败
 "take over {ms} ms": "耗时超过 {ms} 毫秒"
 time out upstream: 因上游超时而失败

@@ -15,7 +15,7 @@ MOST_TIES = 3
 
 
 def tied(space: Space, counts: Counts, found: Conjunction, preferred: Collection[int]) -> list[Conjunction]:
-    """`found` and the conjunctions that fit as well. One that names a `preferred` dimension comes first."""
+    """`found` and the conjunctions that fit as well. Those that name more `preferred` dimensions come first."""
     calls, failures, rows = counts.calls, counts.failures, space.rows(found)
     inside = np.zeros(len(calls))
     inside[rows] = calls[rows]
@@ -29,21 +29,24 @@ def tied(space: Space, counts: Counts, found: Conjunction, preferred: Collection
         failed, tried = failures[space.rows(conjunction)].sum(), calls[space.rows(conjunction)].sum()
         return float(contrast(failed, tried, all_failures - failed, all_calls - tried))
 
+    def fits(conjunction: Conjunction) -> bool:
+        return overlaps(conjunction) and evidence(conjunction) >= evidence(found) - LEAST_EVIDENCE
+
     ties = [found]
     for kept, added in _rewordings(space, counts, found, preferred):
         other = tuple(sorted(kept + added))
-        if space.attributes(other) > MOST_ATTRIBUTES or not overlaps(other):
+        if space.attributes(other) > MOST_ATTRIBUTES or not fits(other):
             continue
-        needless = any(overlaps(tuple(each for each in other if each != pair)) for pair in added)
-        if not needless and evidence(other) >= evidence(found) - LEAST_EVIDENCE:
+        if not any(fits(tuple(each for each in other if each != pair)) for pair in added):
             ties.append(other)
     # Whatever else is true of one user's calls says nothing more about who is affected.
     ties = [each for each in ties if each == found or _names(each, preferred) or not space.names_user(found)]
-    return sorted(ties, key=lambda each: not _names(each, preferred))[: MOST_TIES + 1]
+    return sorted(ties, key=lambda each: -_names(each, preferred))[: MOST_TIES + 1]
 
 
-def _names(conjunction: Conjunction, dimensions: Collection[int]) -> bool:
-    return any(dimension in dimensions for dimension, _ in conjunction)
+def _names(conjunction: Conjunction, dimensions: Collection[int]) -> int:
+    """How many of these dimensions it names."""
+    return sum(dimension in dimensions for dimension, _ in conjunction)
 
 
 def _rewordings(

@@ -48,11 +48,13 @@ class Rise(Struct, frozen=True):
     """Its log likelihood ratio divided by the least that is reported, so 1 or more."""
 
 
-def find_rise(times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, now_ns: int) -> Rise | None:
+def find_rise(
+    times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, now_ns: int, within_ns: int = ONSET_WITHIN_NS
+) -> Rise | None:
     """The best-supported rise that is not over. `bad` has one column for each definition of a bad call."""
     kept = np.ones(len(times), dtype=np.bool_)
     for _ in range(MAX_ENDED_RISES):
-        best = _best_onset(times[kept], calls[kept], bad[kept], limits, now_ns)
+        best = _best_onset(times[kept], calls[kept], bad[kept], limits, now_ns - within_ns)
         if best is None:
             return None
         start, column = int(np.flatnonzero(kept)[best[0]]), best[1]
@@ -128,12 +130,12 @@ def has_risen(calls: Counts, bad: Counts, start: int, limits: RiseThresholds) ->
 
 
 def _best_onset(
-    times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, now_ns: int
+    times: Counts, calls: Counts, bad: Counts, limits: RiseThresholds, earliest_ns: int
 ) -> tuple[int, int, float] | None:
     total = int(calls.sum())
     calls_after = _sums_to_end(calls)
     starts = np.flatnonzero(
-        ((times >= now_ns - ONSET_WITHIN_NS) | (calls_after <= ONSET_WITHIN_CALLS))
+        ((times >= earliest_ns) | (calls_after <= ONSET_WITHIN_CALLS))
         & (calls_after >= limits.min_calls)
         & (total - calls_after >= limits.min_baseline_calls)
     )

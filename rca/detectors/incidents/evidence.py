@@ -39,6 +39,8 @@ class IncidentPart(Struct, frozen=True):
     tool: str
     deployment: Deployment
     figures: ToolFigures
+    bystander: bool = False
+    """It has the incident's host or error but no rise of its own, so it does not keep the incident open."""
 
 
 class Explained(Struct, frozen=True):

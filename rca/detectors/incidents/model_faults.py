@@ -14,8 +14,10 @@ from rca.detectors.incidents.change_points import SMALLER_RISE, RiseThresholds, 
 from rca.detectors.incidents.evidence import Baseline, ToolFigures
 from rca.detectors.incidents.failures import model_faults_of
 from rca.detectors.incidents.series import Series
-from rca.model.time import time_of
+from rca.model.time import DAY_NS, time_of
 
+ONSET_WITHIN_NS = 4 * DAY_NS
+"""A small rise may take days to show, and by then a later onset would have part of the rise in its baseline."""
 PRIOR_CALLS = 10
 """A tool's usual rate is worked out as if it had this many more calls at the rate of all tools."""
 
@@ -36,7 +38,7 @@ class ModelFaults:
     def find_onset(self, rising: Collection[str]) -> tuple[ToolFigures, float] | None:
         """The figures of a rise and its strength. `rising` names the tools whose own failures show a rise."""
         series = self.series.recent(self._now_ns)
-        rise = find_rise(series.times, series.calls, series.counts[:, 1:], self._limits, self._now_ns)
+        rise = find_rise(series.times, series.calls, series.counts[:, 1:], self._limits, self._now_ns, ONSET_WITHIN_NS)
         if rise is None or series.is_silent(self._now_ns):
             return None
         onset = time_of(series.times[rise.start])

@@ -40,6 +40,7 @@ class AffectedTool(Struct, frozen=True):
     series: Series
     figures: ToolFigures
     last_seen: datetime
+    bystander: bool = False
 
     @property
     def excess(self) -> float:
@@ -124,6 +125,7 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
             for finding in open_findings
             if finding.evidence.model_faults is None
             for part in finding.evidence.parts_in(finding.deployments)
+            if not part.bystander
         }
         all_series = list(tracker.all_series())
         deployment_counts = Counter(series.tool for series in all_series)
@@ -204,7 +206,7 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
 
     def _report(self, cause: Cause, incident: Outbreak, finding: OpenFinding[IncidentEvidence] | None) -> Report:
         tools = sorted(incident.tools, key=lambda tool: (-tool.figures.bad_calls, tool.name, tool.series.deployment))
-        parts = [IncidentPart(tool.name, tool.series.deployment, tool.figures) for tool in tools]
+        parts = [IncidentPart(tool.name, tool.series.deployment, tool.figures, tool.bystander) for tool in tools]
         calls, bad_calls = sum(part.figures.calls for part in parts), sum(part.figures.bad_calls for part in parts)
         state = Explained(calls, bad_calls, self.main_class(tools))
         if finding and _still_holds(finding.evidence, parts, state, self.window.now):

@@ -88,10 +88,10 @@ def test_a_count_on_the_overview_is_the_count_behind_its_link(story):
         assert Page(story.http.get(unescape(url))).heading.startswith(f"{count} call")
 
 
-def test_incidents_are_ranked_by_users_affected(story):
+def test_incidents_are_ranked_by_severity_before_users_affected(story):
     items = story.http.get("/api/v1/incidents").json()["items"]
-    assert [item["finding"]["detector"] for item in items[:2]] == ["latency_regression", "failure_spike"]
-    assert items[0]["users"] > items[1]["users"] > 0
+    assert [item["finding"]["detector"] for item in items[:2]] == ["failure_spike", "latency_regression"]
+    assert items[1]["users"] > items[0]["users"] > 0
     assert [item["incident"] for item in items] == [True, True, False, False, False]
 
 
