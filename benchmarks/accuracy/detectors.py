@@ -132,7 +132,7 @@ def main(data: Path) -> None:
     replay_github(data)
     replay_mcp(data)
     injected_spikes()
-    for seed in range(7101, 7106):
+    for seed in (*range(7101, 7106), 8201, 8203):
         healthy_days(seed)
 
 
