@@ -41,7 +41,7 @@ def problems_of(service: Any) -> list[dict[str, Any]]:
 
 
 def _get(service: Any, route: str, **params: Any) -> Any:
-    return service.http.get(f"/api/v1/{route}", params=params).raise_for_status().json()
+    return service.http.get(f"/api/v1/{route}", params=params, timeout=600).raise_for_status().json()
 
 
 def _send_demo(service: Any) -> None:

@@ -120,13 +120,25 @@ class Case:
         return DescribedTool(mask_personal(tool), mask_personal(text)[:MAX_DESCRIPTION])
 
     @cached_property
+    def _latest_successes(self) -> Counter[str | None]:
+        order, problem = f"ORDER BY time DESC, trace_id, position LIMIT {SAMPLED_SUCCESSES}", self.problem
+        # A tool that fails this often has enough successes meanwhile, which spares a pass over all its history.
+        lately = self.succeeded.between(time_of(self.failures[-1].time_ns), problem.last_seen)
+        for calls in (lately, self.succeeded) if problem.failures > SAMPLED_FAILURES else (self.succeeded,):
+            texts = Counter(text for (text,) in self.engine.rows(*calls.select(_SAMPLED, then=order)))
+            if texts.total() == SAMPLED_SUCCESSES:
+                break
+        return texts
+
+    @cached_property
     def good_sample(self) -> list[tuple[dict[str, Any], int]]:
-        """The arguments of the latest successes, with their counts. They suggest a patch, but cannot prove one."""
-        query = self.succeeded.only("arguments IS NOT NULL").select(
-            _SAMPLED, then=f"ORDER BY time DESC, trace_id, position LIMIT {SAMPLED_SUCCESSES}"
-        )
-        texts = Counter(text for (text,) in self.engine.rows(*query))
-        return [(value, count) for text, count in texts.items() if (value := arguments_in(text)) is not None]
+        """The arguments of recent successes, with their counts. They suggest a patch, but do not prove one."""
+        counts = self._latest_successes.items()
+        return [(value, count) for text, count in counts if (value := arguments_in(text)) is not None]
+
+    @property
+    def has_every_success(self) -> bool:
+        return sum(count for _, count in self.good_sample) == self._latest_successes.total() < SAMPLED_SUCCESSES
 
     @cached_property
     def working_tools(self) -> set[str]:

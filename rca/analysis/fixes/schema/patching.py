@@ -37,7 +37,9 @@ def propose(case: Case) -> Fix | None:
     proposed = constrained(case.input_schema, chosen)
     if (patched := compiled(to_json(proposed))) is None:
         return None
-    failed = given_to(case.engine, case.failed, chosen)
+    failed = Given([(failure.arguments or {}, 1) for failure in failures])
+    if len(failures) != case.problem.failures:
+        failed = given_to(case.engine, case.failed, chosen)
     stopped = sum(count for it, count in failed.distinct if _faults(patched, it) - _faults(current, it))
     patch = list(jsonpatch.make_patch(case.input_schema, proposed))
     if stopped < max(1, MIN_STOPPED * failed.readable) or any(mask_personal(text) != text for text in _texts(patch)):
@@ -63,7 +65,9 @@ def _chosen(case: Case, current: Schema, failures: list[Failure]) -> tuple[list[
         if not _is_supported(fitted, current, failures) or (chosen and not draft.is_stated):
             continue
         tests += 1
-        given = given_to(case.engine, case.succeeded, [fitted], skip_passing=True)
+        given = Given(case.good_sample)
+        if not case.has_every_success:
+            given = given_to(case.engine, case.succeeded, [fitted], skip_passing=True)
         if (fitted := _fitted(fitted, given.distinct)) and _is_supported(fitted, current, failures):
             chosen.append(fitted)
             good, covered = given, covered | _stopped(fitted, current, failures)
