@@ -1,5 +1,6 @@
 """`rca problems` and `rca digest`."""
 
+import json
 from typing import Annotated, Any
 
 import typer
@@ -46,7 +47,33 @@ def show(
     problem = connect(url).get(api_path("problems", problem_id), from_=start, to=end, last=last)
     seen = f"First seen {problem['first_seen'][:19]}Z, last seen {problem['last_seen'][:19]}Z"
     latest = f"Latest, in trace {problem['trace_id']}: {problem['example']}"
-    print_result(problem, as_json, *_lines(problem, with_id=True, with_place=True), seen, latest)
+    print_result(
+        problem,
+        as_json,
+        *_lines(problem, with_id=True, with_place=True),
+        seen,
+        latest,
+        *_fix_details(problem["fix"] or {}),
+    )
+
+
+@app.command()
+def ticket(
+    problem_id: ProblemId,
+    start: Start = None,
+    end: End = None,
+    last: Last = None,
+    url: Url = None,
+    as_json: AsJson = False,
+) -> None:
+    """Make a ticket of a problem's fix, and send it to the destinations."""
+    made = connect(url).post(api_path("problems", problem_id, "ticket"), from_=start, to=end, last=last)
+    print_result(made, as_json, f"Ticket {made['id']} is {made['state']}: {made['title']}")
+
+
+def _fix_details(fix: dict[str, Any]) -> list[str]:
+    lines = [f"{tool['name']}: {tool['description'] or '(no description recorded)'}" for tool in fix.get("tools", ())]
+    return lines + ([f"JSON Patch: {json.dumps(fix['patch'], ensure_ascii=False)}"] if fix.get("patch") else [])
 
 
 def _add_mark(name: str, state: str, description: str) -> None:

@@ -11,8 +11,6 @@ from datetime import UTC, datetime, timedelta
 from functools import partial
 from typing import Self
 
-from msgspec.structs import replace
-
 import rca
 from rca.contracts.registry import ContractRegistry
 from rca.detectors import proposed_fix
@@ -21,7 +19,6 @@ from rca.ingest.otlp.payload import Payload
 from rca.ingest.sources.set_aside import SetAside
 from rca.metrics.counting import CallCounter
 from rca.model.calls import Feedback
-from rca.model.errors import NotFound
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
@@ -183,11 +180,9 @@ class Service:
 
     def ticket_fix(self, problem_id: str, calls: Selection, actor: str = "api") -> Ticket:
         """Makes a ticket of a problem's fix, which is tested again first."""
-        found = self.problems.listed(replace(calls, problem=problem_id), 1)
-        if not found:
-            raise NotFound(f"No problem {problem_id[:40]} has failures in this range. Give a wider `from` and `to`.")
-        self.problems.fixes.add_to(found, calls, fresh=True)
-        ticket = self.tickets.request(proposed_fix.report_of(found[0]), actor)
+        problem = self.problems.one(problem_id, calls)
+        self.problems.fixes.add_to([problem], self.problems.showing(problem_id, calls), fresh=True)
+        ticket = self.tickets.request(proposed_fix.report_of(problem), actor)
         self.workflow_engine.wake()
         return ticket
 

@@ -18,7 +18,7 @@ class History:
 
     def __init__(self, engine, state, store):
         self.contracts, self._store = ContractRegistry(state), store
-        self.problems = Problems(engine, self.contracts)
+        self.problems = Problems(engine, self.contracts, state, {})
         self._rows, self._numbers = [], count()
 
     def good(self, arguments=None, tool="book", **columns):

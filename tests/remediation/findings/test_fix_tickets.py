@@ -16,7 +16,7 @@ STRICT = {"type": "object", "properties": {"priority": {"type": "string", "enum"
 @pytest.fixture
 def t(begin, hook, store_rows):
     t = begin(hook.settings)
-    t.problems = Problems(t.engine, t.contracts)
+    t.problems = Problems(t.engine, t.contracts, t.state, {})
     t.contracts.put("file", {"input_schema": PLAIN}, START.replace(year=2025))
     error = "priority must be one of low, high; ask ann@example.com"
     failed = {"outcome": "failed", "error_message": error, "error_template": error}
