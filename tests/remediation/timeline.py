@@ -4,6 +4,7 @@ from datetime import UTC, datetime, timedelta
 
 from rca.contracts.registry import ContractRegistry
 from rca.model.findings import Report
+from rca.queries.problems import Problems
 from rca.remediation import erasure
 from rca.runtime.service import Service
 from rca.settings import Settings
@@ -42,6 +43,7 @@ class Timeline(Service):
             (folder / "workflows.yaml").write_text(workflows)
         self.engine, self.state = engine, state
         self.settings = Settings(rules=folder, destinations=destinations or {})
+        self.problems = Problems(engine, self.contracts, state, {})
         self._wire_remediation(lambda: self.now, lambda: self.leading)
 
     def erase_user(self, user_id, trace_ids=()):

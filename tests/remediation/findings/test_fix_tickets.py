@@ -5,7 +5,6 @@ import pytest
 from rca.model.errors import Conflict
 from rca.model.rows import CallRow
 from rca.model.time import END_OF_TIME, nanoseconds
-from rca.queries.problems import Problems
 from rca.storage.selection import Selection
 from tests.remediation.timeline import START
 
@@ -16,7 +15,6 @@ STRICT = {"type": "object", "properties": {"priority": {"type": "string", "enum"
 @pytest.fixture
 def t(begin, hook, store_rows):
     t = begin(hook.settings)
-    t.problems = Problems(t.engine, t.contracts, t.state, {})
     t.contracts.put("file", {"input_schema": PLAIN}, START.replace(year=2025))
     error = "priority must be one of low, high; ask ann@example.com"
     failed = {"outcome": "failed", "error_message": error, "error_template": error}
