@@ -28,3 +28,4 @@ Dismiss: 排除
 'The judge has raised {suspicions}.': 评审模型提出了 {suspicions}。
 Each is a guess until a person confirms it on its trace’s page.: 在有人于链路页面确认之前，每条都只是推测。
 The judge is off. Set judge_url and judge_model to turn it on.: 评审模型未启用。设置 judge_url 和 judge_model 即可启用。
+No failed call is an open problem.: 没有由失败调用构成的待处理问题。

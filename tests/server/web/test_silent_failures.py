@@ -57,6 +57,7 @@ def test_a_loop_is_counted_and_listed_and_fails_no_call(http):
     [repeats] = http.get("/api/v1/silent-failures").json()["repeats"]
     assert (repeats["tool"], repeats["calls"], repeats["traces"]) == ("search_docs", 5, 1)
     link = unescape(re.search(r'href="(/calls[^"]*repeated=true)"', http.get("/").text)[1])
+    assert "Repeats of the same call" in http.get("/problems?tool=search_docs").text
     expected = "5 calls repeated an earlier one and gained nothing."
     assert headline(http.get(link)) == headline(http.get(f"/traces/{LOOP}")) == expected
 

@@ -7,6 +7,7 @@ from fastapi import APIRouter, Form, Request, Response
 from rca.analysis.problems.records import Shown
 from rca.queries.calls import first_calls
 from rca.queries.facets import facets
+from rca.queries.silent_failures import silent_failures
 from rca.queries.timeline import timeline
 from rca.server.dependencies import ServiceDep
 from rca.server.web.links import href
@@ -27,6 +28,7 @@ def problems_page(request: Request, service: ServiceDep, links: LinksDep, state:
         links=links,
         state=state,
         problems=found,
+        silent=silent_failures(service.engine, links.selected) if state in ("open", "all") else None,
         is_cut=len(found) == _MOST_LISTED,
         facets=facets(service.engine, links.unfiltered),
     )
