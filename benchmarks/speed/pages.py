@@ -1,8 +1,11 @@
 """Times the API and each page over a month of generated calls, at rest and during ingest.
 
-Usage: python -m benchmarks.speed.pages [CALLS]
+Usage: python -m benchmarks.speed.pages [CALLS [FOLDER]]
+
+The store is kept in FOLDER, and a later run that names it again starts from there.
 """
 
+import math
 import multiprocessing
 import statistics
 import sys
@@ -15,11 +18,15 @@ from functools import partial
 from itertools import cycle
 from pathlib import Path
 
+import psutil
+
 from benchmarks.speed.latency import seconds_of
 from benchmarks.speed.load import HttpClient, send, with_fresh_ids
 from benchmarks.workload import Workload
 from rca.ingest.otlp.encoding import encode
+from rca.storage.deletion import Shard
 from rca.storage.engine import open_embedded
+from rca.storage.rollups.building import RollupBuilder
 from rca.storage.schema import migrate
 from tests.running import RunningService, running_service
 
@@ -33,7 +40,7 @@ INSERT INTO call_rows (trace_id, call_key, time, tool, user_id, session_id, dime
     result, candidates, outcome, layer, fault_type, rule, error_message, error_template, evidence, version)
 WITH
     cityHash64(intDiv(number, 4)) % 100000 AS person,
-    toDateTime64({end:UInt32} - 1 - number * {seconds:UInt32} / {calls:UInt64}, 9, 'UTC') AS moment,
+    toDateTime64({end:UInt32} - 1 - (number - {skip:UInt64}) * {seconds:UInt32} / {calls:UInt64}, 9, 'UTC') AS moment,
     concat('tool_', toString(toUInt32(500 * pow(cityHash64(number, 2) % 10000 / 10000, 3)))) AS name,
     name = 'tool_0' AND person % 3 = 0 AND moment > toDateTime({end:UInt32} - 1800, 'UTC') AS hit,
     cityHash64(number, 3) % 100 < if(hit, 50, 2) AS fails,
@@ -52,40 +59,52 @@ SELECT lower(hex(sipHash128(number))), '0', moment, name, concat('user_', toStri
     [name, 'search', 'hand_over'], if(fails, 'failed', 'ok'), if(fails, 'external', ''), if(fails, 'timeout', ''),
     if(fails, 'upstream_timeout', ''), if(fails, concat('504 for order ', item), ''),
     if(fails, '504 for order <n>', ''), if(fails, 'The upstream answered 504.', ''), 1
-FROM numbers({calls:UInt64})
+FROM numbers({skip:UInt64}, {calls:UInt64})
 """
 _TRACES = """
-INSERT INTO trace_rows (trace_id, time, name, user_id, session_id, span_count, call_count, version)
-SELECT trace_id, time, 'agent', user_id, session_id, 5, 1, 1 FROM call_rows
+INSERT INTO trace_rows (trace_id, time, name, user_id, session_id, span_count, call_count, input_tokens, version)
+SELECT trace_id, time, 'agent', user_id, session_id, 5, 1, 500 + cityHash64(trace_id) % 1000, 1
+FROM call_rows WHERE time >= toDateTime({end:UInt32} - {seconds:UInt32} - 1, 'UTC')
 """
 # Five short spans a trace, in batches of about twenty minutes.
 _SPANS = """
 INSERT INTO spans (arrival, trace_id, span_id, name, start_ns, end_ns, attributes, prompt_attributes, resource)
 SELECT intDiv(toUnixTimestamp64Nano(time), 1200000000000) * 1200000000000, trace_id, repeat(toString(step), 16), 'step',
     toUnixTimestamp64Nano(time), toUnixTimestamp64Nano(time), '{}', '{}', '{}'
-FROM trace_rows ARRAY JOIN [1, 2, 3, 4, 5] AS step
+FROM trace_rows ARRAY JOIN [1, 2, 3, 4, 5] AS step WHERE time >= toDateTime({end:UInt32} - {seconds:UInt32} - 1, 'UTC')
 """
 
 
 def fill(data: Path, calls: int) -> None:
-    engine = open_embedded(data / "engine", query_seconds=1800)
+    """A folder that was filled before gets the calls that it has missed since."""
+    engine, now = open_embedded(data / "engine", query_seconds=1800), int(time.time())
     migrate(engine)
+    [(skip, latest)] = engine.rows("SELECT count(), toUnixTimestamp(max(time)) FROM call_rows WHERE version = 1")
+    seconds = min(now - latest - 1, DAYS * 86400)
+    missed = {"end": now, "seconds": seconds, "skip": skip, "calls": calls * seconds // (DAYS * 86400)}
     # In a running service, all but the newest rows are in parts that have been through a merge.
     merged = " SETTINGS optimize_on_insert = 1"
-    engine.command(_CALLS + merged, {"end": int(time.time()), "seconds": DAYS * 86400, "calls": calls})
-    engine.command(_TRACES + merged)
-    engine.command(_SPANS)
+    for statement in (_CALLS + merged, _TRACES + merged, _SPANS):
+        engine.command(statement, missed)
+    # A service would have built these as each day ended.
+    builder = RollupBuilder(engine, [Shard(engine)])
+    for _ in range(2):
+        builder.catch_up(math.inf)
     while engine.rows("SELECT 1 FROM system.merges"):
         time.sleep(1)
     engine.close()
 
 
 def questions(service: RunningService) -> dict[str, Callable[[], object]]:
+    workload = Workload()
+
     def get(*paths):
         turns = cycle(paths)
         return lambda: service.http.get(next(turns), follow_redirects=True).raise_for_status()
 
     def detect():
+        # A live service has new calls at each pass, so it cannot keep what it read of today.
+        service.send(workload.spans(1))
         service.http.post("/api/v1/detectors/run", json={}).raise_for_status()
 
     print(f"first pass of all detectors: {seconds_of(detect):.2f} s")
@@ -94,8 +113,9 @@ def questions(service: RunningService) -> dict[str, Callable[[], object]]:
     traces = [call["trace_id"] for call in service.http.get("/api/v1/calls?outcome=failed").json()["items"]]
     paths = ["/api/v1/heatmap", "/api/v1/heatmap?last=30d", "/", "/?tool=tool_1", "/calls", "/calls?q=order+123"]
     paths += ["/calls?outcome=failed&scope=segment", "/tools", "/tools/tool_0", "/sessions/session_5"]
-    paths += ["/api/v1/problems", "/problems"]
-    paths += ["/search?q=user_7", "/search?q=nowhere", "/rules", "/incidents"]
+    paths += ["/search?q=user_7", "/search?q=nowhere", "/rules", "/incidents", "/compare", "/corrections"]
+    paths += ["/api/v1/comparison?by=time", "/api/v1/comparison?by=cloud.region&before=eu-west&after=us-east"]
+    paths += ["/problems", "/api/v1/problems", "/api/v1/problems?last=30d"]
     paths += [f"/incidents/{item['finding']['id']}" for item in incidents[:1]]
     one_trace = get(*(f"/api/v1/traces/{trace_id}" for trace_id in traces))
     return {"/api/v1/traces/{id}": one_trace, **{path: get(path) for path in paths}, "all detectors": detect}
@@ -129,20 +149,23 @@ def ingesting(service: RunningService):
 
 
 def time_pages(service: RunningService) -> None:
-    def medians():
-        return {name: statistics.median(seconds_of(ask) for _ in range(RUNS)) for name, ask in asked.items()}
+    process, asked = psutil.Process(service.process.pid), questions(service)
 
-    asked = questions(service)
-    at_rest = medians()
+    def measured(ask):
+        before = sum(process.cpu_times()[:2])
+        seconds = statistics.median(seconds_of(ask) for _ in range(RUNS))
+        return seconds, (sum(process.cpu_times()[:2]) - before) / RUNS
+
+    at_rest = {name: measured(ask) for name, ask in asked.items()}
     with ingesting(service):
-        busy = medians()
-    for name, seconds in at_rest.items():
-        print(f"{name:40}{seconds:6.3f} s; during ingest {busy[name]:6.3f} s, {busy[name] / seconds:.1f} x")
+        busy = {name: measured(ask)[0] for name, ask in asked.items()}
+    for name, (seconds, spent) in at_rest.items():
+        print(f"{name:44}{seconds:6.3f} s ({spent:5.2f} s of CPU); during ingest {busy[name]:6.3f} s")
 
 
-def main(calls: int = 10_000_000) -> None:
+def main(calls: int = 10_000_000, kept: Path | None = None) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        data = Path(folder) / "data"
+        data = (kept or Path(folder)) / "data"
         with running_service(data):
             pass
         # The embedded engine's folder stays locked until the process that opened it ends.
@@ -153,4 +176,4 @@ def main(calls: int = 10_000_000) -> None:
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:]))
+    main(*map(int, sys.argv[1:2]), *map(Path, sys.argv[2:]))

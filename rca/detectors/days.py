@@ -2,13 +2,13 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from rca.model.time import DAY_NS, EPOCH
+from rca.model.time import EPOCH
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection, Table, View
 from rca.storage.sql import Sql
@@ -16,7 +16,7 @@ from rca.storage.sql import Sql
 UNUSED_RUNS = 10
 """A result that this many runs did not ask for is forgotten."""
 
-DAY = timedelta(days=1)
+HOUR, DAY = timedelta(hours=1), timedelta(days=1)
 # Late spans, feedback and new rules can change any day. Each writes a row, which changes the count or the sum.
 _STAMPS: dict[View, tuple[Table, str]] = {
     "calls": ("call_rows", "sum(version)"),
@@ -27,8 +27,15 @@ _STAMPS: dict[View, tuple[Table, str]] = {
 Counts = NDArray[np.int64]
 DEPLOYMENT_NAMES = ("toString(service) AS service_name", "toString(environment) AS environment_name")
 """The service and the environment as plain text, which is how a daily query must return them."""
-Stamp = tuple[int, int, datetime]
-"""A day's number of rows, their checksum and their latest time. While it stays the same, so do the rows."""
+
+
+class Stamp(NamedTuple):
+    """While it stays the same, so do the rows of its hour."""
+
+    hour: datetime
+    rows: int
+    checksum: int
+    latest: datetime
 
 
 class DailyCache:
@@ -37,8 +44,8 @@ class DailyCache:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._run = 0
-        self._stamps: dict[str, tuple[int, dict[int, Stamp]]] = {}
-        self._results: dict[tuple[str, int], tuple[Stamp, pa.Table, int]] = {}
+        self._stamps: dict[str, tuple[int, dict[int, list[Stamp]]]] = {}
+        self._results: dict[tuple[str, datetime, datetime], tuple[list[Stamp], pa.Table, int]] = {}
 
     def begin_run(self) -> None:
         self._run += 1
@@ -50,29 +57,31 @@ class DailyCache:
     ) -> dict[int, pa.Table]:
         """The results of a query over `view` by day, counted from 1970, for the days that have rows."""
         tables, name = {}, repr(query(Selection()))
-        for day, stamp in self._stamps_from(view, day_of(start)).items():
-            midnight = start_of(day)
-            if midnight >= end or midnight + DAY <= start:
+        for day, hours in self._stamps_from(view, day_of(start)).items():
+            since, until = max(start, start_of(day)), min(end, start_of(day + 1))
+            if since >= until:
                 continue
-            whole = start <= midnight and stamp[2] < end
-            key = (name, day)
-            if whole and key in self._results and self._results[key][0] == stamp:
-                tables[day] = self._results[key][1]
-            else:
-                until = midnight + DAY if whole else min(end, midnight + DAY)
-                tables[day] = self._engine.arrow(*query(Selection(max(start, midnight), until)))
-            if whole:
-                self._results[key] = (stamp, tables[day], self._run)
+            asked = query(Selection(since, until))
+            if hours[-1].latest < until:
+                until = start_of(day + 1)
+            key, stamps = (name, since, until), [each for each in hours if each.hour < until]
+            kept = self._results.get(key)
+            tables[day] = kept[1] if kept and kept[0] == stamps else self._engine.arrow(*asked)
+            # No later run asks for a range that ends within an hour.
+            if not any((edge - EPOCH) % HOUR for edge in (since, until)):
+                self._results[key] = (stamps, tables[day], self._run)
         return tables
 
-    def _stamps_from(self, view: View, first_day: int) -> dict[int, Stamp]:
+    def _stamps_from(self, view: View, first_day: int) -> dict[int, list[Stamp]]:
         if view not in self._stamps or first_day < self._stamps[view][0]:
             table, checksum = _STAMPS[view]
-            day, since = f"intDiv(toUnixTimestamp64Nano(time), {DAY_NS}) AS day", Selection(start_of(first_day))
-            rows = self._engine.rows(
-                *since.select("count()", checksum, "max(time)", by=[day], then="ORDER BY day", view=table)
-            )
-            self._stamps[view] = (first_day, {row[0]: (row[1], row[2], row[3]) for row in rows})
+            # For calls, the projection `hours` answers this form, and no call is read.
+            since = Selection().only("toStartOfHour(time) >= toDateTime($start, 'UTC')", start=first_day * 86_400)
+            query = since.select("count()", checksum, "max(time)", by=["toStartOfHour(time)"], view=table)
+            days: dict[int, list[Stamp]] = {}
+            for stamp in sorted(map(Stamp._make, self._engine.rows(*query))):
+                days.setdefault(day_of(stamp.hour), []).append(stamp)
+            self._stamps[view] = (first_day, days)
         return self._stamps[view][1]
 
 

@@ -3,7 +3,6 @@
 import math
 from collections.abc import Iterable, Sequence
 from datetime import datetime, timedelta
-from itertools import pairwise
 
 import numpy as np
 from msgspec.structs import asdict
@@ -110,13 +109,14 @@ class _Slowness(IncidentTracker[LatencyThresholds]):
         """
         limits, now_ns = self.window.thresholds.of(series.tool), self.window.now_ns
         calls, doublings = series.calls, series.counts @ series.classes / CLASSES_PER_DOUBLING
+        calls_until, doublings_until = (np.append(0, each.cumsum()) for each in (calls, doublings))
         for days in range(HISTORY_DAYS // CREEP_STRETCHES, 1, -1):
             edges = np.searchsorted(series.times, now_ns - days * DAY_NS * np.arange(CREEP_STRETCHES, 0, -1))
-            stretches = [slice(start, end) for start, end in pairwise([*edges, None])]
-            if min(calls[stretch].sum() for stretch in stretches) < limits.min_bad_calls:
+            bounds = [*edges, len(calls)]
+            if (own := np.diff(calls_until[bounds])).min() < limits.min_bad_calls:
                 continue
-            levels = [doublings[stretch].sum() / calls[stretch].sum() for stretch in stretches]
-            before, last = slice(edges[1]), stretches[-1]
+            levels = np.diff(doublings_until[bounds]) / own
+            before, last = slice(edges[1]), slice(edges[-1], None)
             if np.diff(levels).min() < math.log2(LEAST_CREEP_STEP) or calls[before].sum() < limits.min_baseline_calls:
                 continue
             if not _is_slower(series, last, before, limits, QUANTILES[:1]):

@@ -14,7 +14,7 @@ from rca.detectors.protocol import Count, Detector, Share, Thresholds, Window
 from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled, open_in
 from rca.model.time import DAY_NS, rfc3339, time_of
-from rca.storage.measures import CONTESTED, GUESSED, RECOVERED, Measure
+from rca.storage.measures import CONTESTED, GUESSED, RATED, RECOVERED, Measure
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import Sql, sql
 
@@ -163,23 +163,23 @@ def _call_shares_query(calls: Selection) -> Sql:
 def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
     """A decision's choice is its first call. A call that makes up for a failed one is left out, being a repair."""
     repairs = calls.only(RECOVERED).select(f"{_RECOVERY_TRACE}, recovered_by")
-    choices = calls.only(f"{_CHOSEN} AND hasAny(candidates, $suspects)", suspects=suspects)
+    choices = calls.only(f"{_CHOSEN} AND arrayExists(each -> each IN $suspects, candidates)", suspects=suspects)
     firsts = choices.only("(trace_id, call_key) NOT IN ($repairs)", repairs=repairs).select(
-        f"tool, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, task_success, feedback_score",
+        f"tool, candidates, intDiv({now_ns} - time_ns, {DAY_NS}) AS period, time_ns, task_success, feedback_score",
         # A finding changes the policy, so a guessed failure counts neither way.
-        f"if({GUESSED}, 'unknown', outcome) AS sure_outcome",
-        "arrayIntersect(CAST(candidates, 'Array(String)'), $suspects) AS suspects",
-        then="ORDER BY position LIMIT 1 BY cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0))",
-        suspects=suspects,
+        f"{RATED} AND NOT {GUESSED} AS has_ended, failed AND NOT {GUESSED} AS has_failed",
+        "cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0)) AS decision, position",
     )
     query = f"""
-        SELECT suspect, tool, period, count() AS decisions, countIf(sure_outcome IN ('ok', 'failed')) AS ended,
-            countIf(sure_outcome = 'failed') AS failures, count(task_success) AS tasks,
+        SELECT suspect, tool, period, count() AS decisions, countIf(has_ended) AS ended,
+            countIf(has_failed) AS failures, count(task_success) AS tasks,
             countIf(task_success = false) AS failed_tasks, count(feedback_score) AS ratings,
             countIf(feedback_score < {LOW_SCORE}) AS bad_ratings, max(time_ns) AS newest_ns
-        FROM ($firsts) ARRAY JOIN suspects AS suspect GROUP BY suspect, tool, period
+        FROM (SELECT * FROM ($firsts) ORDER BY position LIMIT 1 BY decision)
+        ARRAY JOIN arrayDistinct(arrayFilter(each -> each IN $suspects, candidates)) AS suspect
+        GROUP BY suspect, tool, period
     """
-    return sql(query, firsts=firsts)
+    return sql(query, firsts=firsts, suspects=suspects)
 
 
 def _objections_query(calls: Selection, tools: list[str]) -> Sql:

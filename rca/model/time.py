@@ -24,6 +24,11 @@ def nanoseconds(time: datetime) -> int:
 END_OF_TIME_NS = nanoseconds(END_OF_TIME)
 
 
+def start_of_day(day: int) -> datetime:
+    """Days are UTC days, counted from 1970."""
+    return EPOCH + timedelta(days=day)
+
+
 def time_of(time_ns: int) -> datetime:
     return EPOCH + timedelta(microseconds=int(time_ns) // 1000)
 

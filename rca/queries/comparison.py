@@ -1,5 +1,7 @@
 """Which two sets of the service's calls a comparison is about."""
 
+from concurrent.futures import ThreadPoolExecutor
+
 from rca.analysis.comparison.compare import Comparison, compare
 from rca.analysis.comparison.sides import read_side
 from rca.model.deployment import ENVIRONMENT
@@ -53,4 +55,7 @@ def comparable(engine: Engine, calls: Selection) -> dict[str, list[str]]:
 
 
 def comparison(engine: Engine, before: Selection, after: Selection) -> Comparison:
-    return compare(read_side(engine, before), read_side(engine, after))
+    # The engine gives a short range one thread, so two queries at a time finish sooner.
+    with ThreadPoolExecutor(1) as beside:
+        earlier, later = beside.submit(read_side, engine, before), read_side(engine, after)
+    return compare(earlier.result(), later)

@@ -11,6 +11,7 @@ from rca.contracts.versions import EVERYONE, ContractVersion, ToolHistory, field
 from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
 from rca.storage.engine import Engine
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.verdicts.results.values import read
 
@@ -132,8 +133,8 @@ def covering_versions(engine: Engine, registry: ContractRegistry, calls: Selecti
 
 
 def _callers(engine: Engine, calls: Selection) -> set[Deployment]:
-    query = Selection(tool=calls.tool, where=calls.where, where_not=calls.where_not).select(by=BY_DEPLOYMENT)
-    return {Deployment(*row) for row in engine.rows(*query)}
+    ever = rolled_up(engine, Selection(tool=calls.tool, where=calls.where, where_not=calls.where_not))
+    return {Deployment(*row) for row in engine.rows(*ever.select(by=BY_DEPLOYMENT, view="counts"))}
 
 
 def _reaches(history: ToolHistory, place: Deployment, where: Selection) -> bool:

@@ -11,6 +11,7 @@ from rca.model.deployment import Deployment
 from rca.model.time import time_of
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import sql
 
@@ -28,10 +29,10 @@ class Facets(Struct):
 def facets(engine: Engine, calls: Selection) -> Facets:
     """The commonest values among these calls."""
     query = sql(
-        f"""SELECT grouping(tool) AS of_dimensions, tool, dimensions, count() AS total FROM ($calls)
+        f"""SELECT grouping(tool) AS of_dimensions, tool, dimensions, sum(weight) AS total FROM ($calls)
         GROUP BY GROUPING SETS ((tool), (dimensions))
         ORDER BY total DESC LIMIT {_MOST_COMBINATIONS} BY of_dimensions""",
-        calls=calls.select("tool, dimensions"),
+        calls=rolled_up(engine, calls).select("tool, dimensions, weight", view="counts"),
     )
     tools = []
     values: defaultdict[str, Counter[str]] = defaultdict(Counter)
@@ -63,7 +64,7 @@ def first_and_last(engine: Engine, calls: Selection) -> tuple[datetime, datetime
 
 
 def known_deployments(engine: Engine) -> list[Deployment]:
-    """Those that have calls at any time. Every page asks, so the table is read and not the slower view."""
+    """Those that have calls at any time. Every page asks, and the table answers from its projection."""
     stored = Selection().only("deleted = 0").select(by=BY_DEPLOYMENT, view="call_rows")
     found = sorted(Deployment(*row) for row in engine.rows(*stored))
     # A name that arrives in a late span leaves behind a replaced row without it.

@@ -21,6 +21,7 @@ from rca.settings import Price
 from rca.storage.engine import Engine
 from rca.storage.marks import Mark, load_marks, set_mark
 from rca.storage.measures import PROBLEM_ID
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import Selection
 
 _DAY = timedelta(days=1)
@@ -50,7 +51,7 @@ class Problems:
             wanted = calls.only(f"failed AND {PROBLEM_ID} IN $ids", ids=ids)
         elif shown == "open" and (ids := [identity for identity, state in states.items() if state != "returned"]):
             wanted = calls.only(f"failed AND {PROBLEM_ID} NOT IN $ids", ids=ids)
-        found = ranked_problems(self._engine, wanted, limit, self._prices)
+        found = ranked_problems(self._engine, rolled_up(self._engine, wanted), limit, self._prices)
         for problem in found:
             # A problem can appear between the two readings.
             if seen := history.of(problem.id):

@@ -10,6 +10,7 @@ from rca.model.time import END_OF_TIME, EPOCH, time_of
 from rca.queries.facets import deployments_by_trace
 from rca.queries.traces import trace_id_in
 from rca.storage.engine import Engine
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import Selection, View
 from rca.storage.sql import Sql, joined, sql
 from rca.storage.traces import load_spans
@@ -36,13 +37,12 @@ def search(engine: Engine, text: str, recent: Selection) -> list[Hit]:
             return []
         times = [span.start_ns for span in spans]
         return [_hit("trace", trace_id, len(spans), min(times), max(times))]
-    ever = recent.between(EPOCH, END_OF_TIME)
     session: dict[Kind, Sql] = {"session": Selection(session=text).condition()}
     names: dict[Kind, Sql] = {
         "user": Selection(where={USER: text}).condition(),
         "tool": Selection(tool=text).condition(),
     }
-    in_error = sql("(failed AND positionCaseInsensitiveUTF8(error_message, $text) > 0)", text=text)
+    in_error = sql("positionCaseInsensitiveUTF8(error_message, $text) > 0", text=text)
 
     def look(period: Selection, conditions: dict[Kind, Sql], view: View = "calls") -> list[Hit]:
         count = "uniqExactIf(trace_id, $match)" if "session" in conditions else "countIf($match)"
@@ -56,10 +56,20 @@ def search(engine: Engine, text: str, recent: Selection) -> list[Hit]:
         own = [] if period.other_attributes() else look(period, session, "traces")
         return own or (look(period, session) if period.has_where else [])
 
+    def at_any_time() -> list[Hit]:
+        ever = rolled_up(engine, recent.between(EPOCH, END_OF_TIME))
+        # The roll-ups tell quickly whether a name was ever used, though not when.
+        used = {
+            kind: match
+            for kind, match in names.items()
+            if engine.rows(*ever.only(match).select("1", then="LIMIT 1", view="counts"))
+        }
+        return sessions(ever) + (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
+
     return (
         sessions(recent) + look(recent, names)
         or look(recent, {"text": Selection(text=text).condition()})
-        or sessions(ever) + look(ever, {**names, "text": in_error})
+        or at_any_time()
     )
 
 

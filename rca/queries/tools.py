@@ -7,7 +7,8 @@ from rca.analysis.heatmap.cells import is_raised, rate_of
 from rca.model.deployment import Deployment
 from rca.queries.timeline import Buckets, milliseconds
 from rca.storage.engine import Engine
-from rca.storage.measures import Measure
+from rca.storage.measures import RATED, Measure
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 
 _TREND_BUCKETS = 24
@@ -56,7 +57,8 @@ def tool_health(engine: Engine, calls: Selection, apart: bool = False) -> list[T
     )
     if not (rows := engine.rows(*query)):
         return []
-    before = calls.baseline().select(Measure.FAILURES, Measure.RATED_CALLS, by=keys)
+    weights = f"sumIf(weight, failed), sumIf(weight, {RATED})"
+    before = rolled_up(engine, calls.baseline()).select(weights, by=keys, view="counts")
     earlier = {(tool, *place): (failures, rated) for tool, place, failures, rated in engine.rows(*before)}
     failing = sum(row[4] > 0 for row in rows)
     return [

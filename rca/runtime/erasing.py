@@ -28,6 +28,7 @@ from rca.runtime.intake import Intake
 from rca.runtime.stores import Stores
 from rca.storage import deletion, dirty, feedback
 from rca.storage.checkpoints import LAST_DELETION, set_checkpoint
+from rca.storage.rollups.building import RollupBuilder
 from rca.storage.sessions import linked_traces
 from rca.storage.state import drop_old_pages, rewrite_tables
 from rca.storage.traces import find_arrivals, load_spans
@@ -44,6 +45,7 @@ class Eraser:
     intake: Intake
     worker: Worker
     detection: DetectorRunner
+    rollups: RollupBuilder
     inbox: Path
     set_aside: Path
     scratch: Path
@@ -139,6 +141,7 @@ class Eraser:
             offers = deletion.defined_offers(self.stores.engine)
         with self._removing:
             deletion.delete_unused_definitions(self.stores.engine, self.stores.shards, offers)
+            self.rollups.drop_outdated()
             deletion.remove_remains(self.stores.shards)
         drop_old_pages(self.stores.state)
 

@@ -52,6 +52,7 @@ from rca.settings import Settings
 from rca.storage import dirty, feedback
 from rca.storage.corrections import KeptLessons
 from rca.storage.marks import load_marks
+from rca.storage.rollups.building import RollupBuilder
 from rca.storage.selection import Selection
 from rca.suspicions.asking import ModelJudge
 from rca.training.production.examples import KeptExamples
@@ -63,6 +64,7 @@ log = logging.getLogger(__name__)
 _RELOAD_SECONDS = 1.0
 _UPKEEP_SECONDS = 10.0
 _RETENTION_SECONDS = 3600.0
+_ROLLUP_SECONDS = 1.0
 
 
 class Service:
@@ -108,6 +110,7 @@ class Service:
             self.examples = KeptExamples(
                 self.engine, self.state, lambda: self.worker.writes if self.engine.embedded else None
             )
+            self.rollups = RollupBuilder(self.engine, self._stores.shards)
             caches = (self._detectors.forget, self.examples.forget, self.problems.forget)
             self.eraser = Eraser(
                 self._stores,
@@ -115,6 +118,7 @@ class Service:
                 self.intake,
                 self.worker,
                 self.detection,
+                self.rollups,
                 settings.data / "inbox",
                 self.aside.folder,
                 self._folder.scratch,
@@ -250,6 +254,8 @@ class Service:
                 if days and self.leases.leading() and time.monotonic() >= next_expiry:
                     self.eraser.expire(datetime.now(UTC) - timedelta(days=days))
                     next_expiry = time.monotonic() + _RETENTION_SECONDS
+                if self.leases.leading():
+                    self.rollups.catch_up(_ROLLUP_SECONDS)
             except Exception:
                 log.exception("Upkeep failed and will be tried again")
             self._stopping.wait(_UPKEEP_SECONDS)

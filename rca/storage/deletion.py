@@ -12,11 +12,12 @@ from rca.model.errors import Unavailable
 from rca.model.spans import KIND_LOG_RECORD
 from rca.storage.dirty import dirty_traces
 from rca.storage.engine import Engine
+from rca.storage.rollups.tables import ROLLUPS
 
 _TRACES_A_STATEMENT = 200_000
 _IDS_A_STATEMENT = 50_000
 _DERIVED = ("call_rows", "decision_rows", "trace_rows")
-_TABLES = ("spans", "arrivals", "loose_ends", *_DERIVED, "definition_rows")
+_TABLES = ("spans", "arrivals", "loose_ends", *_DERIVED, "definition_rows", *(each.table for each in ROLLUPS))
 _OF_OUR_TABLES = "database = currentDatabase() AND has({tables:Array(String)}, table)"
 _NO_PARTITION = "999999"
 _READERS_SECONDS = 60

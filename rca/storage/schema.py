@@ -19,6 +19,10 @@ SHARDING_KEYS = {
     "definition_rows": "cityHash64(offer_id)",
     "loose_ends": "cityHash64(trace_id)",
     "followed": "span_hash",
+    "rollup_builds": "0",
+    "rollup_tools": "cityHash64(tool)",
+    "rollup_users": "cityHash64(user_id)",
+    "rollup_failures": "cityHash64(trace_id)",
     # One shard has them all, so that an insert is stored whole or not at all.
     "counted_calls": "0",
 }

@@ -11,9 +11,11 @@ from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
 from rca.model.taxonomy import USER, Basis, FaultType, Layer, Outcome
 from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
 from rca.storage.measures import ATTRIBUTED, CONTESTED, PROBLEM_ID, RATED, RECOVERED, REPEATED, Measure
+from rca.storage.rollups import tables
 from rca.storage.sql import Sql, joined, sql
 
-View = Literal["calls", "traces", "decisions", "definitions"]
+View = Literal["calls", "counts", "traces", "decisions", "definitions"]
+"""In `counts`, a row stands for `weight` calls, so they are counted with `sum(weight)`."""
 Table = Literal["call_rows", "trace_rows", "decision_rows", "definition_rows"]
 """The table under a view. It is far quicker to read, but it still holds replaced rows and tombstones."""
 
@@ -86,6 +88,12 @@ class Selection(Struct, frozen=True):
     baseline_range: tuple[datetime, datetime] | None = None
     slow_ms: float | None = None
     """If set, the bad calls are those slower than this, in place of those that failed."""
+
+    # These two change no answer. They say how it can be read more quickly.
+    builds: dict[range, str] = {}
+    """For each day and week whose roll-ups are right, which build holds them. `rolled_up` sets it."""
+    users_apart: tuple[str, ...] | None = None
+    """If set, `counts` may put other users' calls under the user '', and a group's weight may add up to 0."""
 
     def between(self, start: datetime, end: datetime) -> "Selection":
         return replace(self, start=start, end=end)
@@ -172,13 +180,37 @@ class Selection(Struct, frozen=True):
         """
         keys = [sql(key, **values) for key in by]
         named = (f"{each} AS {each.name.lower()}" if isinstance(each, Measure) else each for each in columns)
+        wanted, ending = joined(", ", [*keys, *(sql(column, **values) for column in named)]), sql(then, **values)
         return sql(
-            f"SELECT $columns FROM {view} WHERE $condition {'GROUP BY $keys' if by else ''} $then",
-            columns=joined(", ", [*keys, *(sql(column, **values) for column in named)]),
+            f"SELECT $wanted FROM $source WHERE $condition {'GROUP BY $keys' if by else ''} $ending",
+            wanted=wanted,
+            source=self._source(view, wanted, ending),
             condition=self.condition(),
             keys=joined(", ", keys),
-            then=sql(then, **values),
+            ending=ending,
         )
+
+    def _source(self, view: View | Table, *pieces: Sql) -> Sql:
+        """The view or, for the whole days that have one, the smallest roll-up with all the columns that are named."""
+        if view != "counts" and not (view == "calls" and self.builds):
+            return sql(view)
+        filtered = tables.columns_in(self.between(EPOCH, END_OF_TIME).condition())
+        columns, builds = filtered | tables.columns_in(*pieces), tables.covering(self.builds, self.start, self.end)
+        fitting = [tables.FAILURES] if self._only_failures() else []
+        fitting += [tables.BY_TOOL, tables.BY_USER] if view == "counts" else []
+        rollup = next((each for each in fitting if builds and columns.issubset(each.columns)), None)
+        if rollup is None:
+            return sql("(SELECT *, 1 AS weight FROM calls)" if view == "counts" else view)
+        if rollup is tables.BY_USER and self.users_apart is not None and "user_id" not in filtered:
+            rolled = tables.rows_of_users(self.users_apart, builds, columns)
+        else:
+            rolled = tables.rolled_rows(rollup, builds, columns)
+        rest = tables.other_rows(builds, self.start, self.end, columns)
+        return sql("($rolled UNION ALL $rest)", rolled=rolled, rest=rest)
+
+    def _only_failures(self) -> bool:
+        conditions = (each.text for each in self.conditions if "OR" not in each.text.upper().split())
+        return self.outcome == "failed" or any(text.partition(" AND ")[0] == "failed" for text in conditions)
 
     def _terms(self) -> Iterator[Sql]:
         if self.start > EPOCH:

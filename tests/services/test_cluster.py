@@ -15,13 +15,18 @@ from kafka import KafkaAdminClient, KafkaProducer
 from kafka.admin import NewTopic
 
 from benchmarks.workload import Workload
+from rca.analysis.comparison.sides import read_side
 from rca.ingest.files.reading import read_spans
 from rca.ingest.otlp.encoding import encode
 from rca.model.errors import Unavailable
+from rca.storage.deletion import Shard
 from rca.storage.engine import open_server
+from rca.storage.schema import migrate
+from rca.storage.selection import Selection
 from tests.running import RunningService, new_database, running_service, wait_for
 from tests.services.delivery_servers import running_postgresql
 from tests.services.storage_servers import PASSWORD, running_clickhouse, running_tansu, tls_in_front_of
+from tests.storage.test_rollups import Store, check_against_the_calls
 
 ROOT = Path(__file__).parents[2]
 ALL_TIME = {"from": "2020-01-01T00:00:00Z", "to": "2040-01-01T00:00:00Z"}
@@ -103,6 +108,16 @@ def test_tls_needs_the_right_authority_and_password(tmp_path):
                 engine.rows("SELECT 1")
             assert PASSWORD not in str(refused.value)
             assert "wrong-password" not in str(refused.value)
+
+
+def test_rollups_on_two_shards(tmp_path, monkeypatch):
+    with running_clickhouse(tmp_path, 2) as servers:
+        nodes = [open_server(server.url) for server in servers]
+        migrate(nodes[0], "shards", nodes)
+        check_against_the_calls(Store(nodes[0], [Shard(node, "_local") for node in nodes], seed=2), monkeypatch)
+        assert all(node.rows("SELECT 1 FROM rollup_users_local") for node in nodes)
+        sides = [read_side(nodes[0], Selection(where={"cloud.region": region})) for region in ("eu", "us")]
+        assert sum(side.calls.total for side in sides) == nodes[0].rows("SELECT count() FROM calls")[0][0]
 
 
 def test_two_shards_and_two_workers_behind_kafka(tmp_path, postgresql, spans, embedded_answers):

@@ -5,8 +5,9 @@ from pathlib import Path
 import psycopg
 
 from rca.masking import stored_user_id
-from tests.running import new_database, running_service
-from tests.runtime.test_erasing import CANARY, OTHER, USER, files_holding, fill, samples
+from rca.storage.rollups.building import FEWEST_ROWS
+from tests.running import new_database, running_service, wait_for
+from tests.runtime.test_erasing import CANARY, OTHER, USER, call, files_holding, fill, samples
 from tests.services.delivery_servers import running_postgresql
 from tests.services.storage_servers import running_clickhouse
 
@@ -39,3 +40,19 @@ def test_an_erased_user_leaves_the_files_of_two_shards_and_of_postgresql(tmp_pat
             assert service.http.delete(f"/api/v1/users/{USER}").json() == {"traces": len(own)}
             assert holding(CANARY, stored_user_id(USER), *(span.trace_id for span in own)) == [set()] * 3
             assert samples(service) == {OTHER: 20}
+
+
+def test_the_service_rolls_up_a_busy_day_and_erases_a_user_from_it(tmp_path):
+    with running_service(tmp_path / "data") as service:
+        tables, days_ago = service.data / "engine" / "data" / "rca", 3 * 24 * 60
+        others = [call(number, "user-1", OTHER, days_ago, failed=number < 9) for number in range(1, 2 * FEWEST_ROWS)]
+        service.send([call(0, USER, CANARY, days_ago, failed=True), *others])
+        service.settle()
+        wait_for(lambda: files_holding(tables / "rollup_failures", CANARY), "the roll-ups")
+        assert files_holding(tables / "rollup_users", stored_user_id(USER))
+
+        service.http.delete(f"/api/v1/users/{USER}").raise_for_status()
+        assert not files_holding(service.data, CANARY, stored_user_id(USER))
+        wait_for(lambda: files_holding(tables / "rollup_failures", OTHER), "the roll-ups of the others")
+        heatmap = service.http.get("/api/v1/heatmap?last=7d").json()
+        assert (heatmap["calls"], heatmap["failures"]) == (len(others), 8)

@@ -15,6 +15,7 @@ from rca.analysis.heatmap.counts import Rollup, roll_up
 from rca.model.taxonomy import USER, FaultType, Layer, Scope
 from rca.storage.engine import Engine
 from rca.storage.measures import ATTRIBUTED, GUESSED, Measure
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import Selection
 from rca.storage.sql import Sql, joined, sql
 
@@ -122,6 +123,7 @@ _BY_VERDICT, _BY_COHORT, _IN_ALL = 0, 1, 3
 
 
 def heatmap(engine: Engine, selection: Selection) -> Heatmap:
+    selection = rolled_up(engine, selection)
     rollup = roll_up(engine, selection)
     found = find_cohorts(rollup)
     # Every count of failures comes from this one query, so they add up even while calls are arriving.

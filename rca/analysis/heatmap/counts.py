@@ -3,17 +3,18 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any
+from typing import Any, Literal
 
 import msgspec
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+from msgspec.structs import replace
 
 from rca.analysis.cohorts.model import Floats, Indices, totals
 from rca.analysis.cohorts.scan import ABSENT, FEWEST_FAILURES
 from rca.storage.engine import Engine
-from rca.storage.measures import Measure
+from rca.storage.measures import RATED
 from rca.storage.selection import Selection
 from rca.storage.sql import Sql, sql
 
@@ -127,8 +128,10 @@ def _distinct(engine: Engine, selection: Selection, text: Sql, limit: str = "") 
     Values of replaced rows are among them, since leaving them out would make this forty times slower.
     """
     baseline = selection.baseline()
-    both = selection.between(min(selection.start, baseline.start), max(selection.end, baseline.end)).only("deleted = 0")
-    names = both.select("DISTINCT $text AS name", then=limit, view="call_rows", text=text)
+    both = selection.between(min(selection.start, baseline.start), max(selection.end, baseline.end))
+    view: Literal["counts", "call_rows"] = "counts" if selection.builds else "call_rows"
+    stored = both if selection.builds else both.only("deleted = 0")
+    names = stored.select("DISTINCT $text AS name", then=limit, view=view, text=text)
     return engine.arrow(*sql(f"SELECT name, {_hash('name')} AS hash FROM ($names) ORDER BY name", names=names))
 
 
@@ -151,10 +154,12 @@ def _suspect_users(engine: Engine, selection: Selection) -> tuple[list[str], int
 
 
 def _count(engine: Engine, selection: Selection, users: list[str], dimensions: Sql) -> Any:
-    user = f"transform(user_id, $users, {list(range(1, len(users) + 1))}, toUInt8(0))" if users else "0"
-    counts = selection.select(
-        Measure.RATED_CALLS,
-        "count() AS tried, countIf(outcome = 'interrupted') AS stopped, countIf($bad) AS bad",
+    user = f"transform(user_id, $users, range(1, {len(users) + 1}), toUInt8(0))" if users else "0"
+    counts = replace(selection, users_apart=tuple(users)).select(
+        f"sumIf(weight, {RATED}) AS rated_calls",
+        "sum(weight) AS tried, sumIf(weight, outcome = 'interrupted') AS stopped, sumIf(weight, $bad) AS bad",
+        then="HAVING tried > 0",
+        view="counts",
         by=[f"{_hash('$dimensions')} AS combination_hash", f"{_hash('tool')} + {user} AS caller"],
         bad=selection.bad,
         dimensions=dimensions,

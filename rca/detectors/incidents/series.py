@@ -3,18 +3,19 @@
 A bucket is a second in the last minutes, a minute since the start of yesterday, and an hour before that.
 """
 
+from collections import defaultdict
 from collections.abc import Iterator
 from datetime import datetime, timedelta
 from functools import partial
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
-import pyarrow as pa
 from msgspec import Struct
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from rca.detectors.days import DEPLOYMENT_NAMES, Counts, midnight_before
+from rca.detectors.days import DEPLOYMENT_NAMES, Counts, midnight_before, rows_of
 from rca.detectors.protocol import Window
 from rca.model.deployment import Deployment
 from rca.model.time import DAY_NS, HOUR_NS, MINUTE_NS, SECOND_NS, nanoseconds
@@ -27,6 +28,8 @@ BASELINE_CALLS = 200
 """A rise is looked for in the last `BASELINE_DAYS` or in this many last calls, whichever reaches further back."""
 LEAST_SILENCE_NS = 6 * HOUR_NS
 FINE_PERIOD = timedelta(minutes=15)
+
+_NAMES = ["service_name", "environment_name", "name"]
 
 
 class Series(Struct, frozen=True):
@@ -66,7 +69,7 @@ class Series(Struct, frozen=True):
 
 
 def load_series(window: Window[Any], condition: str, class_of: str, amount: str = "0") -> Iterator[Series]:
-    """Counts the calls that meet `condition` by `class_of`, and sums `amount`. All three are SQL expressions."""
+    """Counts the calls that meet `condition` by `class_of`, a small natural number, and sums `amount`. All are SQL."""
 
     def query(step_ns: int, calls: Selection) -> Sql:
         keys = [
@@ -76,30 +79,32 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
             f"toInt64({class_of}) AS class",
         ]
         counts = calls.only(condition).select(
-            "toInt64(count()) AS calls", f"toFloat64(sum({amount})) AS amount", by=keys
+            "toInt64(count()) AS calls", f"toFloat64(sum({amount})) AS amount", by=keys, then="ORDER BY bucket"
         )
+        lists = "groupArray(bucket), groupArray(class), groupArray(calls), groupArray(amount)"
         names = f"{', '.join(DEPLOYMENT_NAMES)}, toString(tool) AS name"
-        return sql(f"SELECT {names}, bucket, class, calls, amount FROM ($counts)", counts=counts)
+        return sql(f"SELECT {names}, {lists} FROM ($counts) GROUP BY {', '.join(_NAMES)}", counts=counts)
 
     fine = (window.now - FINE_PERIOD).replace(second=0, microsecond=0)
     oldest, yesterday = midnight_before(window.now, HISTORY_DAYS), midnight_before(window.now, 1)
+    # The minutes are read in two parts, because the one that ends on the hour is kept for later runs.
+    edges = pairwise([oldest, yesterday, fine.replace(minute=0), fine, window.end])
     tables = [
-        *window.days.tables("calls", partial(query, HOUR_NS), oldest, yesterday).values(),
-        *window.days.tables("calls", partial(query, MINUTE_NS), yesterday, fine).values(),
-        *window.days.tables("calls", partial(query, SECOND_NS), fine, window.end).values(),
+        table
+        for step_ns, (start, end) in zip((HOUR_NS, MINUTE_NS, MINUTE_NS, SECOND_NS), edges, strict=True)
+        for table in window.days.tables("calls", partial(query, step_ns), start, end).values()
     ]
-    if not any(table.num_rows for table in tables):
-        return
-    table = pa.concat_tables(tables)
-    names = table.select(["service_name", "environment_name", "name"]).combine_chunks()
-    codes = np.stack([column.chunk(0).dictionary_encode().indices.to_numpy() for column in names.columns])
-    order = np.lexsort(codes)
-    buckets, classes, calls, amounts = (table[name].to_numpy() for name in ("bucket", "class", "calls", "amount"))
-    for own in np.split(order, np.flatnonzero(np.diff(codes[:, order]).any(axis=0)) + 1):
-        service, environment, tool = (column[int(own[0])].as_py() for column in names.columns)
-        times, rows = np.unique(buckets[own], return_inverse=True)
-        present, columns = np.unique(classes[own], return_inverse=True)
+    parts: defaultdict[tuple[str, ...], list[list[NDArray[Any]]]] = defaultdict(list)
+    for batch in (batch for table in tables for batch in table.to_batches()):
+        lists = batch.columns[len(_NAMES) :]
+        values, offsets = [each.values.to_numpy() for each in lists], lists[0].offsets.to_pylist()
+        for names, (first, last) in zip(rows_of(batch.select(_NAMES)), pairwise(offsets), strict=True):
+            parts[names].append([each[first:last] for each in values])
+    for (service, environment, tool), own in sorted(parts.items()):
+        buckets, classes, calls, amounts = map(np.concatenate, zip(*own, strict=True))
+        times, present = np.unique(buckets), np.flatnonzero(np.bincount(classes))
+        cells = np.searchsorted(times, buckets), np.searchsorted(present, classes)
         counts = np.zeros((len(times), len(present)), dtype=np.int64)
         sums = np.zeros(counts.shape)
-        counts[rows, columns], sums[rows, columns] = calls[own], amounts[own]
+        counts[cells], sums[cells] = calls, amounts
         yield Series(Deployment(service, environment), tool, times, present, counts, sums)
