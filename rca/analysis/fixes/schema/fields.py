@@ -62,8 +62,8 @@ class Field(Struct):
 
 def may_be_about_arguments(case: Case) -> bool:
     """A tool may also crash on bad arguments, or refuse them in words that no rule knows."""
-    kinds = ("parameter_error", "business_logic", None)
-    return case.problem.fault_type in kinds and any(it.arguments is not None for it in case.failures)
+    is_possible = case.problem.fault_type in ("parameter_error", "business_logic", None) or case.problem.guessed > 0
+    return is_possible and any(it.arguments is not None for it in case.failures)
 
 
 def fields_of(case: Case) -> list[Field]:
