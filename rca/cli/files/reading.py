@@ -1,5 +1,6 @@
 """Reads the files and folders that a command is given, with progress bars and warnings."""
 
+import os
 import tempfile
 import time
 from collections.abc import Callable, Iterator
@@ -33,12 +34,16 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
     from rca.runtime.service import Service
     from rca.settings import local_settings
 
+    # Reading keeps one core busy, and each further process takes 200 MB.
+    processes = 2 if (os.cpu_count() or 1) > 2 else 1
     with (
         tempfile.TemporaryDirectory(prefix="rca-analyze-") as folder,
-        Service(local_settings(Path(folder), rules=rules, schedule=False, min_free_disk_mb=0)) as service,
+        Service(
+            local_settings(Path(folder), rules=rules, schedule=False, min_free_disk_mb=0, processes=processes)
+        ) as service,
     ):
-        # Nobody waits for a round here, and smaller ones take far less memory.
-        service.worker.batching = Batching(service.worker.batching.processes, batches_a_process=2)
+        # Nobody waits for a round here, and small ones take far less memory.
+        service.worker.batching = Batching(processes, batches_a_process=5, gather_seconds=30)
         service.start()
         if problems := service.judge.problems + service.contracts.problems:
             raise RcaError("\n".join(problems))
@@ -118,4 +123,4 @@ def _wait(service: "Service", condition: Callable[[], bool]) -> None:
     while not condition():
         if service.worker.error:
             raise RcaError(service.worker.error)
-        time.sleep(0.02)
+        time.sleep(0.05)

@@ -166,7 +166,8 @@ def _strict_json(record: Any) -> bytes:
 
 
 def requests_of(spans: list[Span], progress: float) -> Iterator[tuple[Acceptance, float]]:
-    for body in from_protobuf.split(encode(spans), _REQUEST_BYTES):
+    # There is room to spare, because a trace that is cut in two is computed twice.
+    for body in from_protobuf.split(encode(spans), 2 * _REQUEST_BYTES):
         yield admit(Encoding.PROTOBUF, body), progress
 
 
