@@ -110,9 +110,9 @@ class Eraser:
         # Kafka and other processes' inboxes say only how much waits, which under steady traffic is never nothing.
         _wait(lambda: not self.intake.backlog(), _OTHER_INPUT_SECONDS)
         waiting = deletion.waiting_traces(self.stores.state)
-        dirty.end_waits(self.stores.state)
 
         def computed() -> bool:
+            dirty.end_waits(self.stores.state)
             waiting.intersection_update(deletion.waiting_traces(self.stores.state))
             return not waiting
 
