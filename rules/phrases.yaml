@@ -1,6 +1,7 @@
 # The phrases that verdicts rest on. Under each name, every line is an example and the RE2 pattern that matches it.
 # Case is ignored. Any rule may name a phrase. In `error_text`, URLs read <url>, paths <path>, and the model's values <value>.
 #
+# In this file, `(?&name)` stands for an earlier phrase.
 # A counted gap such as `.{0,80}` makes RE2 a hundred times slower; write `.*`.
 # A phrase belongs here only if it means one thing wherever it stands. For other wording, add examples to text_model/.
 
@@ -13,6 +14,7 @@ error_opening:
   "ENOENT: no such file": '\((?:\w+\.)+\w*Error\)|\d+ validation errors? for |npm (?:ERR!|error)|ORA-\d{5}|SQLSTATE|(?-i:E[A-Z]{4,12}): |<response \[[45]\d\d\]>'
   "Failed to save": 'failed (?:to|while|with|in sandbox)\b|(?:unable to|could ?n[o'']t) \w|failed ?[:：!]|failed\.?\s*$|failed (?:\d+\S* )?tests?\b|something went wrong|permission to use \S+ with command '
   "Command 'make' timed out": '(?:the )?(?:tool|command|request|query|search|operation|(?:code )?execution|validation|authentication|connection|script)(?: call| execution)?(?: [''"`].+[''"`])? (?:has )?(?:failed|timed out|raised|was cancell?ed because)\b'
+  "We ran into an error when calling the tool": '(?:i|we) (?:have )?(?:encountered|ran into|hit|got) an? (?:\w+ )?(?:error|exception) (?:\w+ ){1,5}(?:the|this) tool\b'
   "Upload failed: disk full": '(?:[a-z]+ ){1,2}(?:failed|error): [^\d\s]'
   "HTTP 503: try later": '(?:http|status(?: code)?)[ :]+[45]\d\d\s*(?:$|[:(-])|success[:=] ?false|status[:=] ?error\b'
   "Fehler: x": '(?:fehler|erreur|erro|errore|fout|błąd|hata|ошибка|エラー|오류) ?[:：]'
@@ -70,7 +72,7 @@ sql_mistake:
 timeout:
   "timed out": 'timed[ _-]?out|time[ _-]?out([^a-z=''"` ]| [^=]|e[rx]|$)|time-?out\W+$|deadline[ _]?(was )?exceeded|did not (respond|answer) (in time|within)|超时'
 own_timeout:
-  "Command timed out": '\b(tool|command|execution|process|script|function|task|code|cell|handler|job|sandbox|kernel)( call| execution| run)?( [^\s:]+)?( has| was)? timed?[ -]?out|^(error: )?(?-i:[a-z]+(_[a-z]+)+) timed out after|because it took|no new output after|TimeoutExpired|-32001|(工具|命令|执行)\S{0,4}超时'
+  "Command timed out": '\b(tool|command|execution|process|script|function|task|code|cell|handler|job|sandbox|kernel|(rip)?grep|glob)( call| execution| run| search)?( [^\s:]+)?( has| was)? timed?[ -]?out|^(error: )?(?-i:[a-z]+(_[a-z]+)+) timed out after|\b((rip)?grep|glob) (error|failed):.*time[d ]*out|because it took|no new output after|TimeoutExpired|-32001|(工具|命令|执行)\S{0,4}超时'
   "locator.click: Timeout 500ms": '(locator|waiting for selector).*timeout \d|timeout \d(?s:.*)waiting for (locator|selector|element|getBy)'
 network_timeout:
   "Read timed out": '(read|write|connect|connection|socket|pool|request|gateway|api|http|headers|navigation|statement|lock wait|i/o|handshake|network)[ _]?(operation |has |was )?timed?[ _-]?out|E(SOCKET)?TIMEDOUT|timeout of \d+ ?ms exceeded|(请求|连接|网络|接口)\S{0,2}超时'
@@ -86,7 +88,7 @@ rate_limit:
 bad_credentials:
   "Invalid API key": 'unauthenticated|authentication[ _]?(failed|error|required)|requires authentication|(invalid|incorrect|expired|missing|bad|no)[ _](\w+ )?(api[ _-]?key|credentials|(access|bearer)[ _]token|auth\b)|(api[ _-]?key|access token|credentials) (\w+ ){0,2}(expired|invalid|revoked|not valid)|(^|: )(forbidden|unauthori[sz]ed)\W*$|is forbidden: |ExpiredToken|invalid_(grant|client)|鉴权失败'
 sandbox_limit:
-  "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|contains multiple operations|sandbox denied'
+  "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|^blocked: |contains multiple operations|sandbox denied'
 broken_runtime:
   "The kernel died": '(sandbox|kernel|container|docker daemon|browser) (\w+ ){0,2}(died|crashed|not running)|failed to (start|launch|create) (the )?(sandbox|kernel|container|browser)|no space left|database is locked|(?-i:\bE(NXIO|MFILE|NOMEM|NOSPC)\b)|\bspawn(Sync)? \S+ (?-i:E[A-Z]+)'
 unreadable_json:
@@ -104,7 +106,8 @@ retired:
   "This tool is deprecated": '\b(tool|operation|function|action) (is |has been |was )(no longer supported|deprecated|retired|obsolete|superseded)|(工具|功能)已(弃用|废弃)'
 business_rule:
   "Insufficient funds": 'insufficient[ _](funds|balance|stock|inventory)|not enough (balance|funds|stock|seats|money)|(balance|stock) is not enough|not available on (date )?(<value>|\d)|can only be (cancell?ed|modified|returned|exchanged)|out[ _]of[ _]stock|sold out|fully booked|(card|payment|charge)[ _](was )?declined|(not |in)eligible|non-?refundable|余额不足|库存不足'
-  "The order has already shipped": '\balready (been )?(\w+ed|paid|sent|taken|exists|in use)\b|(window|period|deadline) (\w+ ){0,4}(passed|closed|expired|ended)|(is|has been) (frozen|suspended|not enabled)|can(not|.t) be (cancell?ed|modified|refunded|returned|changed|exchanged)|robots\.txt.*(not allowed|disallow)|(against|violates) (\w+ ){0,3}polic|无法(取消|退)'
+  "The order has already shipped": '\balready (been )?(\w+ed|paid|sent|taken|exists|in use)\b|(window|period|deadline) (\w+ ){0,4}(passed|closed|expired|ended|e?lapsed|is over|run out)|(is|has been) (frozen|suspended|not enabled)|can(not|.t) be (cancell?ed|modified|refunded|returned|changed|exchanged)|robots\.txt.*(not allowed|disallow)|(against|violates) (\w+ ){0,3}polic|无法(取消|退)'
+  "Illegal state transition": '(invalid|illegal) (state|status)[ _]transition|can(not|.t) (change|move|go|transition) (\w+ ){0,2}\w*(status|state) from '
   "Read it first before writing": 'read it (first|again) before|^(error: )?not (permitted|allowed) to '
 not_found:
   "Order 7 not found": 'not[ _]?found|do(es)? ?n.?t ?exist|no ?such|ENOENT|(could ?n.?t|can.?n?.?t|unable to) (find|locate)|could not be found|\bno \w+ (\w+ )?(found )?(with|named) |unknown (\w+ ){0,2}\W?<value>|(is|not) a directory|不存在|未找到|找不到'
@@ -115,4 +118,47 @@ not_known:
 about_form:
   "must be one of": '\bformat\b|one of|\bexpected|must be|\b(unknown|unrecogni[sz]ed) (argument|parameter|option|field|key|flag)|(valid|allowed|supported) (values|options)|to replace|old_(str|text)|格式'
 wrong_value:
-  "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required)|required (field|parameter|argument)s?\b|does not add up|(should|must) (match|be in \S+ format)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|\w not provided\.?$|did you mean|不能为空|格式\S{0,2}(错误|不正确)'
+  "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required)|required (field|parameter|argument)s?\b|(should|must) (match|be in \S+ format)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|\w not provided\.?$|did you mean|不能为空|格式\S{0,2}(错误|不正确)'
+wrong_sum:
+  "The shares do not add up": '(not|n.t|must|should) (add up|sum (up )?to)\b|\b(amounts?|totals?|sums?|debits?) (\S+ ){0,3}(do(es)? ?n.?t|must) (match|equal|balance)|\b(amount|total)[ _]mismatch|(金额|总额|合计)[^，。\n]*(不一致|不符|不匹配)'
+
+# ---- What a conversation says about a value ----
+
+as_example:
+  "Ids look like ": '(?:e\.g\.|example|instance|such as|looks? like|format|例如|比如|如[:： ])[^.\n。]{0,30}$'
+number_label:
+  "no.": '\bid|\bnumber|\bno\.|#|号|订单'
+as_place:
+  "No column total in the file ": '\b(?:in|within|under|from) (?:the )?(?:\w+:? )?\W?$'
+second_thought:
+  "Sorry, I meant": '\b(i meant|typo|mistyped|my mistake|correction|scratch that|instead|wrong (one|id|number))\b|(写|打|说|输)错|应该是|更正'
+# Agents that call tools through plain text feed the results back as the user's messages.
+observation:
+  "Observation: 3 rows": '\s*(?:observation|<tool_res|tool (?:result|output)|execution result|exitcode)'
+
+# ---- A call that a person refused, or that was called off ----
+
+a_role:
+  "reviewer": 'user|human|operator|reviewer|approver|supervisor|manager|admin|administrator|owner|team lead'
+a_person:
+  "the duty manager": '((the|an?|your) ([\w-]+ )?)?(?&a_role)'
+turned_down:
+  "declined": 'rejected|denied|declined|refused|disapproved|vetoed|cancell?ed|not (been )?(approved|confirmed)'
+a_call:
+  "tool call": '(tool|function)( call| use| execution| invocation)?|execution'
+an_action:
+  "patch": '(?&a_call)|call|action|operation|command|request|edit|changes?|patch|permission|approval|confirmation'
+result_label:
+  "Error: ": '[^\pL\pN]*((tool_use_)?error|result|message|status|output|reason|content|blocked)?[^\pL\pN]*'
+person_refused:
+  "The user rejected the tool call": '^(?&result_label)(?&a_person) (has |explicitly )?((?&turned_down)|did( not|n''t) (approve|allow|confirm|authori[sz]e|permit))\s*($|[.:;,!"(]|to |it\b|(the |this |that |your )?(?&an_action))'
+  "The user chose not to proceed": '^(?&result_label)(?&a_person) (does( not|n''t) want|chose not) to (proceed|take this action|run|continue)'
+  "The edit was vetoed by a reviewer": '^(?&result_label)((the |this |your )?(\w+ )?(?&an_action)( \S+){0,3} (was |is |has been )?)?((?&turned_down)|aborted) by (?&a_person)\b'
+  "Tool call denied.": '^(?&result_label)((the |this )?(?&a_call)( \S+)? (was |is |has been )?(rejected|denied|declined|not approved)\s*($|[."])|(approval|confirmation) (was )?(rejected|denied|declined|refused|not (granted|given))|not approved[."])'
+  '{"denied": true}': '^(?&result_label)(denied"\s*:\s*true\s*(\}|,\s*"reason")|type"\s*:\s*"execution-denied)'
+  "用户拒绝了该操作": '^(?&result_label)用户已?(拒绝|取消)了?(该|此|本次)?(工具|操作|执行|调用)'
+speaks_of_refusal:
+  "Not sent, as the owner said no": '\b(?&a_role) (\w+ )?(rejected|denied|declined|refused|said no|did( not|n''t) (approve|allow|confirm))|(?&turned_down) by (?&a_person)\b'
+call_dropped:
+  "Skipped because another tool failed": '^(?&result_label)(sibling tool call (errored|failed)|((the |this )?(?&an_action)( \S+){0,4} (was |is )?)?(cancell?ed|skipped|aborted|not (executed|run))\b[^\n]{0,40}\b(sibling|parallel|another|other|previous|earlier|prior) (\w+ )?(tool|call|message))'
+  "Request interrupted by user": '^(?&result_label)(request |(?&a_call) )?(was )?interrupted by (?&a_person)'

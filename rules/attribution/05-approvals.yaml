@@ -23,6 +23,7 @@ rules:
       - {result: "The user doesn't want to proceed with this tool use. The tool use was rejected."}
       - {error: "Error: User declined to run this command"}
       - {result: Rejected by the shift supervisor.}
+      - {error: "Blocked: the operator declined this action"}
       - {result: exec command rejected by user}
       - {result: {status: denied by the operator}}
     counterexamples:

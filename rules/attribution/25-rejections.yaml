@@ -8,7 +8,8 @@ rules:
     description: The framework or the server knows no tool of this name.
     when: >
       errored AND (match(error_text, unknown_tool)
-                   OR tool != '' AND (extract(error_text, missing_key) = tool OR extract(error_text, missing_name) = tool))
+                   OR tool != '' AND (extract(error_text, missing_key) = tool OR extract(error_text, missing_name) = tool
+                                      OR extract(error_text, unknown_name) = tool))
     layer: llm
     fault_type: semantic_mismatch
     evidence: "The model called a tool that does not exist: {error_message}"
@@ -17,13 +18,16 @@ rules:
       missing_key: '(?:KeyError\W{1,3}|^(?:error: )?)''([^''\n]+)''\)?(?:\n|$)'
       # A function, an action or a command may be a thing that the tool looked for, unless it has the tool's name.
       missing_name: '(?:function|action|command|tool|method) \W?([\w./-]+)\W{0,2} (?:is |was )?(?:not |unknown|does ?n.t exist)'
+      unknown_name: '(?:unknown|unrecogni[sz]ed|unsupported|no such) (?:function|action|command|method):? \W?([\w./-]*\w)'
     examples:
+      - {tool: get_forecast, error: "Unrecognized action: get_forecast."}
       - result: "Error: get_forecast is not a valid tool, try one of [get_weather]."
       - {error: "Tool 'get_forecast' not found"}
       - {tool: get_forecast, result: "Error: KeyError('get_forecast')"}
       - {error: "未知工具：get_forecast"}
       - {tool: get_forecast, error: Function get_forecast does not exist}
     counterexamples:
+      - {tool: git, error: "Unknown command 'comit'"}
       - {error: "Error executing tool read: file not found"}
 
   - name: result_rejected

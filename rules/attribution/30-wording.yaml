@@ -30,6 +30,7 @@ rules:
     description: The framework or the tool rejected the arguments.
     when: >
       errored AND match(error_text, bad_arguments) AND NOT (match(error_text, constructors) AND NOT runs_code)
+      AND NOT (match(error_text, business_rule) AND NOT runs_code AND NOT error_names_parameter)
       AND if(match(error_message, keyword) AND has_arguments, runs_code OR JSONHas(arguments, extract(error_message, keyword))
              OR NOT isValidJSON(arguments) AND position(arguments, extract(error_message, keyword)) > 0,
              NOT (arguments_state = 'valid' AND match(error_text, signatures)))

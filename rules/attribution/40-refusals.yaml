@@ -46,6 +46,9 @@ rules:
       - result: "Error: not enough seats on flight HAT290"
       - {error_type: ValueError, error: Order has already shipped}
       - result: {success: false, message: 余额不足}
+      - {error_type: ValidationError, error: Insufficient funds}
+      - {error: "Validation failed: illegal state transition"}
+      - {arguments: {id: 7}, error: "422: The trial period has run out", upstream: [422]}
 
   - name: unknown_reference
     description: An id, a name or a path that the model supplied does not exist.
@@ -65,7 +68,8 @@ rules:
   - name: bad_value
     description: The error says that a value is wrong in form or range.
     when: >
-      errored AND NOT arguments_empty AND (error_status IN (400, 413, 414, 416, 422) OR match(error_text, wrong_value))
+      errored AND NOT arguments_empty
+      AND (error_status IN (400, 413, 414, 416, 422) OR match(error_text, wrong_value) OR match(error_text, wrong_sum))
       AND (guessed_fault_type IN ('parameter_error', '') OR guess_confidence < 0.7)
     layer: llm
     fault_type: parameter_error
@@ -74,6 +78,8 @@ rules:
       - {arguments: {date: 31/02}, error_type: ValueError, error: "time data '31/02' does not match format '%Y-%m-%d'"}
       - result: "Error: end_date must be after start_date"
       - result: "错误：日期格式不正确"
+      - result: "Error: the line totals do not match the invoice"
+      - result: "Error: weights must sum to 1"
 
   - name: tool_request_wrong
     description: A dependency rejected a request in which the model had no say.

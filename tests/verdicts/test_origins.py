@@ -107,6 +107,25 @@ def test_a_value_that_the_user_has_replaced_is_the_models_fault(judge):
     assert label(after(judge, *tried, says("user", "Sorry, A-1010"))) == MODEL
 
 
+def test_a_correction_replaces_a_value_that_was_never_tried_and_a_second_request_does_not(judge):
+    given = says("user", "It is A-1001."), says("assistant", "Thanks.")
+    assert label(after(judge, *given, says("user", "Oops, typo: A-1010"))) == MODEL
+    assert label(after(judge, *given, says("user", "And check A-1010 too"))) == INPUT
+
+
+def test_a_value_is_found_however_far_back_it_was_given(judge):
+    chatter = [says(role, f"Step {step}") for step in range(300) for role in ("user", "assistant")]
+    assert label(after(judge, *chatter[:20], says("user", "It is A-1001."), *chatter[20:])) == INPUT
+
+
+def test_a_result_of_the_same_turn_gave_nothing(judge):
+    listed = call("list_orders", {}, {"orders": ["A-1001"]}, query="My orders?", turn=0)
+    _, verdict = verdicts(
+        judge, listed, call(arguments={"id": "A-1001"}, error="Not found", query="My orders?", turn=0)
+    )
+    assert (label(verdict), "list_orders" in verdict["evidence"]) == (MODEL, False)
+
+
 def test_the_system_prompt_gives_values_but_its_examples_do_not(judge):
     given = after(judge, says("user", "My order?"), instructions="The customer's order is A-1001.")
     assert (label(given), given["evidence"][:22]) == (INPUT, "The system prompt gave")

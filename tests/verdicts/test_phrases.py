@@ -10,19 +10,21 @@ from rca_sdk.results import NONE_FOUND, reported_error
 from rca.contracts.book import Check as ServiceCheck
 from rca.shipped import RULES
 from rca.verdicts.facts.record import FACT_NAMES
-from rca.verdicts.results.phrases import PHRASES, WRITTEN
+from rca.verdicts.results.phrases import PHRASES, WRITTEN, spelled_out
 from tests.verdicts.judging import call, verdicts
 from text_model.examples import read_examples
 
 
 def test_every_pattern_matches_its_example():
     pairs = [pair for patterns in WRITTEN.values() for pair in patterns.items()]
-    assert [example for example, pattern in pairs if not re2.search(f"(?i){pattern}", example)] == []
+    assert [example for example, pattern in pairs if not re2.search(f"(?i){spelled_out(pattern)}", example)] == []
 
 
 def test_every_phrase_is_used_and_hides_no_fact():
-    files = [*RULES.glob("attribution/*.yaml"), *(RULES.parent / "rca" / "verdicts").rglob("*.py")]
-    used = set(re.findall(r'(?:"|match\(\w+, )(\w+)', "".join(path.read_text(encoding="utf-8") for path in files)))
+    files = [*RULES.rglob("*.yaml"), *(RULES.parent / "rca" / "verdicts").rglob("*.py")]
+    used = set(
+        re.findall(r'(?:"|match\(\w+, |\(\?&)(\w+)', "".join(path.read_text(encoding="utf-8") for path in files))
+    )
     assert PHRASES.keys() <= used - set(FACT_NAMES)
 
 

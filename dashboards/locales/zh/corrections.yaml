@@ -19,5 +19,5 @@ In this trace: 本链路中的工具
 Other tools: 其他工具
 'Also correct this tool’s past and future calls like it:': 同时修正该工具过去和将来的同类调用：
 Count them: 统计数量
-This also changes {calls} already stored, of which {failures} now count as failed.: 这还会改变已存储的 {calls}，其中 {failures} 次目前计为失败。
+This also changes {calls} already stored, of which {failures} count as failed so far.: 这还会改变已存储的 {calls}，其中 {failures} 次目前计为失败。
 No other stored call is like it.: 已存储的调用中没有其他同类调用。

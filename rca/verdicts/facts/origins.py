@@ -1,20 +1,21 @@
 """Who first gave the value that a call could not find: the user, the system prompt or an earlier result."""
 
 import re
-from collections.abc import Callable, Iterator, Sequence
-from itertools import islice
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cached_property
+from itertools import groupby, islice, takewhile
 from typing import Any
 
 from rca.model.calls import Message, MessageCall
 from rca.model.text import json_object
 from rca.verdicts.facts.record import Facts
-from rca.verdicts.results.phrases import anywhere
+from rca.verdicts.results.phrases import PHRASES, anywhere, opening
 
 _MOST_VALUES = 40
 _LONGEST_VALUE = 300
-# These bound the work for one failure, however long its trace.
 _NEAR_CALLS = 50
-_OPENING_MESSAGES, _LATEST_MESSAGES = 10, 500
 
 _MISSING = anywhere("not_found", "not_known")
 # The model is there to put the user's words into the form that the tool takes.
@@ -24,25 +25,22 @@ _NAMING_NAME = re.compile(r"path|file|dir|folder|url|uri|name|email|repo|table|c
 _CODE_LIKE = re.compile(r"[\d_/\\@]|\w\.\w|^[A-Z-]{3,}$")
 _COMMAND_WORD = re.compile(r"[^\s'\"`;|&<>=]+")
 _PATH = re.compile(r"/|\.[A-Za-z]\w{0,4}$")
-_AS_EXAMPLE = re.compile(
-    r"(?i)(?:e\.g\.|example|instance|such as|looks? like|format|例如|比如|如[:： ])[^.\n。]{0,30}$"
-)
-# Agents that call tools through plain text feed the results back as the user's messages.
-_OBSERVATION = re.compile(r"(?i)\s*(?:observation|<tool_res|tool (?:result|output)|execution result|exitcode)")
+_AS_EXAMPLE, _AS_PLACE, _OBSERVATION = opening("as_example"), opening("as_place"), opening("observation")
+_SECOND_THOUGHT = anywhere("second_thought")
+_WORD = re.compile(r"\w+|[^\0-\x7f]", re.ASCII)
+_STARTS_WHOLE = re.compile(r"(?<![\w@/\\])(?<!\w[.-])(?<!\d[,:])", re.ASCII)
+_ENDS_WHOLE = re.compile(r"(?![\w@/\\]|[.-]\w|[,:]\d{2})", re.ASCII)
 _EMPTY_RESULTS = (None, "", "[]", "{}", "null")
 
 
 def note_origins(rows: list[Facts], read_messages: Callable[[], list[Message]]) -> None:
-    history = None
-    for facts in rows:
-        if not (facts.errored and (values := _missing_values(facts))):
-            continue
+    missing = [(facts, values) for facts in rows if facts.errored and (values := _missing_values(facts))]
+    if not missing:
+        return
+    history = _History(read_messages(), rows)
+    for facts, values in missing:
         near = rows[max(facts.position - _NEAR_CALLS, 0) : facts.position + _NEAR_CALLS]
-        history = history or _History(read_messages)
-        said = history.before(facts)
-        if not any(message.role == "user" for message in said):
-            said += _as_messages(near, facts)
-        origins = [_origin(name, value, said) for name, value in values]
+        origins = [history.origin(name, value, facts) for name, value in values]
         # If the model made up any one of the values, that may be the one that is missing.
         if None in origins:
             continue
@@ -68,10 +66,10 @@ def _missing_values(facts: Facts) -> list[tuple[str, str]]:
     if facts.runs_code:
         return _missing_paths(" ".join(value[: 10 * _LONGEST_VALUE] for _, value in values), message)
     values = [(name, value) for name, value in values if len(value) <= _LONGEST_VALUE]
-    quoted = [(name, value, found) for name, value in values if (found := _mention(value, message))]
+    quoted = [(name, value, before) for name, value in values if (before := _lead_up(value, message)) is not None]
     if quoted:
         # In "No column total in sales.csv", the file is where the tool looked.
-        return [(name, value) for name, value, found in quoted if not _is_place(message[: found.start()])]
+        return [(name, value) for name, value, before in quoted if not _AS_PLACE.search(before)]
     if len(values) == 1:
         return values
     keys = [(name, value) for name, value in values if _IDENTIFYING_NAME.search(name) or _NAMING_NAME.search(name)]
@@ -85,10 +83,6 @@ def _missing_paths(code: str, message: str) -> list[tuple[str, str]]:
     paths = [word for word in words if _PATH.search(word) and re.search(rf"{re.escape(word)}['\":]", lines)]
     # A relative path means another file once the model has changed folder.
     return [] if "cd" in words and not all(path[0] in "/~" for path in paths) else [("path", path) for path in paths]
-
-
-def _is_place(before: str) -> bool:
-    return bool(re.search(r"(?i)\b(?:in|within|under|from) (?:the )?(?:\w+:? )?\W?$", before[-40:]))
 
 
 def _noun(name: str) -> str:
@@ -105,59 +99,34 @@ def _values(name: str, value: Any, depth: int = 0) -> Iterator[tuple[str, str]]:
         yield name, str(value)
 
 
-def _mention(value: str, text: str) -> re.Match[str] | None:
-    """The value as a whole, and not as part of a longer word, id, number or path."""
-    is_word = not _CODE_LIKE.search(value)
-    if (value.lower() not in text.lower()) if is_word else (value not in text):
-        return None
-    # The sign is part of `#W123`, but only punctuation in `#123`.
-    opening = r"(?<![\w@/\\])" if value.isdigit() else r"(?<![\w@#/\\])"
-    whole = rf"{opening}(?<!\w[.-])(?<!\d[,:]){re.escape(value)}(?![\w@/\\]|[.-]\w|[,:]\d{{2}})"
-    return re.search(whole, text, re.ASCII | (re.IGNORECASE if is_word else 0))
-
-
-def _origin(name: str, value: str, said: Sequence[Message]) -> Message | None:
-    """The first message with the value, unless that is the model's own. A later one only repeats it."""
-    for index, message in enumerate(said):
-        if message.role == "assistant":
-            texts = (message.text, *(call.arguments or "" for call in message.tool_calls))
-            if any(_is_meant(name, value, text, "assistant") for text in texts):
-                return None
-        elif _is_meant(name, value, message.text, message.role):
-            if message.role == "user" and (_OBSERVATION.match(message.text) or _is_replaced(value, said[index + 1 :])):
-                return None
-            return message
+def _lead_up(value: str, text: str) -> str | None:
+    """The words before the value, where it stands whole and not as part of a longer word, id, number or path."""
+    if not _CODE_LIKE.search(value):
+        value, text = value.lower(), text.lower()
+    at = -1
+    while (at := text.find(value, at + 1)) >= 0:
+        # The sign is part of `#W123`, but only punctuation in `#123`.
+        is_signed = text[at - 1 : at] == "#" and not value.isdigit()
+        if not is_signed and _STARTS_WHOLE.match(text, at) and _ENDS_WHOLE.match(text, at + len(value)):
+            return text[max(at - 60, 0) : at]
     return None
 
 
 def _is_meant(name: str, value: str, text: str, role: str) -> bool:
     """Whether the text gives the value as such a parameter, and does not just happen to hold it."""
-    if (found := _mention(value, text)) is None:
+    if (before := _lead_up(value, text)) is None:
         return False
-    before = text[max(found.start() - 60, 0) : found.start()]
     if role == "system" and _AS_EXAMPLE.search(before):
         return False
     if value.isdigit() and len(value) < 5:
         # "Order 18" gives an order, and "18 eggs" does not.
-        labels = "|".join(filter(None, (re.escape(_noun(name)), r"\bid|\bnumber|\bno\.|#|号|订单")))
+        labels = "|".join(filter(None, (re.escape(_noun(name)), PHRASES["number_label"].removeprefix("(?i)"))))
         return bool(re.search(rf"(?i)(?:{labels})\W{{0,4}}(?:is |是)?$", before))
     if _CODE_LIKE.search(value):
         return len(value) > 2
     # A name is no id, and instructions or results hold almost any word somewhere.
     is_long = len(value) > (2 if value.isascii() else 1)
     return is_long and role in ("user", "assistant") and not _IDENTIFYING_NAME.search(name)
-
-
-def _is_replaced(value: str, later: Sequence[Message]) -> bool:
-    """Whether the value was tried, and the user has since given another of the same form in its place."""
-    tried = (any(value in (call.arguments or "") for call in message.tool_calls) for message in later)
-    first = next((index for index, is_tried in enumerate(tried) if is_tried), len(later))
-    answers = [message.text for message in later[first:] if message.role == "user"] if _has_digit(value) else []
-    return bool(answers) and value not in answers[-1] and _form(value) in _form(answers[-1][:5000])
-
-
-def _has_digit(value: str) -> bool:
-    return any(map(str.isdigit, value))
 
 
 def _form(text: str) -> str:
@@ -174,25 +143,79 @@ def _used_well(other: Facts, failed: Facts, value: str) -> bool:
     return is_similar and is_another and any(map(_IDENTIFYING_NAME.search, used))
 
 
-def _as_messages(near: list[Facts], facts: Facts) -> Iterator[Message]:
-    """What the calls alone show of the conversation, for traces that record no messages."""
-    query = ""
-    for other in near:
-        if other.query != query and other.position <= facts.position:
-            query = other.query
-            yield Message("user", query, "")
-        if other.turn < facts.turn and other.position < facts.position:
-            yield Message("assistant", "", "", [MessageCall(other.call_id, other.tool, other.arguments)])
-            yield Message("tool", other.result or "", "", [], other.call_id or other.call_key, other.tool)
+def _texts(message: Message) -> list[str]:
+    return [message.text, *(call.arguments or "" for call in message.tool_calls)]
+
+
+class _Conversation:
+    """Messages indexed by their words, so that a value is sought only in those that may hold it."""
+
+    def __init__(self, messages: list[Message]) -> None:
+        self.messages = messages
+        self.from_user = [at for at, message in enumerate(messages) if message.role == "user"]
+        self._places: dict[str, list[int]] = defaultdict(list)
+        self._firsts: dict[tuple[str, str], int] = {}
+        for at, message in enumerate(messages):
+            for word in set(_WORD.findall(" ".join(_texts(message)).lower())):
+                self._places[word].append(at)
+
+    def first(self, name: str, value: str) -> int:
+        """The place of the first message that gives the value, or the end. A later one only repeats it."""
+        if (name, value) not in self._firsts:
+            held = ((at, self.messages[at]) for at in self._holding(value))
+            meant = (at for at, one in held if any(_is_meant(name, value, text, one.role) for text in _texts(one)))
+            self._firsts[name, value] = next(meant, len(self.messages))
+        return self._firsts[name, value]
+
+    def origin(self, name: str, value: str, end: int) -> Message | None:
+        """The first message before `end` with the value, unless that is the model's own or no longer holds."""
+        first = self.first(name, value)
+        if first >= end or (message := self.messages[first]).role == "assistant":
+            return None
+        is_void = message.role == "user" and (_OBSERVATION.match(message.text) or self._is_replaced(value, first, end))
+        return None if is_void else message
+
+    def _holding(self, value: str) -> list[int]:
+        return min((self._places.get(word, []) for word in _WORD.findall(value.lower())), key=len, default=[])
+
+    def _is_replaced(self, value: str, first: int, end: int) -> bool:
+        """Whether the user has since given another of the same form, as a correction or after this one was tried."""
+        last = self.from_user[bisect_left(self.from_user, end) - 1]
+        answer = self.messages[last].text
+        if last == first or value in answer or not any(map(str.isdigit, value)):
+            return False
+        between = (self.messages[at] for at in takewhile(lambda at: at < last, self._holding(value)) if at > first)
+        tried = (value in (call.arguments or "") for message in between for call in message.tool_calls)
+        return _form(value) in _form(answer[:5000]) and (any(tried) or bool(_SECOND_THOUGHT.search(answer[:5000])))
 
 
 class _History:
-    def __init__(self, read_messages: Callable[[], list[Message]]) -> None:
-        self._messages = read_messages()
+    def __init__(self, messages: list[Message], rows: list[Facts]) -> None:
+        self._recorded, self._rows = _Conversation(messages), rows
         # A span's own reply comes last among its messages, after all that the model was told.
-        self._ends = {one.span_id: at + 1 for at, one in enumerate(self._messages) if one.role != "assistant"}
+        self._ends = {one.span_id: at + 1 for at, one in enumerate(messages) if one.role != "assistant"}
 
-    def before(self, facts: Facts) -> list[Message]:
+    def origin(self, name: str, value: str, facts: Facts) -> Message | None:
         end = self._ends.get(facts.model_span_id, 0)
-        latest = max(end - _LATEST_MESSAGES, 0)
-        return self._messages[: min(latest, _OPENING_MESSAGES)] + self._messages[latest:end]
+        if bisect_left(self._recorded.from_user, end) or self._recorded.first(name, value) < end:
+            return self._recorded.origin(name, value, end)
+        implied, ends = self._implied
+        return implied.origin(name, value, ends[facts.position])
+
+    @cached_property
+    def _implied(self) -> tuple[_Conversation, dict[int, int]]:
+        """What the calls alone show of the conversation, and how much of it came before each."""
+        messages, ends, query = [], {}, ""
+        for _, turn in groupby(self._rows, lambda facts: facts.turn):
+            calls = list(turn)
+            for one in calls:
+                if one.query != query:
+                    query = one.query
+                    messages.append(Message("user", query, ""))
+                ends[one.position] = len(messages)
+            asked = [MessageCall(one.call_id, one.tool, one.arguments) for one in calls]
+            messages.append(Message("assistant", "", "", asked))
+            messages += (
+                Message("tool", one.result or "", "", [], one.call_id or one.call_key, one.tool) for one in calls
+            )
+        return _Conversation(messages), ends

@@ -10,7 +10,18 @@ from rca.yaml_files import read_yaml
 
 WRITTEN: dict[str, dict[str, str]] = read_yaml(RULES / "phrases.yaml", 1 << 20).content
 """Each phrase's patterns, by their examples."""
-PHRASES = {name: f"(?i)(?:{'|'.join(patterns.values())})" for name, patterns in WRITTEN.items()}
+
+
+def spelled_out(pattern: str) -> str:
+    """With each `(?&name)` replaced by that phrase."""
+    return re.sub(r"\(\?&(\w+)\)", lambda found: _either(found[1]), pattern)
+
+
+def _either(name: str) -> str:
+    return f"(?:{spelled_out('|'.join(WRITTEN[name].values()))})"
+
+
+PHRASES = {name: f"(?i){_either(name)}" for name in WRITTEN}
 
 
 def opening(name: str) -> re.Pattern[str]:

@@ -134,7 +134,9 @@ def _in_pair(items: Sequence[Any], asked: Asked) -> ResultError | None:
 
 
 def _in_list(items: list[Any], asked: Asked, depth: int) -> ResultError | None:
-    if all(isinstance(item, dict) and item.get("type") == "text" for item in items):
+    # Some clients drop the type of a text block, but a search may return its passages in the same form.
+    is_block = len(items) == 1 and items[0].keys() == {"text"} and not asked.purpose.quotes
+    if is_block or all(isinstance(item, dict) and item.get("type") == "text" for item in items):
         text = "\n".join(str(item.get("text", "")) for item in items)
         return error_in_result(text, asked, depth + 1)
     if asked.purpose.reads_logs:

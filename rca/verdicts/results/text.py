@@ -63,7 +63,7 @@ _TECHNICAL = (
     "broken_connection", "outage", "rate_limit", "bad_credentials", "broken_runtime", "unreadable_json", "crash",
     "retired",
 )  # fmt: skip
-_ORDINARY = ("missing_setup", "not_found", "wrong_value")
+_ORDINARY = ("missing_setup", "not_found", "wrong_value", "wrong_sum")
 _BREAKDOWN = anywhere(*_TECHNICAL)
 _REJECTION = anywhere(*_TECHNICAL, *_ORDINARY)
 _REFUSAL = anywhere(*_TECHNICAL, *_ORDINARY, "business_rule")
@@ -128,7 +128,10 @@ def _by_model(text: str, first: str, asked: Asked) -> ResultError | None:
     purpose = asked.purpose
     any_text = purpose.quotes or purpose.runs_code
     # Advice, or a list of what would have worked, can make a complaint any length, but it comes first.
-    lead = text if len(text) <= _LEAD else first[:_LEAD].partition(". ")[0]
+    sentence = first[:_LEAD].partition(". ")[0]
+    # A tool that changes things may go on to say how it coped. One that only looks has nothing to add but advice.
+    is_advised = purpose.looks_up and sentence != text and _has_phrase(sentence, purpose)
+    lead = sentence if len(text) > _LEAD or is_advised else text
     may_guess = len(text) <= _SHORT and text.count("\n") < 3 and not (purpose.judges or purpose.reads_logs)
     excused = asked.upstream_failed and len(text) <= _LONG
     if (any_text and len(text) > _LONG) or not (may_guess or excused or _has_phrase(lead, purpose)):

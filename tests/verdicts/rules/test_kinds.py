@@ -99,3 +99,35 @@ def test_a_guess_says_so_and_shows_its_words(judge):
     (verdict,) = verdicts(judge, call("lend_book", {"id": 7}, "Sorry, members may hold only three loans at a time"))
     assert (label(verdict), verdict["basis"], verdict["rule"]) == (TOOL, "guess", "text_model")
     assert "only" in verdict["evidence"].partition(":")[0]
+
+
+def test_advice_after_a_complaint_does_not_hide_it(judge):
+    advised = call("read", {"path": "a/b.md"}, "Folder does not exist. Your session started in /home/kim/notes.")
+    coped = call("write_file", {"path": "a/b.md"}, "Folder did not exist. Created it and saved the file.")
+    assert labels(judge, advised, coped) == [MODEL, "ok"]
+
+
+def test_a_text_block_needs_no_type_unless_it_may_be_a_search_hit(judge):
+    block = [{"text": "Error: connection refused"}]
+    assert labels(judge, call("node_stats", {}, block), call("search_docs", {"q": "db"}, block)) == [DOWN, "ok"]
+
+
+def test_a_framework_may_report_an_error_in_the_first_person(judge):
+    said = "We hit an exception when running this tool. Details follow, with the tool's inputs: 429 Too Many Requests"
+    assert labels(judge, call("web_search", {"q": "tides"}, said)) == [DOWN]
+
+
+def test_what_the_runner_stopped_is_not_the_models_fault(judge):
+    blocked = call("bash", {"command": "make"}, {"error": "BLOCKED: nobody is here to confirm", "exit_code": -1})
+    slow = call("find_files", {"pattern": "*.md"}, error="grep failed: timeout")
+    assert labels(judge, blocked, slow) == [TOOL, "tool/timeout"]
+
+
+def test_amounts_that_do_not_agree_are_no_guess(judge):
+    errors = (
+        "Error: the amount paid does not match the price",
+        "Error: splits don't add up",
+        "错误：支付金额与订单不一致",
+    )
+    got = verdicts(judge, *(call("pay", {"parts": [3, 4]}, error) for error in errors))
+    assert {(label(one), one["basis"]) for one in got} == {(MODEL, "wording")}
