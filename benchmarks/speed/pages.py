@@ -1,14 +1,12 @@
 """Times the API and each page over a month of generated calls, at rest and during ingest.
 
-Usage: python -m benchmarks.speed.pages [CALLS [FOLDER]]
-
-The store is kept in FOLDER, and a later run that names it again starts from there.
+Usage: python -m benchmarks.speed.pages [CALLS] [--keep FOLDER] [--at-rest]
 """
 
+import argparse
 import math
 import multiprocessing
 import statistics
-import sys
 import tempfile
 import threading
 import time
@@ -110,10 +108,12 @@ def questions(service: RunningService) -> dict[str, Callable[[], object]]:
     print(f"first pass of all detectors: {seconds_of(detect):.2f} s")
     service.settle()
     incidents = service.http.get("/api/v1/incidents").json()["items"]
+    problems = service.http.get("/api/v1/problems").json()["items"]
     traces = [call["trace_id"] for call in service.http.get("/api/v1/calls?outcome=failed").json()["items"]]
     paths = ["/api/v1/heatmap", "/api/v1/heatmap?last=30d", "/", "/?tool=tool_1", "/calls", "/calls?q=order+123"]
     paths += ["/calls?outcome=failed&scope=segment", "/tools", "/tools/tool_0", "/sessions/session_5"]
     paths += ["/search?q=user_7", "/search?q=nowhere", "/rules", "/incidents", "/compare", "/corrections"]
+    paths += ["/model-errors", "/suspicions", f"/problems/{problems[0]['id']}"]
     paths += ["/api/v1/comparison?by=time", "/api/v1/comparison?by=cloud.region&before=eu-west&after=us-east"]
     paths += ["/problems", "/api/v1/problems", "/api/v1/problems?last=30d"]
     paths += [f"/incidents/{item['finding']['id']}" for item in incidents[:1]]
@@ -148,32 +148,37 @@ def ingesting(service: RunningService):
         thread.join()
 
 
-def time_pages(service: RunningService) -> None:
+def time_pages(service: RunningService, at_rest_only: bool) -> None:
     process, asked = psutil.Process(service.process.pid), questions(service)
 
-    def measured(ask):
-        before = sum(process.cpu_times()[:2])
-        seconds = statistics.median(seconds_of(ask) for _ in range(RUNS))
-        return seconds, (sum(process.cpu_times()[:2]) - before) / RUNS
+    def report():
+        for name, ask in asked.items():
+            before = sum(process.cpu_times()[:2])
+            times = [seconds_of(ask) for _ in range(RUNS)]
+            spent = (sum(process.cpu_times()[:2]) - before) / RUNS
+            print(f"{name[:44]:45}{statistics.median(times):6.3f} s (first {times[0]:.2f} s, CPU {spent:.2f} s)")
 
-    at_rest = {name: measured(ask) for name, ask in asked.items()}
-    with ingesting(service):
-        busy = {name: measured(ask)[0] for name, ask in asked.items()}
-    for name, (seconds, spent) in at_rest.items():
-        print(f"{name:44}{seconds:6.3f} s ({spent:5.2f} s of CPU); during ingest {busy[name]:6.3f} s")
+    report()
+    if not at_rest_only:
+        with ingesting(service):
+            report()
 
 
-def main(calls: int = 10_000_000, kept: Path | None = None) -> None:
+def main(calls: int = 10_000_000, keep: Path | None = None, at_rest: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        data = (kept or Path(folder)) / "data"
+        data = (keep or Path(folder)) / "data"
         with running_service(data):
             pass
         # The embedded engine's folder stays locked until the process that opened it ends.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
             pool.apply(fill, (data, calls))
         with running_service(data) as service:
-            time_pages(service)
+            time_pages(service, at_rest)
 
 
 if __name__ == "__main__":
-    main(*map(int, sys.argv[1:2]), *map(Path, sys.argv[2:]))
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("calls", type=int, nargs="?", default=10_000_000)
+    parser.add_argument("--keep", type=Path, help="a folder for the store, which a later run can start from")
+    parser.add_argument("--at-rest", action="store_true", help="leave out the timings during ingest")
+    main(**vars(parser.parse_args()))

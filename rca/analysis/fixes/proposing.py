@@ -4,6 +4,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
+from functools import cache
 from threading import Lock
 
 from msgspec import Struct
@@ -61,18 +62,23 @@ class Fixes:
 
     def _add_to(self, problems: Sequence[Problem], calls: Selection, fresh: bool) -> None:
         book, now_ns, now = self._contracts.book(), time.time_ns(), time.monotonic()
-        tools = Selection(tools=tuple({problem.tool for problem in problems}))
-        written = self._engine.rows(*tools.select("count(), max(version)", by=["tool"], view="call_rows"))
-        writes = {tool: (rows, version) for tool, rows, version in written}
+
+        @cache
+        def writes() -> dict[str, tuple[int, int]]:
+            tools = Selection(tools=tuple({problem.tool for problem in problems}))
+            written = self._engine.rows(*tools.select("count(), max(version)", by=["tool"], view="call_rows"))
+            return {tool: (rows, version) for tool, rows, version in written}
+
         # A range that ends now moves with every request.
         period = [(end - EPOCH) // timedelta(seconds=REUSE_SECONDS) for end in (calls.start, calls.end)]
         view = (*period, repr(calls.between(EPOCH, EPOCH)))
         due = []
         for problem in problems:
             key = (problem.id, view, book.at(problem.tool, now_ns, problem.deployment))
-            stamp, kept = (*writes.get(problem.tool, (0, 0)), problem.failures), self._kept.get(key)
-            is_recent = kept and stamp[0] > LARGE_TOOL and now - kept.at < REUSE_SECONDS
-            if kept and (kept.stamp == stamp or is_recent) and not fresh:
+            kept = None if fresh else self._kept.get(key)
+            is_recent = kept and kept.stamp[0] > LARGE_TOOL and now - kept.at < REUSE_SECONDS
+            stamp = kept.stamp if kept and is_recent else (*writes().get(problem.tool, (0, 0)), problem.failures)
+            if kept and kept.stamp == stamp:
                 problem.fix = kept.fix
             else:
                 due.append((problem, key, stamp))

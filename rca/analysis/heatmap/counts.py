@@ -137,14 +137,17 @@ def _distinct(engine: Engine, selection: Selection, text: Sql, limit: str = "") 
 
 def _suspect_users(engine: Engine, selection: Selection) -> tuple[list[str], int]:
     """The users with the most failures or the largest share of one tool's, and how many users had any."""
-    query = sql(
-        """SELECT user_id, toFloat64(sum(own)) AS failures, max(own * own / all_users) AS prominence
-        FROM ($by_tool) WHERE user_id != '' GROUP BY user_id""",
-        by_tool=selection.only(selection.bad).select(
-            "count() AS own, sum(count()) OVER (PARTITION BY tool) AS all_users", by=["tool", "user_id"]
-        ),
-    )
-    table = engine.arrow(*query)
+    by_user = engine.arrow(*selection.only(selection.bad).select("groupArray(cityHash64(tool))", by=["user_id"]))
+    if not by_user.num_rows:
+        return [], 0
+    lists = by_user[1].combine_chunks()
+    user, tool = lists.value_parent_indices().to_numpy(), lists.flatten().dictionary_encode().indices.to_numpy()
+    all_users = np.bincount(tool)
+    pair, own = np.unique(user * len(all_users) + tool, return_counts=True)
+    prominence = np.zeros(by_user.num_rows)
+    np.maximum.at(prominence, pair // len(all_users), own * own / all_users[pair % len(all_users)])
+    table = pa.table({"user_id": by_user[0], "failures": np.bincount(user), "prominence": prominence})
+    table = table.filter(pc.field("user_id") != "")
     repeated = table.filter(pc.field("failures") >= FEWEST_FAILURES)
     suspects: set[str] = set()
     for measure in ("failures", "prominence") if repeated.num_rows else ():

@@ -5,27 +5,28 @@ from collections import Counter
 from rca.analysis.comparison.statistics import chance_of_rise
 from rca.analysis.problems.records import Problem, Trend
 from rca.storage.engine import Engine
-from rca.storage.measures import BY_PROBLEM, PROBLEM_ID, RATED
-from rca.storage.selection import Selection
+from rca.storage.measures import BY_PROBLEM, PROBLEM_ID
+from rca.storage.rollups.builds import rolled_up
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 
 _CHANCE = 0.002
 _LEAST_RATIO = 1.25
 
 
 def add_trends(engine: Engine, calls: Selection, problems: list[Problem]) -> None:
-    both = calls.between(calls.baseline().start, calls.end)
-    query = both.only(f"{RATED} AND tool IN $tools", tools=sorted({problem.tool for problem in problems})).select(
-        f"if(failed, {PROBLEM_ID}, '')",
-        # A failure and its retries count once.
-        "if(failed, uniqExactIf(trace_id, failed), count())",
-        by=[*BY_PROBLEM, "failed", "time >= $start"],
-        start=calls.start,
-    )
+    own = calls.only("tool IN $tools", tools=sorted({problem.tool for problem in problems}))
+    both = rolled_up(engine, own.between(calls.baseline().start, calls.end))
     attempts: Counter[tuple[str, str, str, bool]] = Counter()
     failures: Counter[tuple[str, bool]] = Counter()
-    for service, environment, tool, *_, is_after, identity, count in engine.rows(*query):
-        attempts[service, environment, tool, bool(is_after)] += count
-        failures[identity, bool(is_after)] += count
+    for is_after, side in ((False, both.between(both.start, calls.start)), (True, both.between(calls.start, both.end))):
+        successes = side.only("outcome = 'ok'").select("sum(weight)", by=[*BY_DEPLOYMENT, "tool"], view="counts")
+        for service, environment, tool, count in engine.rows(*successes):
+            attempts[service, environment, tool, is_after] += count
+        # A failure and its retries count once.
+        failed = side.only("failed").select(PROBLEM_ID, "uniqExact(trace_id)", by=BY_PROBLEM)
+        for service, environment, tool, *_, identity, count in engine.rows(*failed):
+            attempts[service, environment, tool, is_after] += count
+            failures[identity, is_after] += count
     for problem in problems:
         before, after = (
             (failures[problem.id, side], attempts[problem.service, problem.environment, problem.tool, side])
