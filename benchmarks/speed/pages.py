@@ -167,6 +167,9 @@ def time_pages(service: RunningService, at_rest_only: bool) -> None:
 def main(calls: int = 10_000_000, keep: Path | None = None, at_rest: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data = (keep or Path(folder)) / "data"
+        # A service that remembered other rules would compute the generated calls again, from spans that hold none.
+        for path in data.glob("state.db*"):
+            path.unlink()
         with running_service(data):
             pass
         # The embedded engine's folder stays locked until the process that opened it ends.

@@ -22,12 +22,13 @@ class Rollup(Struct, frozen=True):
 
 _KIND = ("service", "environment", "tool", "dimensions", "experiment", "variant", "outcome", "failed")
 _CALL = ("time", "time_ns", "trace_id", "call_key", "user_id", "session_id")
-_VERDICT = ("layer", "fault_type", "basis", "rule", "gap", "error_template", "error_message", "evidence")
+_VERDICT = ("layer", "fault_type", "basis", "rule", "gap", "evidence")
+_ERROR = ("error_type", "error_template", "error_message", "upstream_host", "upstream_status")
 _COST = ("duration_ms", "recovered_by", "task_success", "input_token_share", "output_token_share", "cost_share")
 
 BY_TOOL = Rollup("rollup_tools", _KIND)
 BY_USER = Rollup("rollup_users", (*_KIND, "user_id"))
-FAILURES = Rollup("rollup_failures", (*_KIND, *_CALL, *_VERDICT, *_COST))
+FAILURES = Rollup("rollup_failures", (*_KIND, *_CALL, *_VERDICT, *_ERROR, *_COST))
 """Only the failed calls, each in a row of its own."""
 ROLLUPS = (BY_TOOL, BY_USER, FAILURES)
 
