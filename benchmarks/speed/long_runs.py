@@ -8,7 +8,7 @@ import sys
 import tempfile
 import time
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from pathlib import Path
 
@@ -42,8 +42,10 @@ def turn_by_turn(runs):
 
 
 def stored_bytes(service):
-    files = (path for path in service.data.rglob("*") if path.is_file() and "store" in path.parts)
-    return sum(path.stat().st_size for path in files)
+    while True:
+        # The engine may remove a part while the files are counted.
+        with suppress(FileNotFoundError):
+            return sum(path.stat().st_size for path in (service.data / "engine" / "store").rglob("*") if path.is_file())
 
 
 def cost(bodies, spans, per_second=None):
