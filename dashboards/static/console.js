@@ -1,4 +1,4 @@
-// Every page works without this file, except for its charts and copy buttons.
+// Every page works without this file, except for its charts, its copy buttons and the messages beside forms.
 
 function remember(name, value) {
   document.cookie = `rca_${name}=${encodeURIComponent(value)}; path=/; max-age=31536000; samesite=lax`;
@@ -36,10 +36,14 @@ const actions = {
   },
 };
 
+async function partOf(reply, id) {
+  return new DOMParser().parseFromString(await reply.text(), "text/html").getElementById(id);
+}
+
 async function showSpan(row) {
   const reply = await fetch(row.href);
-  if (!reply.ok) return location.assign(row.href);
-  const pane = new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("span");
+  const pane = await partOf(reply, "span");
+  if (!pane) return location.assign(row.href);
   document.getElementById("span").replaceWith(pane);
   document.querySelector(".span[aria-current]")?.removeAttribute("aria-current");
   row.setAttribute("aria-current", "true");
@@ -62,16 +66,74 @@ document.addEventListener("click", (event) => {
 document.addEventListener("toggle", async ({ target }) => {
   const link = target.open && target.querySelector(":scope > form [data-reach]");
   const reply = link && (await fetch(link.href));
-  if (reply?.ok) link.replaceWith(new DOMParser().parseFromString(await reply.text(), "text/html").getElementById("reach") ?? link);
+  if (reply?.ok) link.replaceWith((await partOf(reply, "reach")) ?? link);
 }, true);
 
 document.addEventListener("keydown", (event) => {
-  if (event.key === "Escape") for (const menu of document.querySelectorAll(".menu[open]")) menu.open = false;
+  for (const menu of event.key === "Escape" ? document.querySelectorAll(".menu[open]") : []) {
+    menu.open = false;
+    menu.querySelector("summary").focus();
+  }
   if (event.key === "/" && !event.target.closest("input, select, textarea")) {
     event.preventDefault();
     document.querySelector(".search input").focus();
   }
 });
+
+function message(id) {
+  return document.getElementById("messages").content.getElementById(id).cloneNode(true);
+}
+
+function refuse(form, reason) {
+  document.querySelector(".refusal")?.remove();
+  const note = Object.assign(document.createElement("p"), { className: "refusal", role: "alert" });
+  note.append(...reason.childNodes);
+  form.append(note);
+}
+
+function allowChanges(allowed) {
+  for (const button of document.querySelectorAll("main form[method=post] button:not([hidden])")) button.disabled = !allowed;
+}
+
+// The page is left only once the change is made, so a refusal loses nothing that was typed.
+async function send(form, button) {
+  const body = new URLSearchParams(new FormData(form, button));
+  allowChanges(false);
+  // `form.action` would be the button of that name.
+  const reply = await fetch(form.getAttribute("action"), { method: "POST", body, headers: { accept: "text/html", "rca-form": "1" } }).catch(() => null);
+  if (!reply?.headers.has("location")) {
+    refuse(form, reply?.redirected ? message("lapsed") : (reply && (await partOf(reply, "refusal"))) ?? message("unanswered"));
+    allowChanges(true);
+    return button?.focus();
+  }
+  sessionStorage.changed = "true";
+  const next = new URL(reply.headers.get("location"), location);
+  if (next.pathname + next.search !== location.pathname + location.search) return location.assign(next);
+  history.replaceState(null, "", next);
+  location.reload();
+}
+
+document.addEventListener("submit", (event) => {
+  const form = event.target;
+  const times = [...form.querySelectorAll("[type=datetime-local]")].map((input) => input.value);
+  if (times.some((time, index) => index % 2 && time && time <= times[index - 1])) {
+    event.preventDefault();
+    refuse(form, message("backwards"));
+  } else if (form.matches("main [method=post]:not([action='/sign-in'])")) {
+    event.preventDefault();
+    send(form, event.submitter);
+  }
+});
+
+// After a change another button lies under the pointer, and the second half of a double click must not press it.
+if (sessionStorage.changed) {
+  delete sessionStorage.changed;
+  allowChanges(false);
+  setTimeout(allowChanges, 1000, true);
+  const place = document.getElementById(location.hash.slice(1) || "content");
+  if (place) Object.assign(place, { tabIndex: -1 }).focus({ preventScroll: true });
+}
+addEventListener("pageshow", ({ persisted }) => persisted && allowChanges(true));
 
 // Blank fields would only lengthen a URL that is meant to be pasted.
 document.addEventListener("formdata", ({ target, formData }) => {
@@ -100,9 +162,6 @@ if (live) {
     if (await fetch("/healthz").catch(() => false)) location.reload();
   }, 1000);
 }
-
-const section = document.querySelector(".top [aria-current]");
-if (section) section.parentElement.scrollLeft = section.offsetLeft - 160;
 
 const selected = document.querySelector(".span[aria-current]");
 if (selected) selected.parentElement.scrollTop = selected.offsetTop - selected.parentElement.offsetTop - 200;

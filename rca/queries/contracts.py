@@ -59,6 +59,19 @@ class ToolContract(Struct):
     detect_errors: bool = True
 
 
+class VersionChange(Struct):
+    version: ContractVersion
+    replaced: dict[str, Any]
+    """What the version's fields held before it."""
+
+
+class CoveringContract(Struct):
+    places: list[Deployment]
+    fields: dict[str, Any]
+    """Those in force now."""
+    changes: list[VersionChange]
+
+
 def list_tools(engine: Engine, registry: ContractRegistry, where: Selection) -> list[ToolSummary]:
     """A row for each contract, and one for a tool that traces define where no contract covers it."""
     query = where.select(
@@ -90,16 +103,7 @@ def describe_tool(engine: Engine, registry: ContractRegistry, calls: Selection) 
     """The contract of `calls.tool`, for the service and environment that `calls.where` names."""
     name, history = calls.tool or "", registry.of(calls.tool or "")
     place = _deployment_meant(engine, history, calls)
-    query = calls.select(
-        "min(time) AS first, max(time) AS last, groupUniqArray([toString(service), toString(environment)])",
-        by=["description", "input_schema", "output_schema"],
-        then=f"ORDER BY last DESC, first DESC LIMIT {MAX_DEFINITIONS}",
-        view="definitions",
-    )
-    definitions = [
-        SeenDefinition(description, _schema(takes), _schema(gives), first, last, sorted(starmap(Deployment, places)))
-        for description, takes, gives, first, last, places in engine.rows(*query)
-    ]
+    definitions = seen_definitions(engine, calls)
     versions = history.covering(place)
     contracts = [each for each in sorted(history.contracts) if _reaches(history, each, calls)]
     if not (versions or definitions or contracts):
@@ -123,13 +127,33 @@ def describe_tool(engine: Engine, registry: ContractRegistry, calls: Selection) 
     return ToolContract(name, place.service, place.environment, number, versions, definitions, contracts, **fields)
 
 
-def covering_versions(engine: Engine, registry: ContractRegistry, calls: Selection) -> list[ContractVersion]:
-    """The versions that make up the contracts of these calls of one tool, or of those that `where` could select."""
-    history = registry.of(calls.tool or "")
-    places = _callers(engine, calls) or set(filter(None, map(calls.narrowing, history.places())))
-    covering = {(v.deployment, v.version) for place in places for v in history.covering(place)}
-    ordered = (version for _, own in sorted(history.contracts.items()) for version in own)
-    return [version for version in ordered if (version.deployment, version.version) in covering]
+def seen_definitions(engine: Engine, calls: Selection) -> list[SeenDefinition]:
+    """The definitions of `calls.tool` that traces showed, the latest first."""
+    query = calls.select(
+        "min(time) AS first, max(time) AS last, groupUniqArray([toString(service), toString(environment)])",
+        by=["description", "input_schema", "output_schema"],
+        then=f"ORDER BY last DESC, first DESC LIMIT {MAX_DEFINITIONS}",
+        view="definitions",
+    )
+    return [
+        SeenDefinition(description, _schema(takes), _schema(gives), first, last, sorted(starmap(Deployment, places)))
+        for description, takes, gives, first, last, places in engine.rows(*query)
+    ]
+
+
+def covering_contracts(engine: Engine, registry: ContractRegistry, calls: Selection) -> list[CoveringContract]:
+    """The contracts of these calls of one tool, or of those that `where` could select."""
+    history, now = registry.of(calls.tool or ""), datetime.now(UTC)
+    contracts: dict[tuple[tuple[Deployment, int], ...], CoveringContract] = {}
+    for place in sorted(_callers(engine, calls) or set(filter(None, map(calls.narrowing, history.places())))):
+        versions, changes = history.covering(place), []
+        earlier: dict[str, Any] = {}
+        for version in versions:
+            changes.append(VersionChange(version, {name: earlier.get(name) for name in version.fields}))
+            earlier |= version.fields
+        if key := tuple((version.deployment, version.version) for version in versions):
+            contracts.setdefault(key, CoveringContract([], fields_in_force(versions, now), changes)).places.append(place)
+    return list(contracts.values())
 
 
 def _callers(engine: Engine, calls: Selection) -> set[Deployment]:

@@ -5,6 +5,7 @@ from urllib.parse import quote, urlsplit
 import sqlalchemy as sa
 from starlette.concurrency import run_in_threadpool
 from starlette.datastructures import MutableHeaders
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import RedirectResponse, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -68,16 +69,19 @@ class Access:
                 grants = await run_in_threadpool(self._tokens.grants_of_session, cookie)
             except sa.exc.OperationalError as error:
                 return answer_error(request, error)
+        request.state.grants = grants
         needed = _needed(request.method, path)
         if grants.intersection(needed):
             return None
         if grants:
-            return error_reply(request, 403, f"This needs a token with {' or '.join(needed)} access.")
+            return answer_error(request, HTTPException(403, f"This needs a token with {' or '.join(needed)} access."))
         if request.method == "GET" and not path.startswith(("/api/", "/metrics", "/openapi.json", *OTLP_PREFIXES)):
             wanted = f"{path}?{request.scope['query_string'].decode('latin-1')}".removesuffix("?")
             return RedirectResponse(f"/sign-in?next={quote(wanted, safe='')}", 303)
         if wants_page(request):
-            return RedirectResponse("/sign-in", 303)
+            # The page that held the form, without its origin.
+            back = "/" + request.headers.get("referer", "").partition("//")[2].partition("/")[2]
+            return RedirectResponse("/sign-in" if back == "/" else f"/sign-in?next={quote(back, safe='')}", 303)
         message = "Send a valid token as `Authorization: Bearer TOKEN`; commands take it from RCA_TOKEN."
         return error_reply(request, 401, message, {"WWW-Authenticate": "Bearer"})
 

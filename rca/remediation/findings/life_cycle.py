@@ -209,7 +209,9 @@ class Findings:
     def _begin_episode(self, transaction: Transaction, finding: Row, now: datetime) -> Row:
         beginning = _beginning(read_evidence(finding.detector, finding.evidence), deployments_of(finding), now)
         transaction.audit(finding.id, "reopened")
-        return transaction.change(findings, finding.id, **beginning | {"episode": finding.episode + 1})
+        # Whoever silenced the last episode has not heard of this one.
+        reschedule_held(transaction, finding.id, transaction.now)
+        return transaction.change(findings, finding.id, **beginning, episode=finding.episode + 1, silenced_until=None)
 
     def _open(self, transaction: Transaction, finding_id: str, report: Report, now: datetime) -> Row:
         finding = transaction.add(findings, **_new(finding_id, report, now))

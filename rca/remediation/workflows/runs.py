@@ -45,6 +45,19 @@ class Runs:
         query = query.where(*findings_within(self._database, where, workflow_runs.c.finding_id))
         return self._database.records(query.order_by(workflow_runs.c.id.desc()).limit(limit), WorkflowRun)
 
+    def stalled(self, where: Selection = EVERYWHERE) -> list[WorkflowRun]:
+        """The runs that wait for approval, have failed or are being tried again, while their news is still current."""
+        run = workflow_runs.c
+        query = sa.select(workflow_runs).join(findings, findings.c.id == run.finding_id)
+        is_current = (run.episode == findings.c.episode) & ((findings.c.state != "resolved") | (run.event == "resolved"))
+        query = query.where(run.state.in_(["awaiting_approval", "due"]) | ((run.state == "failed") & is_current))
+        query = query.where(*findings_within(self._database, where, run.finding_id)).order_by(run.id)
+        return [
+            each
+            for each in self._database.records(query, WorkflowRun)
+            if each.state != "due" or any(step.state == "waiting" and step.attempts for step in each.steps)
+        ]
+
     def due(self) -> Sequence[Row]:
         """The runs that can take a step now, oldest first.
 
@@ -150,6 +163,11 @@ class Runs:
             enable = sa.delete(disabled_destinations).where(disabled_destinations.c.destination.in_(names))
             transaction.connection.execute(enable)
             return _decide(transaction, run, "due", "step retried", state="waiting", attempts=0)
+
+    def dismiss(self, run_id: int, actor: str = "api", step: int | None = None) -> WorkflowRun:
+        """Give up a run that failed, so that it no longer asks for a person."""
+        with self._database.changing(actor) as transaction:
+            return _decide(transaction, _stopped(transaction, run_id, "failed", step), "cancelled", "run dismissed")
 
 
 def hold(transaction: Transaction, run: Row, step: Send, until: datetime) -> None:

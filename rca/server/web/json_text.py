@@ -45,9 +45,10 @@ def highlighted(value: Any, pointer: str | None) -> Markup:
 
 def differences(before: Any, after: Any) -> list[tuple[str, str]]:
     """The lines of both versions near their differences, each as ("added" | "removed" | "same" | "skipped", text)."""
-    old, new = (pretty(msgspec.json.encode(value, order="sorted").decode()).split("\n") for value in (before, after))
-    if before is None:
-        old = []
+    old, new = (
+        [] if value is None else pretty(msgspec.json.encode(value, order="sorted").decode()).split("\n")
+        for value in (before, after)
+    )
     # A comma that only a new neighbour brought is no change.
     matcher = difflib.SequenceMatcher(None, [line.rstrip(",") for line in old], [line.rstrip(",") for line in new])
     lines: list[tuple[str, str]] = []

@@ -8,6 +8,7 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.types import Receive, Scope, Send
 
 from rca.analysis.translation import LANGUAGES
 from rca.queries.facets import known_deployments
@@ -43,13 +44,16 @@ def page(
     switch, links = switch or switch_of(request), values.get("links")
     section, query = "/" + request.url.path.split("/")[1], request.query_params
     given = {} if section in _LISTS and request.url.path != "/problems" else {key: query.getlist(key) for key in query}
-    theme = request.cookies.get("rca_theme")
+    theme, grants = request.cookies.get("rca_theme"), getattr(request.state, "grants", ())
+    may_read = status_code == 200 and section != "/sign-in"
     frame = {
         "section": section,
         "options": switch.options(_LISTS.get(section, quote(request.scope["path"])), given),
         "theme": theme if theme in ("light", "dark") else None,
         "period": links.period if links and request.query_params else {},
         "signed_in": SESSION_COOKIE in request.cookies,
+        "role": next((grant for grant in ("admin", "read") if grant in grants), None),
+        "stalled": len(request.app.state.service.runs.stalled(switch.where)) if may_read else 0,
         "searched": request.query_params.get("q", "") if request.url.path == "/search" else "",
     }
     with ExitStack() as rendering:
@@ -61,8 +65,16 @@ def page(
     return response
 
 
+class _Redirect(RedirectResponse):
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        # A script cannot read where a redirect leads, so a form that console.js sends gets the address in a plain reply.
+        if "rca-form" in Request(scope).headers:
+            self.status_code = 200
+        await super().__call__(scope, receive, send)
+
+
 def redirect(path: str) -> Response:
-    return RedirectResponse(path, 303)
+    return _Redirect(path, 303)
 
 
 def switch_of(request: Request) -> Switch:

@@ -32,6 +32,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
     environment.filters |= {
         "change": partial(describe_change, language=language),
         "cohort": partial(describe_cohort, language=language),
+        "dated": wording.dated,
         "dollars": dollars,
         "duration": duration,
         "label": wording.label,
@@ -42,6 +43,8 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "percent": percent,
         "pretty": pretty,
         "spark_path": spark_path,
+        "stored": wording.stored,
+        "ticket_text": wording.ticket_text,
     }
     environment.globals |= {
         "t": wording.translate,

@@ -1,12 +1,14 @@
 """How the pages write words, numbers and times, in one language and time zone."""
 
+import re
+from contextlib import suppress
 from datetime import datetime, tzinfo
 from typing import Any
 
 from markupsafe import Markup, escape
 
 from rca.analysis.sentence import percentage
-from rca.analysis.translation import catalogue
+from rca.analysis.translation import catalogue, translate_stored
 from rca.model.time import time_of
 
 LABELS = {
@@ -38,6 +40,9 @@ LABELS = {
 }
 """The names that do not read well with their underscores made spaces."""
 
+# The times that we write into stored text, which are always in UTC.
+_STORED_TIME = re.compile(r"\b(\d{4}-\d\d-\d\d[T ]\d\d:\d\d:\d\d)(?:\.\d+)?(?:Z|\+00:00| UTC)")
+
 
 def english_label(name: str) -> str:
     return LABELS.get(name) or (name if "." in name else name.replace("_", " ").capitalize())
@@ -60,6 +65,32 @@ class Wording:
     def label(self, name: str | None) -> str:
         english = english_label(name or "unattributed")
         return self._texts.get(english, english)
+
+    def stored(self, text: str) -> str:
+        return translate_stored(self.language, text)
+
+    def dated(self, text: str) -> str:
+        """A stored text with its times as the page writes them."""
+
+        def local(match: re.Match[str]) -> str:
+            with suppress(ValueError, OverflowError):
+                return self.minute(f"{match[1]}Z")
+            return match[0]
+
+        return _STORED_TIME.sub(local, text)
+
+    def ticket_text(self, body: str) -> str:
+        """A ticket's lines are sentences, items of a list, or labels with their values."""
+        lines = []
+        for line in body.split("\n"):
+            label, colon, value = line.partition(":")
+            if line.startswith("- "):
+                lines.append(f"- {self.stored(line[2:])}")
+            elif colon and label in self._texts:
+                lines.append(f"{self._texts[label]}: {self.stored(value.lstrip())}")
+            else:
+                lines.append(self.stored(line))
+        return "\n".join(lines)
 
     def moment(self, time: datetime | int | str | None, pattern: str = "%Y-%m-%d %H:%M:%S") -> str:
         if time is None:

@@ -87,15 +87,17 @@ def withdraw_unfounded(engine: Engine, contracts: ContractBook, queue: ReviewQue
 def queue_for_review(
     engine: Engine, period: Selection, contracts: ContractBook, queue: ReviewQueue, settings: TrainingSettings
 ) -> int:
-    """Add the period's disagreements and its sample to the queue. Doing it again changes nothing.
-
-    Someone is waiting and the triplets are compared in memory, so only the period's latest failures are mined.
-    """
+    """Add the period's disagreements and its sample to the queue. Doing it again changes nothing."""
     withdraw_unfounded(engine, contracts, queue)
+    return queue.add(for_review(latest_triplets(engine, period, contracts), settings.seed, settings.review_share))
+
+
+def latest_triplets(engine: Engine, period: Selection, contracts: ContractBook) -> Iterator[Triplet]:
+    """Someone is waiting and the triplets are compared in memory, so only the period's latest failures are mined."""
     oldest = f"ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
     for (time_ns,) in engine.rows(*period.only(_MAY_TEACH).select("time_ns", then=oldest)):
         period = period.between(time_of(time_ns), period.end)
-    return queue.add(for_review(triplets(engine, period, contracts), settings.seed, settings.review_share))
+    return triplets(engine, period, contracts)
 
 
 def pairs(engine: Engine, period: Selection, contracts: ContractBook) -> Iterator[ArgumentPair]:

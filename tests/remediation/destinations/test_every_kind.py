@@ -109,16 +109,14 @@ def test_the_end_follows_a_relapse_that_timed_out(t):
     assert t.showing() == [False]
 
 
-def test_a_silence_holds_a_relapse_until_it_ends(t):
+def test_a_silence_does_not_hold_the_next_episode(t):
     finding = t.fire()
     t.recover()
     t.findings.silence(finding.id, t.now + timedelta(hours=2))
     t.wait(hours=1)
     t.fire()
-    t.wait(minutes=59)
-    assert t.showing() == [False]
     t.wait(minutes=1)
-    assert t.showing() == [True]
+    assert (t.showing(), t.findings.get(finding.id).silenced_until) == ([True], None)
 
 
 def test_an_end_during_a_silence_is_not_lost(t):

@@ -2,6 +2,7 @@ import ast
 import inspect
 import re
 from datetime import UTC
+from zoneinfo import ZoneInfo
 
 import yaml
 
@@ -9,7 +10,7 @@ from rca.analysis import sentence
 from rca.analysis.translation import catalogue
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
 from rca.server.web.wording import Wording, english_label
-from rca.shipped import DASHBOARDS
+from rca.shipped import DASHBOARDS, RULES
 from rca.verdicts.gaps import GAPS
 
 
@@ -52,3 +53,24 @@ def test_values_in_a_sentence_are_escaped():
 
 def test_counts_agree_with_their_nouns():
     assert [Wording("en", UTC).counted(count, "call") for count in (1, 1200)] == ["1 call", "1,200 calls"]
+
+
+def test_the_evidence_of_every_shipped_rule_is_translated():
+    lines = [line for path in (RULES / "attribution").iterdir() for line in path.read_text().splitlines()]
+    texts = [yaml.safe_load(line)["evidence"] for line in lines if line.strip().startswith("evidence:")]
+    assert len(texts) > 40
+    stored = [re.sub(r"\{\w+\}", "7", text) for text in texts]
+    assert [text for text in stored if re.search("[a-z]{3} [a-z]{2}", Wording("zh", UTC).stored(text))] == []
+
+
+def test_stored_text_keeps_its_values_and_other_peoples_words():
+    stored = Wording("zh", UTC).stored
+    assert stored("The tool refused: it recovered {0}") == "工具拒绝执行：it recovered {0}"
+    assert stored("The result breaks the output schema: /a is missing.") == "结果不符合输出 Schema：缺少 /a。"
+    assert stored("Our gateway said no (again)") == "Our gateway said no (again)"
+
+
+def test_stored_times_are_shown_in_the_readers_zone():
+    dated = Wording("en", ZoneInfo("Asia/Tokyo")).dated
+    assert dated("until 2026-03-01T20:00:00.123456+00:00") == "until 2026-03-02 05:00"
+    assert dated("order 2026-99-01T20:00:00Z") == "order 2026-99-01T20:00:00Z"

@@ -20,7 +20,8 @@ router = APIRouter(include_in_schema=False)
 
 @router.get("/incidents")
 def incidents_page(request: Request, service: ServiceDep, where: ChosenDep) -> Response:
-    return page(request, "incidents.html", findings=ranked(service.findings.items(where=where)))
+    stalled = [(run, service.findings.get(run.finding_id)) for run in service.runs.stalled(where)]
+    return page(request, "incidents.html", findings=ranked(service.findings.items(where=where)), stalled=stalled)
 
 
 @router.get("/incidents/{finding_id:path}")
@@ -92,10 +93,12 @@ def change_run(
     request: Request,
     service: ServiceDep,
     run_id: Annotated[int, Form(ge=0, lt=2**31)],
-    finding_id: Annotated[str, Form()],
-    action: Annotated[Literal["approve", "reject", "retry"], Form()],
+    action: Annotated[Literal["approve", "reject", "retry", "dismiss"], Form()],
+    finding_id: Annotated[str, Form()] = "",
     step: Annotated[int | None, Form(ge=1)] = None,
 ) -> Response:
-    decisions = {"approve": service.runs.approve, "reject": service.runs.reject, "retry": service.runs.retry}
+    """`finding_id` names the page to go back to, which is otherwise the list."""
+    runs = service.runs
+    decisions = {"approve": runs.approve, "reject": runs.reject, "retry": runs.retry, "dismiss": runs.dismiss}
     decisions[action](run_id, ACTOR, step)
-    return redirect(link_from(request, "/incidents/", finding_id) + "#response")
+    return redirect(link_from(request, "/incidents/" if finding_id else "/incidents", finding_id) + "#response")

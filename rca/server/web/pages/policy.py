@@ -6,6 +6,7 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Form, Request, Response
 
 from rca.remediation.policy.rulings import Ruling
+from rca.remediation.policy.sequential import MINIMUM_USERS
 from rca.server.dependencies import ServiceDep
 from rca.server.deployments import ChosenDep
 from rca.server.selection import parse_where
@@ -46,6 +47,7 @@ def experiments_page(request: Request, service: ServiceDep, where: ChosenDep) ->
         experiments=service.experiments.items(where=where),
         changes=service.policy.changes(where=where),
         policy=service.policy.current(where),
+        minimum_users=MINIMUM_USERS,
     )
 
 

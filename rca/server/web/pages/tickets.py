@@ -26,7 +26,8 @@ def tickets_page(request: Request, service: ServiceDep, where: ChosenDep) -> Res
 def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Response:
     ticket = service.tickets.get(ticket_id)
     changes = msgspec.convert(ticket.changes if ticket.side == "output" else [], list[OutputFieldChange])
-    return page(request, "ticket.html", ticket=ticket, changes=changes, samples=_fitting(ticket.samples))
+    finding = service.findings.get(ticket.finding_id)
+    return page(request, "ticket.html", ticket=ticket, finding=finding, changes=changes, samples=_fitting(ticket.samples))
 
 
 @router.post("/tickets")

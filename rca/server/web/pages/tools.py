@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from rca.model.taxonomy import Scope
 from rca.queries.calls import Order
-from rca.queries.contracts import covering_versions
+from rca.queries.contracts import covering_contracts, seen_definitions
 from rca.queries.facets import facets
 from rca.queries.incidents import recorded_changes, unresolved
 from rca.queries.overview import overview
@@ -57,7 +57,8 @@ def tool_page(
         scope=scope,
         overview=overview(service.engine, service.problems, calls, latency=True),
         choices=selection(service.engine, calls, name),
-        versions=covering_versions(service.engine, service.contracts, calls),
+        contracts=covering_contracts(service.engine, service.contracts, calls),
+        definitions=seen_definitions(service.engine, replace(calls.of_deployments(), tool=name)),
         changes=recorded_changes(service.contracts, service.policy, calls),
         findings=[item for item in findings if name in item.finding.evidence.subjects(item.finding.subject)],
         policy=service.policy.current(calls).tools.get(name),
