@@ -171,7 +171,7 @@ def test_a_phone_shows_whole_names_and_sorts_by_latency(page, story):
 
 def test_chinese_pages_translate_what_the_product_worded(page, story):
     page.goto(f"/traces/{BAD_ARGUMENTS_TRACE}?lang=zh")
-    expect(page.locator("#call .why")).to_contain_text("模型的参数不符合输入 Schema")
+    expect(page.locator("#call .why")).to_contain_text("上游 wea.example 对按模型参数发出的请求")
     page.goto("/tickets")
     page.get_by_role("link", name="疑似休眠").click()
     expect(page.locator(".prose")).to_contain_text("请在规则页保留")
