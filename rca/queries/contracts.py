@@ -152,7 +152,9 @@ def covering_contracts(engine: Engine, registry: ContractRegistry, calls: Select
             changes.append(VersionChange(version, {name: earlier.get(name) for name in version.fields}))
             earlier |= version.fields
         if key := tuple((version.deployment, version.version) for version in versions):
-            contracts.setdefault(key, CoveringContract([], fields_in_force(versions, now), changes)).places.append(place)
+            contracts.setdefault(key, CoveringContract([], fields_in_force(versions, now), changes)).places.append(
+                place
+            )
     return list(contracts.values())
 
 

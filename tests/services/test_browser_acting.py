@@ -151,7 +151,12 @@ def test_a_reader_is_offered_no_change(page, story):
     expect(page.locator(".preferences")).to_contain_text("Admin")
     sign_in(page, READER)
     expect(page.locator(".preferences")).to_contain_text("Read only")
-    for path in ["/rules", "/experiments", f"/incidents/{finding(story, 'dormant_rule')['id']}", f"/traces/{GOOD_TRACE}"]:
+    for path in [
+        "/rules",
+        "/experiments",
+        f"/incidents/{finding(story, 'dormant_rule')['id']}",
+        f"/traces/{GOOD_TRACE}",
+    ]:
         page.goto(path)
         expect(page.locator("main form[method=post] button:visible, .confirm:visible")).to_have_count(0)
 

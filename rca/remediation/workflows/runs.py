@@ -49,7 +49,9 @@ class Runs:
         """The runs that wait for approval, have failed or are being tried again, while their news is still current."""
         run = workflow_runs.c
         query = sa.select(workflow_runs).join(findings, findings.c.id == run.finding_id)
-        is_current = (run.episode == findings.c.episode) & ((findings.c.state != "resolved") | (run.event == "resolved"))
+        is_current = (run.episode == findings.c.episode) & (
+            (findings.c.state != "resolved") | (run.event == "resolved")
+        )
         query = query.where(run.state.in_(["awaiting_approval", "due"]) | ((run.state == "failed") & is_current))
         query = query.where(*findings_within(self._database, where, run.finding_id)).order_by(run.id)
         return [

@@ -67,7 +67,7 @@ def page(
 
 class _Redirect(RedirectResponse):
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        # A script cannot read where a redirect leads, so a form that console.js sends gets the address in a plain reply.
+        # A script cannot read where a redirect leads, so console.js is given the address in a plain reply.
         if "rca-form" in Request(scope).headers:
             self.status_code = 200
         await super().__call__(scope, receive, send)

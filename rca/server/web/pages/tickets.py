@@ -27,7 +27,9 @@ def ticket_page(request: Request, service: ServiceDep, ticket_id: str) -> Respon
     ticket = service.tickets.get(ticket_id)
     changes = msgspec.convert(ticket.changes if ticket.side == "output" else [], list[OutputFieldChange])
     finding = service.findings.get(ticket.finding_id)
-    return page(request, "ticket.html", ticket=ticket, finding=finding, changes=changes, samples=_fitting(ticket.samples))
+    return page(
+        request, "ticket.html", ticket=ticket, finding=finding, changes=changes, samples=_fitting(ticket.samples)
+    )
 
 
 @router.post("/tickets")
