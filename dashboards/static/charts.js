@@ -5,7 +5,6 @@ const asText = (text) => text.replace(/[&<>]/g, (character) => `&#${character.ch
 
 function withPeriod(href, start, end) {
   const url = new URL(href, location);
-  url.searchParams.delete("last");
   url.searchParams.set("from", start);
   url.searchParams.set("to", end);
   return url;

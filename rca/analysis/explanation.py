@@ -167,7 +167,7 @@ def _explain(engine: Engine, selection: Selection, whole: Heatmap, changes: Sequ
         there = lasting(explanation.where) | _main_deployment(engine, problem, focused.failures)
         seen = value_changes(engine, subject.narrowed(None, there), onset)
         explanation = replace(explanation, changes=seen + coinciding(changes, onset, failing))
-    return replace(explanation, templates=_templates(engine, problem), **_recoveries(engine, episode))
+    return replace(explanation, templates=_templates(engine, problem), **recoveries(engine, episode))
 
 
 def _main_deployment(engine: Engine, selection: Selection, failures: int) -> dict[str, str]:
@@ -253,7 +253,7 @@ def _templates(engine: Engine, selection: Selection) -> list[ErrorTemplate]:
     return [ErrorTemplate(*row) for row in engine.rows(*query)]
 
 
-def _recoveries(engine: Engine, selection: Selection) -> dict[str, int]:
+def recoveries(engine: Engine, selection: Selection) -> dict[str, int]:
     by_user = selection.only(selection.bad).select(Measure.CALLS, Measure.RECOVERIES, by=["user_id"])
     query = sql("SELECT sum(recoveries), countIf(user_id != '' AND recoveries = calls) FROM ($users)", users=by_user)
     ((recovered, users),) = engine.rows(*query)

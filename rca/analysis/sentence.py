@@ -66,11 +66,12 @@ COHORT = (
 _SPACE_WITHIN_CHINESE = re.compile(r"(?<=[\u3000-\u9fff]) (?=[\u3000-\u9fff])")
 
 
-def sentence(explanation: Explanation, language: str = "en", zone: tzinfo = UTC) -> str:
+def sentence(explanation: Explanation, language: str = "en", zone: tzinfo = UTC, all_users: int = 0) -> str:
+    """`all_users` is a count of affected users that is shown beside the sentence, which then accounts for it."""
     say = partial(translate, language)
     clauses = [_what(explanation, language, zone)]
     if explanation.failures:
-        clauses.append(_who(explanation, language))
+        clauses.append(_who(explanation, language, all_users))
         if explanation.cohort and explanation.cohort.alike:
             clauses.append(
                 say("this equally fits {cohort}", cohort=describe_cohort(explanation.cohort.alike, language))
@@ -109,6 +110,11 @@ def percentage(rate: float) -> str:
         return ">99.9%"
     digits = 2 if rate < 0.001 else 1 if rate < 0.1 or rate > 0.99 else 0
     return f"{round(100 * rate, digits):g}%"
+
+
+def nearest_minute(time: datetime) -> datetime:
+    """An onset found at 14:01:58 began at 14:02."""
+    return (time + timedelta(seconds=30)).replace(second=0, microsecond=0)
 
 
 def _tidy(text: str, language: str) -> str:
@@ -169,8 +175,7 @@ def _when(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> st
     last_day = (explanation.heatmap.end - timedelta(microseconds=1)).astimezone(zone).date()
 
     def clock(moment: datetime, dated: bool) -> str:
-        # To the nearest minute: an onset found at 14:01:58 began at 14:02.
-        local = (moment + timedelta(seconds=30)).astimezone(zone)
+        local = nearest_minute(moment).astimezone(zone)
         return local.strftime("%Y-%m-%d %H:%M" if dated else "%H:%M")
 
     local = onset.time.astimezone(zone)
@@ -181,14 +186,16 @@ def _when(explanation: Explanation, say: Callable[..., str], zone: tzinfo) -> st
     return say("From {start} to {end}, ", start=start, end=f"{end} {local.tzname()}")
 
 
-def _who(explanation: Explanation, language: str) -> str:
+def _who(explanation: Explanation, language: str, all_users: int) -> str:
     say, cohort = partial(translate, language), explanation.cohort
     where = {name: value for name, value in explanation.where.items() if name not in explanation.within}
     users = explanation.fault_users if _is_about_one_fault(explanation) else explanation.users
     users = cohort.users if cohort and where else users
     people = say("{count} people", count=f"{users:,}") if users > 1 else say("1 person")
+    in_all = say(" ({count} in all)" if where else " ({count} counting other failures)", count=f"{all_users:,}")
+    in_all *= all_users > users
     if cohort is None or not where:
-        return say("{people} affected", people=people) if users and USER not in explanation.where else ""
+        return say("{people} affected", people=people) + in_all if users and USER not in explanation.where else ""
     majority = 2 * cohort.failures > explanation.failures
     who = say(
         "only {cohort}" if explanation.exclusive else "mostly {cohort}" if majority else "above all {cohort}",
@@ -198,7 +205,7 @@ def _who(explanation: Explanation, language: str) -> str:
         who += say(" ({rate} of their {tool} calls)", rate=percentage(cohort.rate), tool=cohort.tool)
     else:
         who += say(" ({rate} of their calls)", rate=percentage(cohort.rate))
-    return who + say(", ") + people if users and USER not in where else who
+    return who + say(", ") + people + in_all if users and USER not in where else who
 
 
 def _novelty(explanation: Explanation, say: Callable[..., str]) -> str:

@@ -17,7 +17,7 @@ from rca.assembly.sessions.linking import apply_links
 from rca.assembly.sessions.opening import read_opening
 from rca.assembly.sessions.pauses import join_resumed, read_pauses
 from rca.assembly.steps import attach_step_errors
-from rca.assembly.surroundings import Surroundings
+from rca.assembly.surroundings import Surroundings, question_of
 from rca.assembly.tree import Node, build_tree, count_tokens
 from rca.assembly.turns import read_turns
 from rca.assembly.upstream import attach_by_time, attach_last_failures, attach_to_executions
@@ -66,6 +66,9 @@ def assemble_in_session(
     trace.deployment = Deployment.of(nearest.dimensions)
     trace.input_tokens, trace.output_tokens = count_tokens(nodes, repeats)
     trace.model_error = read_model_error(turns, nodes, context)
+    if trace.session_id and not drafts:
+        requests = chain((turn.query for turn in turns), map(question_of, chain(by_role["agent"], nodes[:1])))
+        trace.query = next(filter(None, requests), "")
     routers: list[Node] = []
     if annotated:
         read_feedback([node.span for node in annotated], trace)

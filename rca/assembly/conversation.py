@@ -9,7 +9,7 @@ from rca.assembly.dialects.layout import layout_of, read_role, read_tokens
 from rca.assembly.drafts import Turn
 from rca.assembly.records import Entry
 from rca.assembly.routing import CANDIDATES
-from rca.assembly.tree import build_tree
+from rca.assembly.tree import Node, build_tree
 from rca.assembly.turns import read_turns
 from rca.model.calls import Message, MessageCall, SpanSummary
 from rca.model.spans import Span
@@ -24,7 +24,14 @@ def describe(span: Span) -> SpanSummary:
 
 def conversation(spans: Sequence[Span]) -> list[Message]:
     """Every message once, under the first model span that recorded it."""
-    turns, _ = read_turns([node for node in build_tree(spans) if node.role == "model"])
+    nodes = build_tree(spans)
+    # Semantic Kernel records them only on the agent's span.
+    agents = (node for node in nodes if node.role == "agent" and "gen_ai.input.messages" in node.span.attributes)
+    return _recorded_on([node for node in nodes if node.role == "model"]) or _recorded_on(list(agents))
+
+
+def _recorded_on(nodes: list[Node]) -> list[Message]:
+    turns, _ = read_turns(nodes)
     messages: list[Message] = []
     shown: Counter[Hashable] = Counter()
     tools: dict[str, str] = {}

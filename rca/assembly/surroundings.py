@@ -29,12 +29,12 @@ class Surroundings:
             if above.role == "tool":
                 break
             if above not in self._known:
-                self._known[above] = _question_of(above), agent_offer(above.span)
+                self._known[above] = question_of(above), agent_offer(above.span)
             question, offer = question or self._known[above][0], offer or self._known[above][1]
         return question, offer
 
 
-def _question_of(node: Node) -> str:
+def question_of(node: Node) -> str:
     attributes = node.span.attributes
     if messages := attributes.get("gen_ai.input.messages"):
         exchange = Exchange()

@@ -145,6 +145,8 @@ class Trace(Struct, gc=False):
     earlier_results: Sequence[Call] = ()
     """What its first request's history says of calls that none of its spans record."""
     model_error: ModelError | None = None
+    query: str = ""
+    """The user's request, read only for a turn of a session that made no call."""
 
 
 class MessageCall(Struct, gc=False):

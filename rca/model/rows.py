@@ -111,6 +111,8 @@ class TraceRow(Struct, gc=False):
     model_error_message: str = ""
     dimensions: str = ""
     """As a call's, of the request that failed. It is empty without a `model_error`."""
+    query: str = ""
+    """The start of the user's request, kept only for a turn of a session that made no call."""
 
 
 class DecisionRow(Struct, gc=False):

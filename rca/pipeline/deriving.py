@@ -253,6 +253,7 @@ def _trace_row(spans: list[Span], trace: Trace, task_success: bool | None) -> Tr
         task_success,
         trace.deployment.service,
         trace.deployment.environment,
+        query=trace.query[:200],
     )
     if error := trace.model_error:
         row.model_error, row.model_error_message, row.dimensions = error.kind, error.message, to_json(error.dimensions)

@@ -79,6 +79,9 @@ class CallPage(Struct):
     failures: int
     offset: int
     items: list[JudgedCall]
+    unknown: int
+    """The calls with no sign of how they ended."""
+    users: int
 
 
 def judged(row: CallRow) -> JudgedCall:
@@ -96,9 +99,10 @@ def judged(row: CallRow) -> JudgedCall:
 def find_calls(
     engine: Engine, calls: Selection, offset: int = 0, limit: int = 50, sort: Sort = "time", order: Order = "desc"
 ) -> CallPage:
-    [(total, failures)] = engine.rows(*calls.select(Measure.CALLS, Measure.FAILURES))
+    counts = calls.select(Measure.CALLS, Measure.FAILURES, Measure.UNKNOWN, Measure.USERS)
+    [(total, failures, unknown, users)] = engine.rows(*counts)
     items = first_calls(engine, calls, limit, offset, sort, order) if offset < total else []
-    return CallPage(calls.start, calls.end, total, failures, offset, items)
+    return CallPage(calls.start, calls.end, total, failures, offset, items, unknown, users)
 
 
 def first_calls(

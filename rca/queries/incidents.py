@@ -9,12 +9,12 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 
 from rca.analysis.changes import Change
-from rca.analysis.explanation import Explanation, explain
+from rca.analysis.explanation import Explanation, explain, recoveries
 from rca.analysis.heatmap.cells import Heatmap, heatmap
 from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.problems.records import Problem
 from rca.contracts.registry import ContractRegistry
-from rca.detectors.incidents.evidence import IncidentEvidence
+from rca.detectors.incidents.evidence import IncidentEvidence, IncidentPart, of_parts
 from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
 from rca.queries.calls import JudgedCall, first_calls
@@ -91,6 +91,19 @@ def recorded_changes(contracts: ContractRegistry, policy: Policies, calls: Selec
     ]
 
 
+def parts_of(finding: Finding, within: Selection = EVERYWHERE) -> list[IncidentPart]:
+    """The incident's tools in the deployments that `within` allows, worst first."""
+    return [
+        part for part in _evidence_of(finding).parts_in(finding.deployments) if within.allows(part.deployment.where)
+    ]
+
+
+def _evidence_of(finding: Finding) -> IncidentEvidence:
+    if not isinstance(finding.evidence, IncidentEvidence):
+        raise NotFound(f"This {finding.detector} finding has no incident analysis. Read it at /api/v1/findings/{{id}}.")
+    return finding.evidence
+
+
 def incident(
     engine: Engine,
     contracts: ContractRegistry,
@@ -98,34 +111,36 @@ def incident(
     finding: Finding,
     tool: str | None = None,
     within: Selection = EVERYWHERE,
+    together: bool = False,
 ) -> Incident:
     """`tool` picks one of the tools that an upstream outage affects; the default is the worst.
 
-    A tool that is affected in several deployments is shown in the worst of those that `within` allows.
+    A tool that is affected in several deployments is shown in the worst of those that `within` allows. With
+    `together`, the counts are of all the tools and deployments that it allows.
     """
-    evidence = finding.evidence
-    if not isinstance(evidence, IncidentEvidence):
-        raise NotFound(f"This {finding.detector} finding has no incident analysis. Read it at /api/v1/findings/{{id}}.")
-    parts = [part for part in evidence.parts_in(finding.deployments) if within.allows(part.deployment.where)]
+    evidence, parts = _evidence_of(finding), parts_of(finding, within)
     tool = tool or next((name for name in evidence.tools for part in parts if part.tool == name), evidence.tools[0])
     if tool not in evidence.by_tool:
         raise NotFound(f"{tool!r} is not part of this incident. Its tools are {', '.join(evidence.tools)}.")
-    start, end = evidence.start, evidence.end
+    # These are the calls that the finding's sentence tells of, so that the two agree.
+    start, end = evidence.start, evidence.heatmap.end
     part = next((part for part in parts if part.tool == tool), None)
     if part is None:
         raise NotFound(f"This incident does not affect {tool!r} in a service and environment that `where` allows.")
-    # A detector's window includes its last instant.
-    window = Selection(start, end + timedelta(microseconds=1), tool)
-    context = replace(window, start=start - max(end - start, _LEAST_LEAD_IN))
-    where = _telling_apart(engine, context, part.deployment)
-    window, context = window.narrowed(where=where), context.narrowed(where=where)
-    recorded = recorded_changes(contracts, policy, context)
+    context = Selection(start - max(end - start, _LEAST_LEAD_IN), end, tool, as_of=within.as_of)
+    where = {} if together else _telling_apart(engine, context, part.deployment)
+    context = replace(context, tool=None).only(of_parts(parts)) if together else context.narrowed(where=where)
+    window = replace(context, start=start)
+    recorded = (
+        _changes_to(contracts, policy, context, parts) if together else recorded_changes(contracts, policy, context)
+    )
     slow_ms = part.figures.baseline.slow_ms
     slow = slow_ms is not None
-    explanation = explain(engine, replace(window, baseline_range=(context.start, start), slow_ms=slow_ms), recorded)
-    # A detector sees only the tool's totals; the affected cohort shows the onset more sharply.
-    if explanation.onset and window.start < explanation.onset.time < window.end:
-        window = replace(window, start=explanation.onset.time)
+    measured = replace(window, baseline_range=(context.start, start), slow_ms=slow_ms)
+    explanation = explain(engine, measured, recorded)
+    # A release reaches each tool's calls at another time, and the finding has dated it for them all.
+    dated = {(change.kind, change.value): change for change in (*explanation.changes, *evidence.changes)}
+    explanation = replace(explanation, changes=list(dated.values()), **recoveries(engine, measured))
     with ThreadPoolExecutor(1) as beside:
         failures = beside.submit(heatmap, engine, window)
         found = ranked_problems(engine, window)
@@ -141,12 +156,21 @@ def incident(
         lead_in=context.start,
         heatmap=failures.result(),
         explanation=explanation,
-        health=next(iter(tool_health(engine, window)), None),
+        health=None if together else next(iter(tool_health(engine, window)), None),
         changes=[*explanation.changes, *(change for change in recorded if change not in explanation.changes)],
         timeline=over_time,
         problems=found,
         comparison=comparison,
     )
+
+
+def _changes_to(
+    contracts: ContractRegistry, policy: Policies, calls: Selection, parts: list[IncidentPart]
+) -> list[Change]:
+    tools = {part.tool for part in parts}
+    places = dict.fromkeys(part.deployment for part in parts)
+    found = (change for at in places for change in recorded_changes(contracts, policy, calls.within(at)))
+    return [change for change in dict.fromkeys(found) if change.tool in tools]
 
 
 def _telling_apart(engine: Engine, calls: Selection, deployment: Deployment) -> dict[str, str]:
@@ -159,7 +183,7 @@ def compare(engine: Engine, window: Selection, context: Selection, problem: Prob
     latest = first_calls(engine, problem.calls(window), 1)
     if not latest:
         return None
-    good = first_calls(engine, replace(context, outcome="ok"), _GOOD_CALLS_COMPARED)
+    good = first_calls(engine, replace(problem.tool_calls(context), outcome="ok"), _GOOD_CALLS_COMPARED)
     return CallContrast(latest[0], _most_like(latest[0], good))
 
 

@@ -1,7 +1,7 @@
 """Time ranges as people write them."""
 
 import re
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import UTC, datetime, timedelta, timezone, tzinfo
 
 from rca.model.errors import BadInput
 from rca.model.time import EPOCH, clamped, rfc3339
@@ -32,6 +32,11 @@ def parse_time(text: str, name: str, zone: tzinfo = UTC) -> datetime:
     except ValueError as error:
         raise BadInput(f"`{name}` is not a time: {text[:60]!r}. Write it like 2026-03-01T14:00:00Z.") from error
     return clamped(time if time.tzinfo else time.replace(tzinfo=zone))
+
+
+def lacks_offset(text: str) -> bool:
+    """Whether the instant that this time names depends on its reader's zone."""
+    return parse_time(text, "time") != parse_time(text, "time", timezone(timedelta(hours=1)))
 
 
 def _parse_length(text: str) -> timedelta:

@@ -1,7 +1,9 @@
 """What a pasted text names: a trace, a session, a user, a tool, or words in calls."""
 
+import re
 from datetime import datetime, timedelta
 from typing import Literal
+from urllib.parse import unquote
 
 from msgspec import Struct, field
 
@@ -11,11 +13,17 @@ from rca.queries.facets import deployments_by_trace
 from rca.queries.traces import trace_id_in
 from rca.storage.engine import Engine
 from rca.storage.rollups.builds import rolled_up
-from rca.storage.selection import Selection, View
+from rca.storage.selection import IN_ERROR, Selection, View
 from rca.storage.sql import Sql, joined, sql
 from rca.storage.traces import load_spans
 
 Kind = Literal["trace", "session", "user", "tool", "text"]
+
+_WHOLE_TRACE_ID = re.compile(r"(?<![0-9a-z])[0-9a-f]{32}(?![0-9a-z])", re.IGNORECASE)
+_SESSION_URL = re.compile(r"https?://\S+?/sessions/([^?#\s]+)\S*")
+_LABEL = re.compile(r"""^["']?(?:(?:trace|session|user)[ ._-]?id|tool)["']?\s*[=:]""", re.IGNORECASE)
+# What comes along when text is copied from a chat or a log, or from a page that cut it short.
+_AROUND = " \t\r\n`'\"“”‘’,;.…"
 
 
 class Hit(Struct):
@@ -28,21 +36,37 @@ class Hit(Struct):
 
 
 def search(engine: Engine, text: str, recent: Selection) -> list[Hit]:
-    """Look in the range first. If it has nothing, look for ids and names at any time, and words among failures."""
-    text = text.strip()
-    if not text:
-        return []
-    if (trace_id := trace_id_in(text)) and (spans := load_spans(engine, trace_id)):
+    """A trace whose id is in the text, else what the text names as it stands, else without what surrounds it."""
+    if (trace_id := trace_id_within(text)) and (spans := load_spans(engine, trace_id)):
         if recent.has_where and not deployments_by_trace(engine, recent, [trace_id]):
             return []
         times = [span.start_ns for span in spans]
         return [_hit("trace", trace_id, len(spans), min(times), max(times))]
+    for each in filter(None, dict.fromkeys([text.strip(), _bare(text)])):
+        if hits := _named(engine, each, recent):
+            return hits
+    return []
+
+
+def trace_id_within(text: str) -> str | None:
+    """The trace id in a pasted address, log line or message."""
+    whole = _WHOLE_TRACE_ID.search(text)
+    return trace_id_in(whole[0] if whole else _bare(text))
+
+
+def _bare(text: str) -> str:
+    address = _SESSION_URL.fullmatch(text := text.strip(_AROUND))
+    return unquote(address[1]) if address else _LABEL.sub("", text).strip(_AROUND)
+
+
+def _named(engine: Engine, text: str, recent: Selection) -> list[Hit]:
+    """Look in the range first. If it has nothing, look for names at any time, and words among failures."""
     session: dict[Kind, Sql] = {"session": Selection(session=text).condition()}
     names: dict[Kind, Sql] = {
         "user": Selection(where={USER: text}).condition(),
         "tool": Selection(tool=text).condition(),
     }
-    in_error = sql("positionCaseInsensitiveUTF8(error_message, $text) > 0", text=text)
+    in_error = sql(f"({IN_ERROR})", value=text)
 
     def look(period: Selection, conditions: dict[Kind, Sql], view: View = "calls") -> list[Hit]:
         count = "uniqExactIf(trace_id, $match)" if "session" in conditions else "countIf($match)"
@@ -64,10 +88,10 @@ def search(engine: Engine, text: str, recent: Selection) -> list[Hit]:
             for kind, match in names.items()
             if engine.rows(*ever.only(match).select("1", then="LIMIT 1", view="counts"))
         }
-        return sessions(ever) + (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
+        return (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
 
     return (
-        sessions(recent) + look(recent, names)
+        sessions(recent.between(EPOCH, END_OF_TIME)) + look(recent, names)
         or look(recent, {"text": Selection(text=text).condition()})
         or at_any_time()
     )

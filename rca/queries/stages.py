@@ -7,8 +7,9 @@ from msgspec import Struct
 
 from rca.contracts.book import NO_CONTRACT, ContractBook
 from rca.model.calls import Call, Decision
+from rca.queries.answers import answers_by_call
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import LaterTurn, TraceReading, answers_by_model_span
+from rca.queries.traces import LaterTurn, TraceReading
 
 Stage = Literal["query", "routing", "choice", "execution"]
 _STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice", "input": "query"}
@@ -64,11 +65,8 @@ class StagedCall(Struct):
 
 def staged_calls(reading: TraceReading, calls: list[JudgedCall], contracts: ContractBook) -> list[StagedCall]:
     recorded = {call.call_key: call for call in reading.assembled.calls}
-    answers = answers_by_model_span(reading.messages)
-    staged = [
-        _staged(call, recorded.get(call.call_key), contracts, answers.get(call.model_span_id or "", ""))
-        for call in calls
-    ]
+    answers = answers_by_call(reading.trace.calls, reading.messages)
+    staged = [_staged(call, recorded.get(call.call_key), contracts, answers[call.call_key]) for call in calls]
     for one in staged:
         if later := reading.later_turns.get(one.call.answered_in or ""):
             _add_later_turn(one, later)

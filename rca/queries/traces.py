@@ -16,6 +16,7 @@ from rca.model.calls import Call, Message, ModelError, Trace
 from rca.model.errors import NotFound
 from rca.model.spans import STATUS_ERROR, STATUS_OK, Link, Span
 from rca.model.time import time_of
+from rca.queries.answers import answers_by_call
 from rca.queries.calls import JudgedCall, judged
 from rca.storage.engine import Engine
 from rca.storage.sessions import traces_resumed_by
@@ -101,6 +102,11 @@ class TraceReading(Struct):
     messages: list[Message]
     later_turns: dict[str, LaterTurn]
 
+    @property
+    def is_pending(self) -> bool:
+        """Its spans record calls that have no verdict yet."""
+        return len(self.assembled.calls) > len(self.trace.calls) and not self.trace.resumes
+
 
 def trace_id_in(text: str) -> str | None:
     """The trace id in pasted text: any case, with dashes, or a `traceparent` header."""
@@ -159,25 +165,11 @@ def _judged_trace(
         model_error=assembled.model_error,
     )
     if unrecovered := [call for call in calls if call.failed and not call.recovered_by]:
-        answers, keys = answers_by_model_span(messages()), defaultdict(list)
+        answers, keys = answers_by_call(calls, messages()), defaultdict(list)
         for call in unrecovered:
-            keys[answers.get(call.model_span_id or "")].append(call.call_key)
+            keys[answers[call.call_key]].append(call.call_key)
         trace.unrecovered = [Unrecovered(own, answer) for answer, own in keys.items() if answer]
     return trace, assembled
-
-
-def answers_by_model_span(messages: list[Message]) -> dict[str, str]:
-    """What the assistant next said to the user, after each reply in which it asked for calls."""
-    answers: dict[str, str] = {}
-    answer = ""
-    for message in reversed(messages):
-        if message.role == "user":
-            answer = ""
-        elif message.tool_calls:
-            answers.setdefault(message.span_id, answer)
-        elif message.role == "assistant":
-            answer = message.text
-    return answers
 
 
 def span_tree(spans: Sequence[Span], failed_span_ids: set[str]) -> list[TreeSpan]:

@@ -14,7 +14,7 @@ from starlette.requests import ClientDisconnect
 from rca.ingest.otlp.values import whole_characters
 from rca.model.errors import BadInput, Conflict, NotFound, RcaError, TooLarge, Unavailable
 from rca.server.replies import reply
-from rca.server.web.page import chosen_in, page
+from rca.server.web.page import Moved, chosen_in, page, redirect
 from rca.server.web.switch import Switch
 
 log = logging.getLogger(__name__)
@@ -71,6 +71,7 @@ def handle_errors(app: FastAPI) -> None:
         Exception,
     ):
         app.add_exception_handler(kind, answer_error)
+    app.add_exception_handler(Moved, lambda _, moved: redirect(str(moved)))
 
 
 def answer_error(request: Request, error: Exception) -> Response:

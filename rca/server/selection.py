@@ -5,15 +5,19 @@ from datetime import UTC, tzinfo
 from typing import Annotated, Literal
 
 from fastapi import Depends, Query, Request
+from fastapi.datastructures import QueryParams
 from fastapi.dependencies.models import Dependant
 from msgspec.structs import replace
 from pydantic import BeforeValidator
 
 from rca.analysis.heatmap.cells import heatmap, scope_condition
+from rca.detectors.incidents.evidence import of_parts
 from rca.model.deployment import ENVIRONMENT, SERVICE, checked_deployment
 from rca.model.errors import BadInput
 from rca.model.taxonomy import Basis, FaultType, Layer, Outcome, Scope
-from rca.queries.periods import parse_period
+from rca.model.time import rfc3339
+from rca.queries.incidents import parts_of
+from rca.queries.periods import parse_period, parse_time
 from rca.server.dependencies import ServiceDep
 from rca.storage.selection import Selection
 
@@ -23,12 +27,13 @@ BlankIsNone = BeforeValidator(lambda value: value or None)
 From = Annotated[str | None, Query(alias="from", description="RFC 3339, included. Default: `last` before `to`.")]
 To = Annotated[str | None, Query(description="RFC 3339, excluded. Default: now.")]
 Last = Annotated[str | None, Query(description="The range's length without `from`: 15m, 24h (the default), 7d.")]
+AsOf = Annotated[str | None, Query(description="RFC 3339. Only the calls that were stored before it.")]
 Tool = Annotated[str | None, Query(description="Only this tool's calls.")]
 Where = Annotated[list[str] | None, Query(description="`attribute=value` or `attribute!=value`.", max_length=32)]
 ServiceName = Annotated[str | None, Query(alias="service", description="The agent's `service.name`.")]
 Environment = Annotated[str | None, Query(description="The agent's `deployment.environment.name`.")]
 
-_FILTERS = ("where", "service", "environment", "tool", "from", "to", "last")
+_FILTERS = ("where", "service", "environment", "tool", "from", "to", "last", "as_of")
 
 
 async def refuse_unapplied_filters(request: Request) -> None:
@@ -83,15 +88,30 @@ AttributesDep = Annotated[Selection, Depends(_attributes)]
 
 
 def selection_in(
-    zone: tzinfo, start: str | None, to: str | None, last: str | None, tool: str | None, where: Selection
+    zone: tzinfo,
+    start: str | None,
+    to: str | None,
+    last: str | None,
+    tool: str | None,
+    where: Selection,
+    as_of: str | None,
 ) -> Selection:
-    return where.narrowed(tool or None).between(*parse_period(start, to, last, zone))
+    calls = where.narrowed(tool or None).between(*parse_period(start, to, last, zone))
+    return replace(calls, as_of=parse_time(as_of, "as_of") if as_of else None)
+
+
+def _spelled_out(text: str) -> Selection:
+    """The calls that a query string selects, by default of all time."""
+    query = QueryParams(text)
+    where = parse_where(query.getlist("where"))
+    start, to = query.get("from", rfc3339(where.start)), query.get("to", rfc3339(where.end))
+    return selection_in(UTC, start, to, None, query.get("tool"), where, query.get("as_of"))
 
 
 async def _selection(
-    where: AttributesDep, start: From = None, to: To = None, last: Last = None, tool: Tool = None
+    where: AttributesDep, start: From = None, to: To = None, last: Last = None, tool: Tool = None, as_of: AsOf = None
 ) -> Selection:
-    return selection_in(UTC, start, to, last, tool, where)
+    return selection_in(UTC, start, to, last, tool, where, as_of)
 
 
 async def _list_filters(
@@ -101,6 +121,11 @@ async def _list_filters(
     fault_type: Annotated[FaultType | None, BlankIsNone] = None,
     basis: Annotated[Basis | None, BlankIsNone, Query(description="What the verdict rests on.")] = None,
     scope: Annotated[Scope | None, BlankIsNone, Query(description="As in the heatmap of the same calls.")] = None,
+    among: Annotated[str | None, Query(description="That heatmap's calls instead, as a query string.")] = None,
+    excepted: Annotated[
+        list[str] | None, Query(alias="except", description="Calls to leave out, as a query string.", max_length=64)
+    ] = None,
+    incident: Annotated[str | None, Query(description="Only the calls of this incident's tools.")] = None,
     recovered: Annotated[bool, Query(description="Only failures that the agent made up for later.")] = False,
     repeated: Annotated[bool, Query(description="Only repeats that gained nothing.")] = False,
     rule: Annotated[str | None, Query(description="The rule that gave the verdict.")] = None,
@@ -110,13 +135,23 @@ async def _list_filters(
     session: str | None = None,
     candidate: Annotated[str | None, Query(description="A tool that was one of several candidates.")] = None,
     slower_than_ms: Annotated[float | None, Query(ge=0, allow_inf_nan=False)] = None,
-    q: Annotated[str | None, Query(description="Text in the tool, error, query or arguments.", max_length=2000)] = None,
+    q: Annotated[
+        str | None, Query(description="Text in the tool, error, upstream, query or arguments.", max_length=2000)
+    ] = None,
 ) -> Callable[[Selection], Selection]:
     """The further filters that a list of calls takes, as a function that applies them."""
 
     def narrow(calls: Selection) -> Selection:
+        compared = _spelled_out(among) if among else calls
+        if incident:
+            own = of_parts(parts_of(service.findings.get(incident)))
+            calls, compared = calls.only(own), compared.only(own)
+        if scope:
+            calls = calls.only(scope_condition(heatmap(service.engine, compared), scope))
+        for text in filter(None, excepted or ()):
+            calls = calls.only("NOT ($left_out)", left_out=_spelled_out(text).condition())
         return replace(
-            calls.only(scope_condition(heatmap(service.engine, calls), scope)) if scope else calls,
+            calls,
             outcome=outcome,
             layer=layer,
             fault_type=fault_type,

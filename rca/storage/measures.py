@@ -33,6 +33,7 @@ class Measure(StrEnum):
     CALLS = "count()"
     RATED_CALLS = f"countIf({RATED})"
     FAILURES = "countIf(failed)"
+    UNKNOWN = "countIf(outcome = 'unknown')"
     RECOVERIES = f"countIf({RECOVERED})"
     USERS = "uniqExactIf(user_id, user_id != '')"
     FAILING_USERS = "uniqExactIf(user_id, failed AND user_id != '')"

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, service_name
 from rca.model.taxonomy import USER, Basis, FaultType, Layer, Outcome
-from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS
+from rca.model.time import END_OF_TIME, EPOCH, MINUTE_NS, nanoseconds
 from rca.storage.measures import ATTRIBUTED, CONTESTED, PROBLEM_ID, RATED, RECOVERED, REPEATED, Measure
 from rca.storage.rollups import tables
 from rca.storage.sql import Sql, joined, sql
@@ -32,7 +32,17 @@ _COLUMNS = {
     EXPERIMENT: "experiment",
     VARIANT: "variant",
 }
-_SEARCHED = ("tool", "error_type", "error_message", "query", "ifNull(arguments, '')")
+# An error is copied as the pages show it: after its type and on one line, or as its template.
+_ERROR_TEXTS = (
+    "error_message",
+    "concat(error_type, ': ', replaceRegexpAll(error_message, '[[:space:]]+', ' '))",
+    "error_template",
+    "upstream_host",
+)
+_contains = "positionCaseInsensitiveUTF8({}, $value) > 0".format
+_IS_STATUS = "upstream_status = nullIf(toInt64OrZero(replaceRegexpOne($value, '(?i)^(http|status)[ :=]*', '')), 0)"
+IN_ERROR = " OR ".join([*map(_contains, _ERROR_TEXTS), f"ifNull({_IS_STATUS}, 0)"])
+"""The condition for `$value` being in a call's error or its upstream's host, or being its upstream's status."""
 # For each field that is a plain filter, the condition that it adds when it is not None.
 _FILTERS = {
     "tool": "tool = $value",
@@ -47,7 +57,7 @@ _FILTERS = {
     "experiment": "experiment = $value",
     "candidate": f"{CONTESTED} AND has(candidates, $value)",
     "slower_than_ms": "duration_ms >= $value",
-    "text": " OR ".join(f"positionCaseInsensitiveUTF8({column}, $value) > 0" for column in _SEARCHED),
+    "text": " OR ".join([IN_ERROR, *map(_contains, ("tool", "query", "ifNull(arguments, '')"))]),
 }
 
 
@@ -80,7 +90,9 @@ class Selection(Struct, frozen=True):
     """A tool that was one of several candidates."""
     slower_than_ms: float | None = None
     text: str | None = None
-    """Text in the tool's name, the error, the query or the arguments, in any case."""
+    """Text in the tool's name, the error, the upstream, the query or the arguments, in any case."""
+    as_of: datetime | None = None
+    """Only the calls and traces that were stored before this time. Calls arrive late, so `end` cannot say that."""
     conditions: tuple[Sql, ...] = ()
     """Conditions that only one reader needs, added by `only`."""
 
@@ -120,7 +132,8 @@ class Selection(Struct, frozen=True):
         if self.tool or self.tools or not {EXPERIMENT, VARIANT}.isdisjoint(self.where):
             return Selection().only("0")
         where_not = tuple(term for term in self.where_not if term[0] not in (EXPERIMENT, VARIANT))
-        return Selection(self.start, self.end, where=self.where, where_not=where_not).only("model_error != ''")
+        traces = Selection(self.start, self.end, where=self.where, where_not=where_not, as_of=self.as_of)
+        return traces.only("model_error != ''")
 
     def other_attributes(self) -> set[str]:
         """The attributes in `where` and `where_not` that are neither the service nor the environment."""
@@ -193,20 +206,26 @@ class Selection(Struct, frozen=True):
     def _source(self, view: View | Table, *pieces: Sql) -> Sql:
         """The view or, for the whole days that have one, the smallest roll-up with all the columns that are named."""
         if view != "counts" and not (view == "calls" and self.builds):
-            return sql(view)
+            return self._stored(view)
         filtered = tables.columns_in(self.between(EPOCH, END_OF_TIME).condition())
         columns, builds = filtered | tables.columns_in(*pieces), tables.covering(self.builds, self.start, self.end)
         fitting = [tables.FAILURES] if self._only_failures() else []
         fitting += [tables.BY_TOOL, tables.BY_USER] if view == "counts" else []
         rollup = next((each for each in fitting if builds and columns.issubset(each.columns)), None)
+        calls = self._stored("calls")
         if rollup is None:
-            return sql("(SELECT *, 1 AS weight FROM calls)" if view == "counts" else view)
+            return sql("(SELECT *, 1 AS weight FROM $calls)" if view == "counts" else "$calls", calls=calls)
         if rollup is tables.BY_USER and self.users_apart is not None and "user_id" not in filtered:
             rolled = tables.rows_of_users(self.users_apart, builds, columns)
         else:
             rolled = tables.rolled_rows(rollup, builds, columns)
-        rest = tables.other_rows(builds, self.start, self.end, columns)
+        rest = tables.other_rows(calls, builds, self.start, self.end, columns)
         return sql("($rolled UNION ALL $rest)", rolled=rolled, rest=rest)
+
+    def _stored(self, view: View | Table) -> Sql:
+        if self.as_of is None or view not in ("calls", "traces"):
+            return sql(view)
+        return sql(f"(SELECT * FROM {view} WHERE first_version < $as_of)", as_of=nanoseconds(self.as_of))
 
     def _only_failures(self) -> bool:
         conditions = (each.text for each in self.conditions if "OR" not in each.text.upper().split())

@@ -222,7 +222,6 @@ Session: 会话
 Older traces are left out; narrow the range to see them.: 更早的链路未列出，缩小时间范围即可查看。
 Tokens: Token 数
 This session has no traces in this range.: 此会话在该时间范围内没有链路。
-Look for it at any time: 在全部时间中查找
 Compatible: 兼容
 Accept the schema: 接受此 schema
 "Of the latest responses, {count} would still fail, for a reason other than these changes.": "最近的响应中仍有 {count} 个会失败，原因与这些变化无关。"

@@ -1,6 +1,6 @@
 """The evidence that every incident has, and how it reads in a ticket."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from datetime import datetime
 
 from msgspec import Struct, field
@@ -12,6 +12,8 @@ from rca.masking import mask_personal
 from rca.model.deployment import Deployment
 from rca.model.findings import Evidence, Translate, labelled
 from rca.model.time import rfc3339
+from rca.storage.selection import Selection
+from rca.storage.sql import Sql, joined
 
 
 class Baseline(Struct, frozen=True, omit_defaults=True):
@@ -41,6 +43,14 @@ class IncidentPart(Struct, frozen=True):
     figures: ToolFigures
     bystander: bool = False
     """It has the incident's host or error but no rise of its own, so it does not keep the incident open."""
+
+
+def of_parts(parts: Iterable[IncidentPart]) -> Sql:
+    """The condition for the calls of these tools, each in its own deployment."""
+    tools_in: dict[Deployment, list[str]] = {}
+    for part in parts:
+        tools_in.setdefault(part.deployment, []).append(part.tool)
+    return joined(" OR ", (Selection(where=at.where, tools=tuple(names)).condition() for at, names in tools_in.items()))
 
 
 class Explained(Struct, frozen=True):

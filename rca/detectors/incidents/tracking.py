@@ -13,7 +13,7 @@ from rca.analysis.heatmap.cells import Heatmap, heatmap
 from rca.analysis.sentence import sentence
 from rca.detectors.days import Counts
 from rca.detectors.incidents.change_points import RiseThresholds, find_end, is_calm
-from rca.detectors.incidents.evidence import Baseline, Explained, IncidentEvidence, IncidentPart, ToolFigures
+from rca.detectors.incidents.evidence import Baseline, Explained, IncidentEvidence, IncidentPart, ToolFigures, of_parts
 from rca.detectors.incidents.series import Series
 from rca.detectors.incidents.shared_errors import error_key
 from rca.detectors.protocol import Window
@@ -21,7 +21,7 @@ from rca.model.deployment import Deployment
 from rca.model.findings import Detection, OpenFinding, Report
 from rca.model.time import nanoseconds, time_of
 from rca.storage.selection import Selection
-from rca.storage.sql import Sql, joined, sql
+from rca.storage.sql import Sql, sql
 
 MIN_LEAD_IN = timedelta(hours=1)
 """An explanation also reads at least this much of the time before the rise."""
@@ -212,7 +212,7 @@ class IncidentTracker(ABC, Generic[RiseThresholdsT]):
         if finding and _still_holds(finding.evidence, parts, state, self.window.now):
             told = {name: getattr(finding.evidence, name) for name in IncidentEvidence.__struct_fields__}
         else:
-            told = _explanation_fields(self.window, tools) | {"explained": state}
+            told = _explanation_fields(self.window, parts) | {"explained": state}
         current: dict[str, Any] = {
             "tools": list(dict.fromkeys(tool.name for tool in tools)),
             "upstream": cause.upstream,
@@ -252,11 +252,11 @@ def _still_holds(told: IncidentEvidence, parts: list[IncidentPart], state: Expla
     )
 
 
-def _explanation_fields(window: Window[Any], tools: list[AffectedTool]) -> dict[str, Any]:
-    explanation, during = _explain(window, tools)
+def _explanation_fields(window: Window[Any], parts: list[IncidentPart]) -> dict[str, Any]:
+    explanation, during = _explain(window, parts)
     return {
-        "verdict": sentence(explanation),
-        "verdict_zh": sentence(explanation, "zh"),
+        "verdict": sentence(explanation, all_users=during.users),
+        "verdict_zh": sentence(explanation, "zh", all_users=during.users),
         "onset": during.start,
         "start": during.start,
         "calls": during.calls,
@@ -270,14 +270,11 @@ def _explanation_fields(window: Window[Any], tools: list[AffectedTool]) -> dict[
     }
 
 
-def _explain(window: Window[Any], affected: list[AffectedTool]) -> tuple[Explanation, Heatmap]:
+def _explain(window: Window[Any], affected: list[IncidentPart]) -> tuple[Explanation, Heatmap]:
     """The explanation of the incident's tools together, and their heatmap from the onset that it names."""
-    rise = min(tool.figures.onset for tool in affected)
-    tools = list(dict.fromkeys(tool.name for tool in affected))
-    tools_in: dict[Deployment, list[str]] = {}
-    for part in affected:
-        tools_in.setdefault(part.series.deployment, []).append(part.name)
-    own = joined(" OR ", (Selection(where=at.where, tools=tuple(names)).condition() for at, names in tools_in.items()))
+    rise = min(part.figures.onset for part in affected)
+    tools = list(dict.fromkeys(part.tool for part in affected))
+    own = of_parts(affected)
     tool, several = (tools[0], ()) if len(tools) == 1 else (None, tuple(tools))
     slow_ms = affected[0].figures.baseline.slow_ms
 

@@ -4,9 +4,10 @@ from typing import Annotated
 
 from fastapi import APIRouter, Query, Response
 
+from rca.model.time import EPOCH, rfc3339
 from rca.queries.periods import parse_period
 from rca.queries.search import Hit, search
-from rca.queries.sessions import SESSION_LENGTH, Session, find_session
+from rca.queries.sessions import Session, find_session
 from rca.queries.traces import JudgedTrace, find_trace
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
@@ -25,8 +26,8 @@ def get_trace(service: ServiceDep, trace_id: str) -> Response:
 def get_session(
     service: ServiceDep, session_id: str, where: AttributesDep, start: From = None, to: To = None, last: Last = None
 ) -> Response:
-    """A session's traces, oldest first. The default range is the last 7 days."""
-    calls = where.between(*parse_period(start, to, last or SESSION_LENGTH))
+    """A session's traces, oldest first. Without a range, those of all time."""
+    calls = where.between(*parse_period(start or (None if last else rfc3339(EPOCH)), to, last))
     return reply(find_session(service.engine, session_id, calls))
 
 

@@ -34,7 +34,7 @@ def chart_json(
         "series": [{"name": wording.label(name), "y": values} for name, values in series.items()],
         "markers": [{"x": wording.moment(time, _WALL_CLOCK), "name": str(name)} for time, name in markers],
         "calls": calls_href,
-        "zoom": links.here(),
+        "zoom": links.here(last=None),
         "lines": lines,
         "unit": unit,
     }

@@ -8,15 +8,18 @@ from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from fastapi import Depends, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from msgspec.structs import replace
 from starlette.types import Receive, Scope, Send
 
 from rca.analysis.translation import LANGUAGES
 from rca.queries.facets import known_deployments
-from rca.server.selection import AttributesDep, From, Last, To, Tool, attributes_in, selection_in
+from rca.queries.periods import lacks_offset
+from rca.server.selection import AsOf, AttributesDep, From, Last, To, Tool, attributes_in, selection_in
 from rca.server.tokens import SESSION_COOKIE
 from rca.server.web.links import Links
 from rca.server.web.rendering import templates
 from rca.server.web.switch import IN_FORCE, Switch
+from rca.storage.derived import stored_until
 from rca.storage.selection import Selection
 
 ACTOR = "console"
@@ -50,7 +53,7 @@ def page(
         "section": section,
         "options": switch.options(_LISTS.get(section, quote(request.scope["path"])), given),
         "theme": theme if theme in ("light", "dark") else None,
-        "period": links.period if links and request.query_params else {},
+        "period": links.chosen_period if links and request.query_params else {},
         "signed_in": SESSION_COOKIE in request.cookies,
         "role": next((grant for grant in ("admin", "read") if grant in grants), None),
         "stalled": len(request.app.state.service.runs.stalled(switch.where)) if may_read else 0,
@@ -105,12 +108,30 @@ def zone_of(request: Request) -> tzinfo:
         return UTC
 
 
-async def _links(
-    request: Request, where: AttributesDep, start: From = None, to: To = None, last: Last = None, tool: Tool = None
+class Moved(Exception):
+    """The page has a better address, which is the one argument."""
+
+
+def _links(
+    request: Request,
+    where: AttributesDep,
+    start: From = None,
+    to: To = None,
+    last: Last = None,
+    tool: Tool = None,
+    as_of: AsOf = None,
 ) -> Links:
-    given = {key: value for key, value in request.query_params.items() if value or key == "template"}
-    path = quote(request.scope["path"])
-    return Links(path, given, selection_in(zone_of(request), start, to, last, tool, where))
+    query, zone = request.query_params, zone_of(request)
+    given: dict[str, Any] = {key: value for key, value in query.items() if value or key == "template"}
+    given["except"] = query.getlist("except")
+    calls = selection_in(zone, start, to, last, tool, where, as_of)
+    # Every number on a page is of the same calls, and its link names them.
+    calls = replace(calls, as_of=calls.as_of or stored_until(request.app.state.service.engine))
+    links = Links(quote(request.scope["path"]), given, calls)
+    # A form sends times in its reader's zone, which a colleague who is given the address may not share.
+    if request.method == "GET" and any(time and lacks_offset(time) for time in (start, to)):
+        raise Moved(links.here())
+    return links
 
 
 LinksDep = Annotated[Links, Depends(_links)]

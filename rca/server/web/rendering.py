@@ -5,7 +5,7 @@ from functools import lru_cache, partial
 
 from jinja2 import Environment, FileSystemLoader, StrictUndefined
 
-from rca.analysis.sentence import describe_change, describe_cohort
+from rca.analysis.sentence import describe_change, describe_cohort, nearest_minute
 from rca.analysis.translation import translate
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment
 from rca.model.taxonomy import BASES, FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
@@ -39,6 +39,7 @@ def templates(language: str, zone: tzinfo) -> Environment:
         "highlighted": highlighted,
         "minute": wording.minute,
         "moment": wording.moment,
+        "nearest_minute": nearest_minute,
         "number": number,
         "percent": percent,
         "pretty": pretty,

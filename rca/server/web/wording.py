@@ -32,6 +32,7 @@ LABELS = {
     "rca.variant": "Experiment arm",
     "user.id": "User",
     "q": "Text",
+    "as_of": "Stored by",
     "slower_than_ms": "Slower than (ms)",
     "http": "HTTP",
     "p50": "p50",

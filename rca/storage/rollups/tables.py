@@ -70,7 +70,7 @@ def rows_of_users(users: Sequence[str], builds: Mapping[range, str], columns: Co
     )
 
 
-def other_rows(periods: Collection[range], start: datetime, end: datetime, columns: Collection[str]) -> Sql:
+def other_rows(calls: Sql, periods: Collection[range], start: datetime, end: datetime, columns: Collection[str]) -> Sql:
     """The calls of the range that are in none of these periods."""
     # A server cannot be sent the first instants of 1970, so that bound is left out.
     ranges = [
@@ -78,7 +78,8 @@ def other_rows(periods: Collection[range], start: datetime, end: datetime, colum
         for since, until in _gaps(periods, start, end)
     ]
     return sql(
-        f"SELECT {_listed(columns)}, toInt64(1) AS weight FROM calls WHERE $ranges",
+        f"SELECT {_listed(columns)}, toInt64(1) AS weight FROM $calls WHERE $ranges",
+        calls=calls,
         ranges=joined(" OR ", ranges or [sql("0")]),
     )
 

@@ -51,7 +51,9 @@ def test_every_kind_of_link_works_and_markup_stays_text(story, language):
         parts = urlsplit(url)
         section = parts.path.split("/")[1]
         kind = (parts.path if section in ("incidents", "tickets") else section, parts.path.count("/"))
-        kind += tuple(sorted(parse_qs(parts.query).keys() - {"from", "to", "last", "where", "tool", "outcome"}))
+        kind += tuple(
+            sorted(parse_qs(parts.query).keys() - {"from", "to", "last", "as_of", "among", "where", "tool", "outcome"})
+        )
         if url in seen or kinds[kind] >= 2 or len(kind) > 4 or section == "api":
             continue
         seen.add(url)
@@ -146,7 +148,10 @@ def test_a_bad_url_gets_a_page_that_says_why(story, url, status, said):
 
 def test_a_range_typed_in_another_zone_is_linked_in_utc(story):
     params = {"from": "2026-03-01T20:00", "to": "2026-03-01T21:00"}
-    page = Page(story.http.get("/calls", params=params, headers={"cookie": "rca_zone=Asia%2FShanghai"}))
+    zone = {"cookie": "rca_zone=Asia%2FShanghai"}
+    address = story.http.get("/calls", params=params, headers=zone).headers["location"]
+    assert address == "/calls?from=2026-03-01T12:00:00Z&to=2026-03-01T13:00:00Z"
+    page = Page(story.http.get(address, headers=zone))
     assert "03-01 20:00 – 03-01 21:00 Asia/Shanghai" in text_of(page.html)
     assert {parse_qs(urlsplit(url).query).get("from", [None])[0] for url in page.links()} == {
         None,

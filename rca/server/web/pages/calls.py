@@ -1,25 +1,21 @@
 """The list of calls that every number leads to, and the search box."""
 
-from datetime import timedelta
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
 from rca.queries.calls import Order, Sort, find_calls
 from rca.queries.facets import facets
-from rca.queries.search import Hit, search
-from rca.queries.traces import trace_id_in
+from rca.queries.search import Hit, search, trace_id_within
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import NarrowDep, Offset
-from rca.server.web.links import href
+from rca.server.web.links import Links, href
 from rca.server.web.page import LinksDep, link_from, page, redirect
 from rca.storage.traces import load_spans
 
 router = APIRouter(include_in_schema=False)
 
 _PAGE_SIZE = 50
-# A hit covers only the traces that began in the searched range, and the session may have more on either side.
-_SESSION_MARGIN = timedelta(days=1)
 
 
 @router.get("/calls")
@@ -54,23 +50,21 @@ def search_page(
         return redirect(links.page("/calls"))
     hits = search(service.engine, q, links.selected)
     # Whoever pastes a trace id wants that trace, whichever service they were looking at.
-    if not hits and (trace_id := trace_id_in(q)) and load_spans(service.engine, trace_id):
+    if not hits and (trace_id := trace_id_within(q)) and load_spans(service.engine, trace_id):
         return redirect(href("/traces/", trace_id))
     if len(hits) == 1:
-        return redirect(_page_of(request, hits[0]))
-    found = [(hit, _page_of(request, hit)) for hit in hits]
-    return page(request, "search.html", text=q, trace_id=trace_id_in(q), hits=found)
+        return redirect(_page_of(request, links, hits[0]))
+    found = [(hit, _page_of(request, links, hit)) for hit in hits]
+    return page(request, "search.html", text=q, trace_id=trace_id_within(q), hits=found)
 
 
-def _page_of(request: Request, hit: Hit) -> str:
-    period = {"from": hit.start, "to": hit.end}
+def _page_of(request: Request, links: Links, hit: Hit) -> str:
+    period = links.pinned | {"from": hit.start, "to": hit.end}
     match hit.kind:
         case "trace":
             return link_from(request, "/traces/", hit.value)
         case "session":
-            return link_from(
-                request, "/sessions/", hit.value, from_=hit.start - _SESSION_MARGIN, to=hit.end + _SESSION_MARGIN
-            )
+            return link_from(request, "/sessions/", hit.value)
         case "tool":
             return link_from(request, "/tools/", hit.value, **period)
         case "user":

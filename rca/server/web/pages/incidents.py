@@ -4,15 +4,18 @@ from datetime import UTC, datetime, timedelta
 from typing import Annotated, Literal
 
 from fastapi import APIRouter, Form, Request, Response
+from msgspec.structs import replace
 
 from rca.detectors.incidents.evidence import IncidentEvidence
 from rca.model.taxonomy import Scope
-from rca.queries.incidents import incident, ranked
+from rca.queries.incidents import incident, parts_of, ranked
+from rca.queries.periods import DEFAULT_LENGTH
 from rca.server.dependencies import ServiceDep
 from rca.server.deployments import ChosenDep
 from rca.server.selection import BlankIsNone, Tool
 from rca.server.web.links import Links, href
 from rca.server.web.page import ACTOR, link_from, page, redirect, switch_of
+from rca.storage.derived import stored_until
 from rca.storage.selection import Selection
 
 router = APIRouter(include_in_schema=False)
@@ -47,9 +50,11 @@ def incident_page(
     parts = finding.evidence.parts_in(finding.deployments)
     # A link from a notice or a colleague must open, whichever service its reader was looking at.
     is_allowed = any(switch.where.allows(part.deployment.where) for part in parts if tool in (None, part.tool))
-    within = switch.where if is_allowed else Selection()
-    found = incident(service.engine, service.contracts, service.policy, finding, tool, within)
-    own = within.narrowed(found.tool, found.where | switch.apart(found.deployment))
+    within = replace(switch.where if is_allowed else Selection(), as_of=stored_until(service.engine))
+    together = tool is None and len(parts_of(finding, within)) > 1
+    found = incident(service.engine, service.contracts, service.policy, finding, tool, within, together)
+    own = within if together else within.narrowed(found.tool, found.where | switch.apart(found.deployment))
+    given = {"incident": finding.id if together else None, "last": DEFAULT_LENGTH}
     context = own.between(found.lead_in, found.end)
     return page(
         request,
@@ -58,9 +63,12 @@ def incident_page(
         switch,
         incident=found,
         parts=parts,
+        together=together,
         scope=scope,
-        links=Links(href("/incidents/", finding.id), {"tool": tool}, own.between(found.start, found.end)),
-        context_links=Links(href("/tools/", found.tool), {"from": context.start}, context),
+        links=Links(href("/incidents/", finding.id), given | {"tool": tool}, own.between(found.start, found.end)),
+        context_links=Links(
+            "/calls" if together else href("/tools/", found.tool), given | {"from": context.start}, context
+        ),
         **response,
     )
 

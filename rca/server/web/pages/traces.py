@@ -2,9 +2,10 @@
 
 from fastapi import APIRouter, Request, Response
 
+from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.corrections import correction_forms, tool_choices
-from rca.queries.periods import parse_period
-from rca.queries.sessions import SESSION_LENGTH, find_session
+from rca.queries.periods import DEFAULT_LENGTH
+from rca.queries.sessions import adjacent_turns, find_session
 from rca.queries.stages import staged_calls, unused_routings
 from rca.queries.traces import read_trace
 from rca.server.dependencies import ServiceDep
@@ -37,6 +38,8 @@ def trace_page(
         request,
         "trace.html",
         trace=trace,
+        is_pending=reading.is_pending,
+        turns=adjacent_turns(service.engine, trace.session_id, trace.trace_id) if trace.session_id else (None, None),
         failed=failed,
         chosen=chosen,
         staged=staged_calls(reading, shown, service.contracts.book()),
@@ -54,8 +57,10 @@ def trace_page(
 
 @router.get("/sessions/{session_id:path}")
 def session_page(request: Request, service: ServiceDep, links: LinksDep, session_id: str) -> Response:
-    if not {"from", "to", "last"} & links.params.keys():
-        week = links.selected.between(*parse_period(None, None, SESSION_LENGTH))
-        links = Links(links.path, {"last": SESSION_LENGTH}, week)
-    session = find_session(service.engine, session_id, links.selected)
-    return page(request, "session.html", links=links, session=session)
+    is_whole = not any(links.period.values())
+    calls = links.selected.between(EPOCH, END_OF_TIME) if is_whole else links.selected
+    session = find_session(service.engine, session_id, calls)
+    if is_whole and session.traces:
+        start, end = session.traces[0].time, max(trace.end for trace in session.traces)
+        links = Links(links.path, {"from": start, "last": DEFAULT_LENGTH}, calls.between(start, end))
+    return page(request, "session.html", links=links, session=session, is_whole=is_whole)
