@@ -60,7 +60,7 @@ def _bare(text: str) -> str:
 
 
 def _named(engine: Engine, text: str, recent: Selection) -> list[Hit]:
-    """Look in the range first. If it has nothing, look for names at any time, and words among failures."""
+    """Look in the range first. If it has nothing, look for ids and names at any time, and words among failures."""
     session: dict[Kind, Sql] = {"session": Selection(session=text).condition()}
     names: dict[Kind, Sql] = {
         "user": Selection(where={USER: text}).condition(),
@@ -88,10 +88,10 @@ def _named(engine: Engine, text: str, recent: Selection) -> list[Hit]:
             for kind, match in names.items()
             if engine.rows(*ever.only(match).select("1", then="LIMIT 1", view="counts"))
         }
-        return (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
+        return sessions(ever) + (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
 
     return (
-        sessions(recent.between(EPOCH, END_OF_TIME)) + look(recent, names)
+        (sessions(recent) and sessions(recent.between(EPOCH, END_OF_TIME))) + look(recent, names)
         or look(recent, {"text": Selection(text=text).condition()})
         or at_any_time()
     )

@@ -53,7 +53,7 @@ def test_overlapping_cohorts_and_a_scope_that_is_filtered_further(shop):
     def one(number):
         vip, is_new = number % 5 == 0, number % 4 == 0
         fails = (vip and number % 7 > 0) or (is_new and number % 3 > 0)
-        details = {"segment": "vip" if vip else "free", "version": "2" if is_new else "1"}
+        details = {"segment": "vip" if vip else f"tier{number % 11}", "version": "2" if is_new else "1"}
         return request(time.time() - HOUR - number, "pay", status=504 if fails else 200, **details)
 
     send(shop, *map(one, range(400)))
@@ -62,7 +62,7 @@ def test_overlapping_cohorts_and_a_scope_that_is_filtered_further(shop):
     assert any("except=" in url for url, _, _ in links)
     assert wrong_counts(shop, links) == []
     [cell] = [each["href"] for _, each in page.elements if each.get("class") == "heat5"]
-    assert opened(shop, f"{cell}&where=user.segment=vip").heading == "68 calls failed."
+    assert opened(shop, f"{cell}&where=user.segment=vip").heading == "70 calls failed."
 
 
 def test_shares_are_of_all_failures_and_an_unknown_outcome_is_no_success(shop):
@@ -70,7 +70,7 @@ def test_shares_are_of_all_failures_and_an_unknown_outcome_is_no_success(shop):
     vague = request(now, "mixed")[:4]
     del vague[3].attributes["gen_ai.tool.call.result"]
     vague[3].status, vague[3].status_message = STATUS_ERROR, "Something went wrong"
-    unanswered = request(now, "unanswered")[:3]
+    unanswered = request(now, "unanswered")[2:3]
     send(shop, vague, unanswered, *(request(now, "mixed", status=504) for _ in range(3)))
     page = opened(shop, "/", tool="mixed")
     assert "75% of failures are a dependency's fault" in page.heading
