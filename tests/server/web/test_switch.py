@@ -39,7 +39,7 @@ def opened(company, path, *where, **params):
 
 
 def main_of(page):
-    return page.html.partition("<main>")[2]
+    return page.html.partition("<main ")[2]
 
 
 def where_in(url):
