@@ -50,6 +50,7 @@ def page(signed_out):  # noqa: F811
 
 def sign_in(page, token):
     page.goto("/sign-in?next=/rules")
+    expect(page.get_by_label("Token", exact=True)).to_be_focused()
     page.keyboard.insert_text(token)
     page.keyboard.press("Enter")
     page.wait_for_url("/rules")
