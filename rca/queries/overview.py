@@ -46,13 +46,14 @@ def overview(
     most_problems: int = 8,
     latency: bool = False,
     apart: bool = False,
+    quick: bool = False,
 ) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
         silent = beside.submit(silent_failures, engine, calls)
-        errors = beside.submit(problems.listed, calls, most_problems)
+        errors = beside.submit(problems.listed, calls, most_problems, quick=quick)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps, silent.result())

@@ -42,7 +42,7 @@ class Problems:
         self._days = DailyCache(self._engine)
         self.fixes.forget()
 
-    def listed(self, calls: Selection, limit: int, shown: Shown = "open") -> list[Problem]:
+    def listed(self, calls: Selection, limit: int, shown: Shown = "open", quick: bool = False) -> list[Problem]:
         history, marks = self.history(), load_marks(self._state)
         states = {identity: _state_of(mark, history.of(identity)) for identity, mark in marks.items()}
         wanted = calls
@@ -61,7 +61,7 @@ class Problems:
         if found:
             calls = replace(calls, problem=None)
             add_trends(self._engine, calls, found)
-            self._add_fixes(calls, found)
+            self.fixes.add_to(found, calls, quick=quick)
         return found
 
     def one(self, problem_id: str, calls: Selection) -> Problem:
@@ -91,10 +91,6 @@ class Problems:
         with self._lock:
             self._days.begin_run()
             return History(self._days.tables("calls", sightings_query, EPOCH, END_OF_TIME).values())
-
-    def _add_fixes(self, calls: Selection, problems: list[Problem]) -> None:
-        """Sets `fix` on those of the problems for which the calls imply one."""
-        self.fixes.add_to(problems, calls)
 
 
 def _state_of(mark: Mark, seen: Sightings | None) -> State:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache
+from operator import itemgetter
 from threading import Lock
 
 from msgspec import Struct
@@ -40,6 +41,7 @@ REUSE_SECONDS = 300
 class _Kept(Struct):
     fix: Fix | None
     stamp: tuple[int, ...]
+    period: list[int]
     at: float
 
 
@@ -50,17 +52,20 @@ class Fixes:
         # Two readers of one page would otherwise do the same work side by side.
         self._working = Lock()
 
-    def add_to(self, problems: Sequence[Problem], calls: Selection, fresh: bool = False) -> None:
-        """Sets `fix` on each of the problems, which were found among `calls`."""
+    def add_to(self, problems: Sequence[Problem], calls: Selection, fresh: bool = False, quick: bool = False) -> None:
+        """Sets `fix` on each of the problems, which were found among `calls`.
+
+        With `quick`, only one large tool's fix is worked out. The others have their last, or none until a later call.
+        """
         with self._working:
             for first in range(0, len(problems), PROBLEMS_A_PASS):
-                self._add_to(problems[first : first + PROBLEMS_A_PASS], calls, fresh)
+                self._add_to(problems[first : first + PROBLEMS_A_PASS], calls, fresh, quick)
 
     def forget(self) -> None:
         with self._working:
             self._kept.clear()
 
-    def _add_to(self, problems: Sequence[Problem], calls: Selection, fresh: bool) -> None:
+    def _add_to(self, problems: Sequence[Problem], calls: Selection, fresh: bool, quick: bool) -> None:
         book, now_ns, now = self._contracts.book(), time.time_ns(), time.monotonic()
 
         @cache
@@ -71,23 +76,25 @@ class Fixes:
 
         # A range that ends now moves with every request.
         period = [(end - EPOCH) // timedelta(seconds=REUSE_SECONDS) for end in (calls.start, calls.end)]
-        view = (*period, repr(calls.between(EPOCH, EPOCH)))
+        view = repr(calls.between(EPOCH, EPOCH)), (calls.end - calls.start) // timedelta(seconds=REUSE_SECONDS)
         due = []
         for problem in problems:
             key = (problem.id, view, book.at(problem.tool, now_ns, problem.deployment))
             kept = None if fresh else self._kept.get(key)
-            is_recent = kept and kept.stamp[0] > LARGE_TOOL and now - kept.at < REUSE_SECONDS
+            is_recent = kept and kept.stamp[0] > LARGE_TOOL and now - kept.at < REUSE_SECONDS and kept.period == period
             stamp = kept.stamp if kept and is_recent else (*writes().get(problem.tool, (0, 0)), problem.failures)
-            if kept and kept.stamp == stamp:
-                problem.fix = kept.fix
-            else:
-                due.append((problem, key, stamp))
-        samples = latest_failures(self._engine, calls, [problem for problem, _, _ in due]) if due else {}
+            problem.fix = kept.fix if kept else None
+            if not kept or (kept.stamp, kept.period) != (stamp, period):
+                due.append((kept.at if kept else 0.0, problem, key, stamp))
+        if quick:
+            slow = sorted((each for each in due if each[3][0] > LARGE_TOOL), key=itemgetter(0))
+            due = [each for each in due if each[3][0] <= LARGE_TOOL] + slow[:1]
+        samples = latest_failures(self._engine, calls, [problem for _, problem, _, _ in due]) if due else {}
         if len(self._kept) > MAX_KEPT:
             self._kept.clear()
-        for problem, key, stamp in due:
+        for _, problem, key, stamp in due:
             problem.fix = _first_fix(Case(self._engine, book, now_ns, calls, problem, samples[problem.id]))
-            self._kept[key] = _Kept(problem.fix, stamp, now)
+            self._kept[key] = _Kept(problem.fix, stamp, period, now)
 
 
 def _first_fix(case: Case) -> Fix | None:
