@@ -73,7 +73,7 @@ def known_deployments(engine: Engine) -> list[Deployment]:
         for deployment in found
         if len(found) == 1
         or all(deployment.where.values())
-        or engine.rows(*Selection().within(deployment).select("tool", then="LIMIT 1"))
+        or engine.finds(*Selection().within(deployment).select("tool"))
     ]
 
 

@@ -72,7 +72,7 @@ class Problems:
 
     def showing(self, problem_id: str, calls: Selection) -> Selection:
         """These calls if the problem is among them, and otherwise all those of the day up to its last failure."""
-        if self._engine.rows(*replace(calls, problem=problem_id).select("1", then="LIMIT 1")):
+        if self._engine.finds(*replace(calls, problem=problem_id).select("1")):
             return calls
         end = time_of(self.seen(problem_id).last_ns).replace(second=0, microsecond=0) + timedelta(minutes=1)
         return Selection(clamped(end - _DAY), end)

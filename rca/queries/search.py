@@ -84,9 +84,7 @@ def _named(engine: Engine, text: str, recent: Selection) -> list[Hit]:
         ever = rolled_up(engine, recent.between(EPOCH, END_OF_TIME))
         # The roll-ups tell quickly whether a name was ever used, though not when.
         used = {
-            kind: match
-            for kind, match in names.items()
-            if engine.rows(*ever.only(match).select("1", then="LIMIT 1", view="counts"))
+            kind: match for kind, match in names.items() if engine.finds(*ever.only(match).select("1", view="counts"))
         }
         return sessions(ever) + (look(ever, used) if used else []) + look(ever.only("failed"), {"text": in_error})
 

@@ -95,6 +95,11 @@ class Engine:
         with self._client() as client:
             return [tuple(row) for row in client.query(sql, self._bound(params), tz_mode="aware").result_rows]
 
+    def finds(self, sql: str, params: Params = None) -> bool:
+        """Whether it has any row. A server counts, since a limit hangs up on shards, which crashes some builds."""
+        rows = f"({sql} LIMIT 1)" if self.embedded else f"({sql})"
+        return bool(self.rows(f"SELECT count() FROM {rows}", params)[0][0])
+
     def records(self, sql: str, params: Params, record_type: type[Record]) -> list[Record]:
         with self._client() as client:
             rows = list(client.query(sql, self._bound(params), tz_mode="aware").named_results())

@@ -51,7 +51,7 @@ def _refit(engine: Engine, state: sa.Engine, now: datetime) -> None:
         then=f"ORDER BY time DESC LIMIT {_MOST_DECISIONS} BY {', '.join(BY_DEPLOYMENT)}",
         view="decisions",
     )
-    if not engine.rows(*sql("SELECT 1 FROM ($decisions) LIMIT 1", decisions=decisions)):
+    if not engine.finds(*recent.only("notEmpty(risk_features)").select("1", view="decisions")):
         return
     governed = recent.only("trace_id GLOBAL IN (SELECT trace_id FROM ($decisions))", decisions=decisions).select(
         f"{_RIGHT_TOOLS} AS right_tools", by=["trace_id", "decision_span_id AS governing"]

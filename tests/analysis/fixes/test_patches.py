@@ -159,3 +159,13 @@ def test_a_busy_tool_keeps_its_fix_until_told_to_forget(history, every_tool_is_l
     assert history.fix() is history.good({"it": 150}).fix() is not None
     history.problems.fixes.forget()
     assert history.fix() is None
+
+
+def test_a_quick_list_works_out_one_busy_tools_fix_at_a_time(history, every_tool_is_large):
+    for tool in ("book", "rent"):
+        for _ in range(5):
+            history.good({"it": 5}, tool=tool).bad({"it": 500}, "it must be at most 100", tool=tool)
+    history.fix()
+    history.problems.fixes.forget()
+    lists = (history.problems.listed(Selection(), 5, quick=True) for _ in range(2))
+    assert [sum(problem.fix is not None for problem in found) for found in lists] == [1, 2]
