@@ -4,7 +4,7 @@ import re
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from html import unescape
-from urllib.parse import urlsplit
+from urllib.parse import parse_qs, urlsplit
 
 import pytest
 
@@ -30,27 +30,30 @@ def count_links(page):
             yield url, count[0], bool(in_users_column or re.match(r"Users affected|[\d,]+ user", text))
 
 
-def stated(url, page, of_users):
-    """The number that a page gives for its own length, or for its users."""
-    text = text_of(page.html.replace("<", " <"))
-    if of_users and url.startswith("/incidents/"):
-        return re.search(r"Users affected ([\d,]+)", text)[1]
-    if of_users:
-        found = re.search(r'class="lede">([\d,]+) user', page.html)
-    else:
-        found = re.search(r"([\d,]+) (?:call|turn|tool|finding)", page.heading)
-    return found[1] if found else "0"
+def on_page(service, url):
+    """The length of the list that a page shows, and the number of its users, as the page says them."""
+    page = Page(service.http.get(url))
+    length = re.search(r"([\d,]+) (?:call|turn|tool|finding)", page.heading)
+    users = re.search(r'(?:class="lede">(?=[\d,]+ user)|>Users affected<b>)([\d,]+)', page.html)
+    return tuple(found[1] if found else "0" for found in (length, users))
+
+
+def from_api(service, url):
+    found = service.http.get(f"/api/v1{url}&offset=1000000").raise_for_status().json()
+    return f"{found['total']:,}", f"{found['users']:,}"
 
 
 def wrong_counts(service, links):
-    def opened(url):
-        # Past its last row a list says the same, and takes half the time.
-        return Page(service.http.get(f"{url}&offset=1000000" if url.startswith("/calls?") else url))
+    """Each set of parameters is opened once as a page. Its other lists are read from the API, which is quicker."""
+    urls = sorted({url for url, _, _ in links})
+    of_each_kind = {frozenset(parse_qs(urlsplit(url).query)): url for url in urls if url.startswith("/calls?")}
 
-    urls = list({url for url, _, _ in links})
+    def read(url):
+        return (from_api if url.startswith("/calls?") and url not in of_each_kind.values() else on_page)(service, url)
+
     with ThreadPoolExecutor(2) as pool:
-        pages = dict(zip(urls, pool.map(opened, urls), strict=True))
-    return [(url, count, said) for url, count, users in links if (said := stated(url, pages[url], users)) != count]
+        said = dict(zip(urls, pool.map(read, urls), strict=True))
+    return [(url, count, said[url]) for url, count, of_users in links if said[url][of_users] != count]
 
 
 @pytest.fixture
