@@ -9,7 +9,7 @@ from scipy.stats import mannwhitneyu
 
 from rca.training.production.task_tree import Subtask, TaskTree
 from rca.training.production.tree_fitting import Run, fit_tree
-from tests.training.test_tree_learning import PLANTED, has_planted_order, planted_runs
+from tests.training.production.test_tree_learning import PLANTED, has_planted_order, planted_runs
 
 SEEDS = range(500, 600)
 FOLDS = 5

@@ -38,6 +38,8 @@ def is_mend(bad: CallRow, good: CallRow) -> bool:
         is_blamed = bool(objected & content_words(name)) or len(before) == 1
         if old == new or (name in _REMARKS and not is_blamed):
             continue
+        if _gives_up_items(before[name], after[name]):
+            return False
         if not isinstance(before[name], str | list) or (isinstance(before[name], list) and not runs_code):
             unexplained += not is_blamed
         elif runs_code and (" " in old or " " in new or len(before) == 1):
@@ -51,6 +53,12 @@ def is_mend(bad: CallRow, good: CallRow) -> bool:
                 return False
             unexplained += 1
     return unexplained <= max(1, len(before) // 3)
+
+
+def _gives_up_items(old: Any, new: Any) -> bool:
+    """Leaving out the flight that was full, and putting none in its place, asks for something else."""
+    are_records = isinstance(old, list) and isinstance(new, list) and all(isinstance(item, dict) for item in old)
+    return are_records and len(new) < len(old) and set(map(str, new)) <= set(map(str, old))
 
 
 def _text(value: Any) -> str:

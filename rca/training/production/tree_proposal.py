@@ -4,7 +4,6 @@ import msgspec
 import yaml
 from msgspec import Struct
 
-from rca.model.errors import BadInput
 from rca.storage.engine import Engine
 from rca.storage.measures import GUESSED, Measure
 from rca.storage.selection import Selection
@@ -47,10 +46,11 @@ def finished_runs(engine: Engine, calls: Selection) -> list[Run]:
 def propose(runs: list[Run], intent: str) -> Proposal:
     successes = sum(run.success for run in runs)
     if min(successes, len(runs) - successes) < FEWEST_OF_EACH:
-        raise BadInput(
+        summary = (
             f"Of these traces, {successes} are known to have succeeded and {len(runs) - successes} to have failed. "
             f"A tree needs {FEWEST_OF_EACH} of each. Send `task_success` as feedback, or check the intent."
         )
+        return Proposal(len(runs), successes, summary, Fit("none", {}, []), None)
     fit = fit_tree(runs)
     summary = f"Learned from {len(runs):,} traces, of which {successes:,} succeeded. {_SUMMARIES[fit.model]}"
     if not fit.steps:

@@ -56,6 +56,7 @@ def test_no_route_ignores_a_filter(company):
         "name": WEATHER,
         "finding_id": spike_in(company, SHOP)["id"],
         "ticket_id": items(company, "tickets")[0]["id"],
+        "problem_id": items(company, "problems")[0]["id"],
         "experiment_id": items(company, "experiments")[0]["id"],
     }
     needed = {"q": RISK, "candidate": OLD_SEARCH}

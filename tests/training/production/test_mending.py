@@ -39,6 +39,8 @@ def test_a_command_is_paired_only_with_itself_mended(before, after, is_mend, wra
         ({"order_id": "A1", "amount": -5}, {"order_id": "A2", "amount": 5}, "amount must be positive", False),
         ({"city": "Oslo", "day": "Monday"}, {"city": "Oslo", "day": "2026-03-02"}, "Invalid date", True),
         ({"city": "Oslo", "day": "Monday"}, {"city": "Rome", "day": "2026-03-02"}, "Invalid date", False),
+        ({"legs": [{"n": 1}, {"n": 2}]}, {"legs": [{"n": 1}, {"n": 3}]}, "Leg 2 is full", True),
+        ({"legs": [{"n": 1}, {"n": 2}]}, {"legs": [{"n": 1}]}, "Leg 2 is full", False),
         ({"id": "A1"}, {"order_id": "A1"}, "order_id is required", True),
         ({"id": "A1"}, {"order_id": "B7"}, "order_id is required", False),
         ({"title": "Printer is on fire", "n": 1}, {"title": "New laptop for the intern", "n": 2}, "Bad n", False),

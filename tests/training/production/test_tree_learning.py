@@ -1,8 +1,5 @@
 import random
 
-import pytest
-
-from rca.model.errors import BadInput
 from rca.model.rows import CallRow
 from rca.storage.selection import Selection
 from rca.training.production.task_tree import load_task_tree
@@ -58,9 +55,9 @@ def test_no_tree_is_proposed_when_success_is_chance():
     assert (proposal.yaml, "none is proposed" in proposal.summary) == (None, True)
 
 
-def test_too_few_outcomes_are_refused_with_their_count():
-    with pytest.raises(BadInput, match="30 are known to have succeeded and 0"):
-        propose([Run(["tool a"], True, number) for number in range(30)], "")
+def test_too_few_outcomes_give_no_tree_and_their_count():
+    proposal = propose([Run(["tool a"], True, number) for number in range(30)], "")
+    assert (proposal.yaml, "30 are known to have succeeded and 0" in proposal.summary) == (None, True)
 
 
 def test_steps_are_the_tools_that_succeeded_and_the_reported_subtasks(engine, store_rows):
@@ -88,4 +85,4 @@ def test_the_command_writes_a_file_that_the_service_reads(service, tmp_path):
     )
     tree = load_task_tree(tmp_path / "t.yaml")
     assert (tree.intent, max(tree.subtasks, key=lambda subtask: subtask.weight).tool) == ("yes", "pay")
-    assert rca("export", "task-tree", "--intent", "other", "--url", service.url).returncode == 2
+    assert rca("export", "task-tree", "--intent", "other", "--url", service.url).returncode == 1
