@@ -71,11 +71,11 @@ class Problems:
         return found[0]
 
     def showing(self, problem_id: str, calls: Selection) -> Selection:
-        """These calls if the problem is among them, and otherwise all those of the day up to its last failure."""
+        """These calls if the problem is among them, and otherwise their like on the day up to its last failure."""
         if self._engine.finds(*replace(calls, problem=problem_id).select("1")):
             return calls
         end = time_of(self.seen(problem_id).last_ns).replace(second=0, microsecond=0) + timedelta(minutes=1)
-        return Selection(clamped(end - _DAY), end)
+        return calls.between(clamped(end - _DAY), end)
 
     def seen(self, problem_id: str) -> Sightings:
         if (seen := self.history().of(problem_id)) is None:

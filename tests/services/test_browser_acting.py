@@ -26,6 +26,7 @@ ADMIN, READER = "admin-0123456789abcdef", "reader-0123456789abcdef"
 LONG_NAME = "mcp__github_enterprise__list_pull_request_review_comments"
 WORKFLOWS = """
 workflows:
+  announce: {enabled: false}
   reroute: {detectors: [failure_spike], subjects: ["risk*"], steps: [{do: fallback, use: backup, approval: true}]}
   tell: {detectors: [latency_regression], steps: [{do: send, to: down}]}
   once: {detectors: [dormant_rule], steps: [{do: send, to: down, attempts: 1}]}

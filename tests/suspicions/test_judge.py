@@ -72,6 +72,7 @@ def test_suspicions_teach_nothing_until_confirmed_and_go_with_their_user(judged)
     assert (found[WRONG]["expected_tool"], found[LIED]["claim"]) == ("refund", "is on its way")
     assert {one["basis"] for one in found.values()} == {"guess"}
     assert "2 suspicions" in http.get("/").text
+    assert http.get("/api/v1/suspicions?service=nobody").json()["items"] == []
     assert "where refund was the right tool" in http.get("/suspicions").text
     assert learned(service) == before
 

@@ -72,7 +72,7 @@ def test_no_route_ignores_a_filter(company):
         taken = {each["name"]: each for each in operations["get"].get("parameters", ()) if each["in"] == "query"}
         params = {name: needed[name] for name, each in taken.items() if each["required"]}
         params |= {"state": "approved"} if path.endswith("v1/reviews") else {}
-        params |= {"from": "2020-01-01T00:00:00Z", "to": "2099-01-01T00:00:00Z"} if "to" in taken else {}
+        params |= {"from": "2020-01-01T00:00:00Z", "to": "2099-01-01T00:00:00Z"} if "from" in taken else {}
         url = path.format_map({name: quote(value, safe="") for name, value in known.items()})
         whole = company.http.get(url, params=params).raise_for_status()
         for name, value in filters:
@@ -83,7 +83,9 @@ def test_no_route_ignores_a_filter(company):
                 ignored.append((path, value))
         if "where" in taken:
             assert refused[path] <= 1, path
-    assert ignored == []
+    # This traffic has none of these, so their filters are tested with their own.
+    empty = ("/api/v1/silent-failures", "/api/v1/model-errors", "/api/v1/suspicions")
+    assert [entry for entry in ignored if entry[0] not in empty] == []
     unfiltered = {path.removeprefix("/api/v1") for path, count in refused.items() if count == 3 and "{" not in path}
     assert unfiltered <= {"/healthz", "/metrics", "/status", "/rules", "/workflows"}
 
