@@ -12,6 +12,7 @@ from rca.masking import mask_personal
 from rca.model.deployment import Deployment
 from rca.queries.comparison import comparison
 from rca.queries.problems import Problems
+from rca.queries.silent_failures import silent_failures
 from rca.remediation.destinations.text import shorten
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
@@ -52,6 +53,7 @@ def weekly_digest(engine: Engine, problems: Problems, deployments: Sequence[Depl
         "Worse": _moved(changes, "higher", releases, found),
         "Better": _moved(changes, "lower", releases, []),
         "New or returned": [_described(each, several) for each in notable if each not in found[:_MOST_LINES]],
+        "Without a failed call": _silent(engine, week, several),
     }
     lines = [f"{failures:,} of {calls:,} calls failed ({rate(failures / calls)})."]
     if not changes.turns[0]:
@@ -93,11 +95,21 @@ def _moved(
             causes = [f"came with release {each.release}" for each in own if each.release and each.trend == "new"]
             steps = [f"release {step}" for (at, tool), step in releases.items() if tool == row.tool and here(at.where)]
             note = "".join(f" ({each})" for each in (causes + steps)[:1])
-            lines.append(f"{_line(tool_label(row))}{part} from {rate(change.before)} to {rate(change.after)}{note}")
+            since = "is new, and fails at" if change.before is None else f"from {rate(change.before)} to"
+            lines.append(f"{_line(tool_label(row))}{part} {since} {rate(change.after)}{note}")
     for name, change in (("Made-up tools", changes.made_up_tools), ("All tools", changes.rate)):
         if change.reading == reading and not (lines and change is changes.rate):
             lines.append(f"{name} from {rate(change.before)} to {rate(change.after)}")
     return lines
+
+
+def _silent(engine: Engine, week: Selection, with_place: bool) -> list[str]:
+    found = silent_failures(engine, week)
+    counted = [(each.turns, f"the model's provider failed ({each.kind})") for each in found.model_errors]
+    for each in found.repeats:
+        place = f" ({Deployment(each.service, each.environment).label})" if with_place else ""
+        counted.append((each.traces, f"{_line(each.tool + place)} was called in a loop that gained nothing"))
+    return [f"In {turns:,} turn{'s' * (turns != 1)}, {what}" for turns, what in sorted(counted, reverse=True)]
 
 
 def _described(problem: Problem, with_place: bool) -> str:

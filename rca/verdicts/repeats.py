@@ -1,4 +1,4 @@
-"""Calls that succeed and gain nothing: the same call with the same result, again and again."""
+"""Calls that gain nothing: the same call with the same result or the same error, again and again."""
 
 import re
 from collections import Counter
@@ -51,13 +51,20 @@ def _loops(rows: Sequence[Facts], calls: Sequence[Call], keys: Sequence[object])
             last_change = facts.position
         seen.add(key)
         is_recorded = facts.arguments is not None and call.arguments_exact and not facts.result_cut
-        if acts or not (succeeded and is_recorded) or facts.result is None:
-            continue
         # The user may ask again, and another agent has not seen the result.
-        asked, result = (key, facts.query, facts.dimensions), _CHANGES_BY_ITSELF.sub("", facts.result)
-        before, streaks = latest.get(asked, (None, []))
+        asked = key, facts.query, facts.dimensions
+        if succeeded:
+            # The retries paid off.
+            latest.pop((asked, "failed"), None)
+        if is_recorded and facts.errored and facts.approval not in ("pending", "denied"):
+            loop, result = (asked, "failed"), facts.error_template
+        elif is_recorded and succeeded and not acts and facts.result is not None:
+            loop, result = (asked, "ok"), _CHANGES_BY_ITSELF.sub("", facts.result)
+        else:
+            continue
+        before, streaks = latest.get(loop, (None, []))
         if before != result:
-            latest[asked] = result, [[facts]]
+            latest[loop] = result, [[facts]]
         elif streaks[-1][-1].position < last_change:
             streaks.append([facts])
         else:

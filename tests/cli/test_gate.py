@@ -100,5 +100,7 @@ def test_the_service_compares_in_the_command_and_on_the_page(service):
     service.settle()
     asked = rca("compare", "--by", "service.version", "1", "2", "--last", "99999d", "--json", "--url", service.url)
     assert (asked.returncode, json.loads(asked.stdout)["tools"][0]["failures"]) == (1, [0, 20])
+    too_old = rca("compare", "--by", "service.version", "1", "2", "--url", service.url)
+    assert (too_old.returncode, "last 7d has service.version=1" in too_old.stderr) == (2, True)
     page = service.http.get("/compare?by=service.version&last=99999d").text
     assert "Regression. Failures rose: pay from 0% to 100%." in page

@@ -170,3 +170,10 @@ def test_a_fixed_problem_that_returns_is_reported_and_an_ignored_one_is_not(time
     assert "after being marked as fixed" in report.summary
     timeline.marks[problem.id] = Mark("ignored", NOW)
     assert (run(timeline), timeline.open) == ([], {})
+
+
+@pytest.mark.parametrize(("earlier", "fires"), [("KeyError: <value>", False), ("KeyError: 'pounds'", True)])
+def test_a_name_that_an_older_template_hid_is_no_new_problem(timeline, earlier, fires):
+    timeline.calls(3000, NOW - 6 * DAY, NOW - DAY, failing=0.02, failure=error(earlier))
+    timeline.calls(600, NOW - DAY, failing=0.02, failure=error("KeyError: 'microchip_registry_key'"))
+    assert bool(run(timeline)) == fires

@@ -69,3 +69,15 @@ def test_a_digest_names_changes_and_releases_of_its_own_services_and_is_masked(e
     assert worse.startswith("Worse:\n- mail from 0%") and worse.endswith("(came with release v2)")
     assert better.startswith("Better:\n- stock from") and better.endswith("(release v1 to v2)")
     assert "refund" not in body and "ann@" not in body
+
+
+def test_a_digest_tells_of_a_new_tool_that_fails_and_of_loops(engine, problems, store_rows):
+    def week(number, tool, rate):
+        return traffic(lambda _: rate, 100, (tool,), MONDAY - (3 - number) * WEEK, 168, lambda _: {}, f"{tool}{number}")
+
+    searches = week(2, "search", 0)
+    searches[0].repeat_of = "first"
+    store_rows(week(1, "search", 0) + searches + week(2, "fax", 1))
+    body = DigestWriter(engine, problems, {}, "").preview(None, MONDAY).body
+    assert "- fax is new, and fails at 100%" in body
+    assert "- In 1 turn, search was called in a loop that gained nothing" in body

@@ -212,6 +212,36 @@ def test_a_thousand_failures_read_as_three_problems(judge):
     }
 
 
+TEMPLATES = {
+    "AttributeError: 'NoneType' object has no attribute 'weight'": None,
+    "KeyError: 'microchip'": None,
+    "KeyError: 'LAB_API_KEY'": None,
+    "NameError: name 'dose_v2' is not defined": None,
+    "ModuleNotFoundError: No module named 'lab.client'": None,
+    "TypeError: Cannot read properties of undefined (reading 'total')": None,
+    "TypeError: book() missing 1 required positional argument: 'day'": (
+        "TypeError: book() missing <value> required positional argument: 'day'"
+    ),
+    'column "born_on" does not exist': None,
+    "KeyError: 'new_york'": "KeyError: <value>",
+    "KeyError: 'u17'": "KeyError: <value>",
+    "KeyError: 'Lisbon'": "KeyError: <value>",
+    "No user 'alice'": "No user <value>",
+    "Record has no attribute 'colour'": "Record has no attribute <value>",
+}
+
+
+def test_a_template_keeps_names_from_the_tools_code_and_no_values(judge):
+    calls = [call(arguments={"city": "New York", "show": "colour"}, error=error) for error in TEMPLATES]
+    got = [verdict["error_template"] for verdict in verdicts(judge, *calls)]
+    assert got == [template or error for error, template in TEMPLATES.items()]
+
+
+def test_names_in_the_models_own_code_do_not_split_a_problem(judge):
+    [verdict] = verdicts(judge, call("python", {"code": "print(df)"}, error="NameError: name 'df' is not defined"))
+    assert verdict["error_template"] == "NameError: name <value> is not defined"
+
+
 OWN_RULE = """\
 rules:
   - name: stale

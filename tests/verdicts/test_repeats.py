@@ -36,6 +36,8 @@ LOOPS = {
     "a job that never moves": [poll("queued") for _ in range(3)],
     "a command": [shell("git status", "nothing to commit") for _ in range(3)],
     "a tool whose name says nothing": [call("weather", {"city": "Oslo"}, "4 degrees") for _ in range(3)],
+    "the same failure": [search(None, error=f"No index (request {number})") for number in range(3)],
+    "the same refused write": [call("add_to_cart", {"sku": 1}, error="Out of stock") for _ in range(3)],
     "one that ends in an error": [search(), search(), search(), search(None, error="429 Too Many Requests")],
 }
 
@@ -69,7 +71,13 @@ SOUND = {
     "no recorded result": [search(None) for _ in range(3)],
     "cut results": [search("long", result_cut=True) for _ in range(3)],
     "arguments recorded in part": [search(arguments_exact=False) for _ in range(3)],
-    "failures": [search(None, error="down") for _ in range(3)],
+    "retries that pay off": [search(None, error="down") for _ in range(3)] + [search()],
+    "failing in new ways": [search(None, error=error) for error in ("down", "No index", "Bad top")],
+    "failing tests with edits between": [
+        one
+        for number in range(3)
+        for one in (call("edit_file", {"line": number}, "Saved"), shell("pytest", "Exit code 1\n1 failed"))
+    ],
 }
 
 

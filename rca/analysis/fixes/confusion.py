@@ -2,6 +2,8 @@
 
 from collections import Counter
 
+from msgspec.structs import replace
+
 from rca.analysis.fixes.case import MIN_TRACES, Case, traces_of
 from rca.analysis.fixes.wording import fix_of, say
 from rca.contracts.schemas import is_altered
@@ -17,6 +19,14 @@ def propose(case: Case) -> Fix | None:
     other, evidence = found
     advice = say("Say in each description when to use the other tool.")
     return fix_of("confused_tools", [evidence, advice], tools=[*map(case.described, (case.problem.tool, other))])
+
+
+def added_to(fix: Fix, case: Case) -> Fix:
+    """A patch stops values that were meant for another tool, but does not tell the model which tool that is."""
+    if (confused := propose(case)) is None:
+        return fix
+    summary, sentences = f"{fix.summary} {confused.summary}", [*fix.sentences, *confused.sentences]
+    return replace(fix, summary=summary, sentences=sentences, tools=confused.tools)
 
 
 def _by_feedback(case: Case) -> tuple[str, Sentence] | None:

@@ -102,5 +102,5 @@ def _first_fix(case: Case) -> Fix | None:
         # What is too large or too deep to test is not proposed.
         with suppress(OverLimit, RecursionError):
             if fix := propose(case):
-                return fix
+                return confusion.added_to(fix, case) if fix.patch else fix
     return None

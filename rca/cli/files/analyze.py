@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from rca.storage.selection import Selection
 
 _PRINTED_PROBLEMS, _LISTED_PROBLEMS = 5, 50
-_LISTED = ("trace_id", "call_key", "tool", "outcome", "layer", "fault_type", "basis", "rule", "evidence")
+_LISTED = ("trace_id", "call_key", "tool", "outcome", "layer", "fault_type", "basis", "rule", "evidence", "repeat_of")
 
 
 def analyze(

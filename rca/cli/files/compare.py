@@ -25,7 +25,7 @@ def compare(
         str | None,
         typer.Option(help="Ask the service, by an attribute such as service.version, or by `time` for two FROM/TO."),
     ] = None,
-    last: Annotated[str | None, typer.Option(help="With --by, the range: 24h (default), 7d.")] = None,
+    last: Annotated[str | None, typer.Option(help="With --by, the range: 24h, 7d (default).")] = None,
     where: Where = None,
     url: Url = None,
 ) -> None:
@@ -39,6 +39,8 @@ def compare(
         raise BadInput("Give either --json or --markdown.")
     if rules if by else last or where or url:
         raise BadInput("--last, --where and --url only go with --by, and --rules only with files.")
+    # A day would seldom reach back to the release before.
+    last = last or ("7d" if by not in (None, "time") else None)
     try:
         if by:
             reply = connect(url).get("/api/v1/comparison", by=by, before=before, after=after, last=last, where=where)
@@ -49,6 +51,8 @@ def compare(
         # The exit code of other errors would read as a regression.
         raise BadInput(str(error)) from None
     for name, turns in zip((before, after), result.turns, strict=True):
+        if not turns and by not in (None, "time"):
+            raise BadInput(f"No tool call of the last {last} has {by}={name}. Check the value, or widen --last.")
         if not turns:
             raise BadInput(f"{name}: No tool call was found, so there is nothing to compare.")
     for problem in result.new_problems + result.vanished_problems:

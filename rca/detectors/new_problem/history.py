@@ -1,6 +1,7 @@
 """Judges one tool's kinds of failure against its own past."""
 
 import math
+import re
 from difflib import SequenceMatcher
 from typing import Annotated, Any
 
@@ -30,6 +31,7 @@ MOST_PER_USER = 2
 WRONG_TOOL = "llm/semantic_mismatch"
 """A tool that the model made up also fails from its first call, but there is nothing in it to mend."""
 LEAST_LIKENESS = 0.6
+_QUOTED_NAME = re.compile(r"""['"`][\w.$]+['"`]""")
 
 
 class NoveltyThresholds(Thresholds, frozen=True):
@@ -158,6 +160,9 @@ class ToolHistory:
             return False
         if not (old.template and new.template):
             return old.verdict == new.verdict or "/" in (old.verdict, new.verdict)
+        # Calls stored by version 0.1.0 have templates that hide every quoted name.
+        if old.template == _QUOTED_NAME.sub("<value>", new.template):
+            return True
         return SequenceMatcher(a=old.template, b=new.template).ratio() >= LEAST_LIKENESS
 
     def _belongs_to_spike(self, kind: FailureKind, spike: RiseThresholds) -> bool:

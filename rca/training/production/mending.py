@@ -72,14 +72,26 @@ def _is_path(text: str) -> bool:
 def _is_same_command(old: str, new: str) -> bool:
     """The same program and sub-command, on mostly the same things."""
     old, new = (_PREAMBLE.sub("", text, count=1) for text in (old, new))
-    heads = list(zip(_tokens(old), _tokens(new), strict=False))[:2]
+    # A step that was missing, such as making a folder, may be put first.
+    if old and new.endswith((f"&& {old}", f"; {old}")):
+        return True
+    before, after = _tokens(old), _tokens(new)
+    heads = list(zip(before, after, strict=False))[:2]
     verbs = heads if all(word.isalpha() and word.islower() for pair in heads for word in pair) else heads[:1]
-    return all(_is_near(*pair, 0.7) for pair in verbs) and _is_reworded(old, new)
+    if not all(_is_near(*pair, 0.7) for pair in verbs):
+        return False
+    # The verbs are the same by now, and would outweigh a short operand. With none left, a command often only lists.
+    before, after = before[len(verbs) :], after[len(verbs) :]
+    return (bool(after) or not before) and _shares_most(before, after)
 
 
 def _is_reworded(old: str, new: str) -> bool:
+    return _shares_most(_tokens(old), _tokens(new))
+
+
+def _shares_most(old: list[str], new: list[str]) -> bool:
     """Most of the shorter text, by length, is in the other."""
-    shorter, longer = sorted((_tokens(old), _tokens(new)), key=lambda tokens: sum(map(len, tokens)))
+    shorter, longer = sorted((old, new), key=lambda tokens: sum(map(len, tokens)))
     same = set(longer)
     kept = sum(len(word) for word in shorter if word in same or any(_is_near(word, other) for other in same))
     return kept >= _KEPT_SHARE * sum(map(len, shorter))

@@ -8,7 +8,7 @@ from typing import Any
 from rca.model.calls import Call, Error, UpstreamRequest
 from rca.model.spans import CUT
 from rca.verdicts.facts.record import Facts
-from rca.verdicts.facts.templates import VALUE, template_of
+from rca.verdicts.facts.templates import VALUE, code_names, template_of
 from rca.verdicts.results.arguments import MAX_VALUES, values_of, without
 from rca.verdicts.results.phrases import anywhere
 from rca.verdicts.results.statuses import status_in
@@ -82,7 +82,9 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     facts.error_text = _with_codes_spelled(_without_addresses(_WRAPPER_OPENING.sub("Error: ", unquoted)))
     facts.error_names_parameter = _names_parameter(arguments, facts.error_text[:MAX_MESSAGE])
     facts.error_status = (returned.status if returned else 0) or status_in(text, types)
-    facts.error_template = template_of(facts.error_type, without(values, facts.error_message, plain_words=True))
+    # The names in code that the model wrote change from call to call, as its values do.
+    kept = frozenset() if facts.runs_code else code_names(facts.error_type, facts.error_message, values)
+    facts.error_template = template_of(facts.error_type, without(values, facts.error_message, plain_words=True), kept)
     if guess := _guess(facts.error_text, facts.runs_code, facts.exit_code):
         facts.guessed_layer, facts.guessed_fault_type = guess.layer, guess.fault_type
         facts.guess_confidence, facts.guess_words = guess.confidence, guess.words

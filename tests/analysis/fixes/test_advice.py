@@ -49,6 +49,16 @@ def test_confused_tools_without_feedback(history):
     assert [tool.name for tool in history.fix().tools] == ["book", "get_ticket"]
 
 
+def test_a_patch_does_not_hide_the_tool_that_the_values_were_for(history):
+    for number in range(1000, 1030):
+        history.good({"ref": f"INV-{number}"})
+    for ref in ("EST-1001", "EST-1002", "EST-1003"):
+        history.bad({"ref": ref}, f"No invoice {ref} found").then({"ref": ref}, tool="get_estimate")
+    fix = history.fix()
+    assert fix.patch and [tool.name for tool in fix.tools] == ["book", "get_estimate"]
+    assert "the same values worked with get_estimate" in fix.summary
+
+
 def cut_off(history, durations):
     for duration in durations:
         if duration < 2000:

@@ -95,6 +95,10 @@ def test_incidents_are_ranked_by_severity_before_users_affected(story):
     assert [item["finding"]["detector"] for item in items[:2]] == ["failure_spike", "latency_regression"]
     assert items[1]["users"] > items[0]["users"] > 0
     assert [item["incident"] for item in items] == [True, True, False, False, False]
+    for item in items[2:]:
+        address = f"/api/v1/incidents/{item['finding']['id']}"
+        assert story.http.get(address).json() == item
+        assert story.http.get(address, params={"service": "another"}).status_code == 404
 
 
 def test_an_incident_shows_its_cohort_its_change_and_a_good_call(story):

@@ -14,6 +14,12 @@ def is_paired(tool, before, after, error):
     [
         ("git commit -m Fix the typo", 'git commit -m "Fix the typo"', True),
         ("git commit --amend", "git log --oneline", False),
+        ("npm run biuld", "npm run build", True),
+        ("npm run biuld", "npm run", False),
+        ("npm run lint", "npm run test", False),
+        ("git checkout featur/x", "git checkout -- src/a.py", False),
+        ("git push", "git push -u origin fix", True),
+        ("tar xf dump.tgz -C out", "mkdir -p out && tar xf dump.tgz -C out", True),
         ("git comit", "git commit", True),
         ("python manage.py migrate", "python3 manage.py migrate", True),
         ("cd /srv/long/path/to/app && pytest tests/a_test.py", "cd /srv/long/path/to/app && ls tests", False),
