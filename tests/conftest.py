@@ -6,12 +6,12 @@ import pytest
 
 from rca.contracts.registry import ContractRegistry
 from rca.model.rows import DefinitionRow
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.storage import derived
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded, open_server
 from rca.storage.schema import SHARDING_KEYS, migrate
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 from tests.running import new_database, running_service
 
 

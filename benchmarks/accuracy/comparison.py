@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from rca.model.rows import CallRow
-from rca.queries.comparison import comparison, sides_of
+from rca.queries.priorities.comparison import comparison, sides_of
 from rca.storage import derived
 from rca.storage.arrow import to_table
 from rca.storage.engine import Engine, open_embedded

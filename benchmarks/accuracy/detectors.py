@@ -17,7 +17,7 @@ from rca.storage import derived
 from rca.storage.arrow import to_table
 from rca.storage.engine import open_embedded
 from rca.storage.schema import migrate
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 from tests.detectors.healthy import DAYS, START, store_healthy_days
 from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, Timeline, spread
 

@@ -12,7 +12,7 @@ from rca.detectors.registry import DETECTORS
 from rca.detectors.run import Detectors
 from rca.storage.engine import Engine, open_embedded
 from rca.storage.schema import migrate
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 
 NOW = datetime(2026, 3, 31, 23, tzinfo=UTC)
 DAYS, TOOLS = 30, 40

@@ -10,7 +10,7 @@ from rca.contracts.registry import ContractRegistry
 from rca.storage.engine import open_embedded
 from rca.storage.schema import migrate
 from rca.storage.selection import Selection
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 
 # Of 20 tools, five each fail on an enum, on the form of an id that is new in every call, on a 429, and on a crash.
 _CALLS = """

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from rca.storage.engine import open_embedded
 from rca.storage.schema import migrate
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 from tests.pipeline.conftest import Pipeline
 from tests.pipeline.test_sessions import asking, resuming, running
 

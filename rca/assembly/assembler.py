@@ -10,18 +10,18 @@ from rca.assembly.drafts import Draft, JoinedExecution, Turn, argument_values, p
 from rca.assembly.executions import read_executions
 from rca.assembly.history import History
 from rca.assembly.matching import match_executions
-from rca.assembly.model_errors import read_model_error
 from rca.assembly.records import Execution, RequestedCall, Role
-from rca.assembly.routing import CANDIDATES, read_decision, read_feedback
 from rca.assembly.sessions.linking import apply_links
 from rca.assembly.sessions.opening import read_opening
 from rca.assembly.sessions.pauses import join_resumed, read_pauses
+from rca.assembly.signals.model_errors import read_model_error
+from rca.assembly.signals.routing import CANDIDATES, read_decision, read_feedback
+from rca.assembly.signals.usage import share_usage
 from rca.assembly.steps import attach_step_errors
 from rca.assembly.surroundings import Surroundings, question_of
 from rca.assembly.tree import Node, build_tree, count_tokens
 from rca.assembly.turns import read_turns
 from rca.assembly.upstream import attach_by_time, attach_last_failures, attach_to_executions
-from rca.assembly.usage import share_usage
 from rca.model.calls import Call, Trace
 from rca.model.deployment import Deployment
 from rca.model.sessions import Links, LooseEnds

@@ -8,7 +8,7 @@ from rca.assembly.content.values import as_list
 from rca.assembly.dialects.layout import layout_of, read_role, read_tokens
 from rca.assembly.drafts import Turn
 from rca.assembly.records import Entry
-from rca.assembly.routing import CANDIDATES
+from rca.assembly.signals.routing import CANDIDATES
 from rca.assembly.tree import Node, build_tree
 from rca.assembly.turns import read_turns
 from rca.model.calls import Message, MessageCall, SpanSummary

@@ -18,9 +18,9 @@ from rca.contracts.versions import CODE, EVERYONE, ContractVersion, ToolHistory,
 from rca.model.deployment import Deployment, checked_deployment
 from rca.model.errors import BadInput
 from rca.model.time import END_OF_TIME, EPOCH, nanoseconds
-from rca.storage.dirty import Sweep, add_sweep
 from rca.storage.selection import Selection
-from rca.storage.state import UtcDateTime, metadata
+from rca.storage.state.database import UtcDateTime, metadata
+from rca.storage.state.dirty import Sweep, add_sweep
 from rca.watching import FileWatcher
 
 log = logging.getLogger(__name__)

@@ -14,8 +14,8 @@ from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding
 from rca.model.time import nanoseconds
 from rca.storage.engine import Engine
-from rca.storage.marks import Mark
 from rca.storage.selection import Selection
+from rca.storage.state.marks import Mark
 
 Count = Annotated[int, Meta(ge=1, le=1_000_000_000)]
 Share = Annotated[float, Meta(ge=0, le=1)]

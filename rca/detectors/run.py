@@ -18,7 +18,7 @@ from rca.model.errors import BadInput
 from rca.model.findings import Detection, OpenFinding, Report
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.storage.engine import Engine
-from rca.storage.marks import Mark
+from rca.storage.state.marks import Mark
 from rca.watching import WatchedFile
 
 FIRST_YEAR, LAST_YEAR = EPOCH.year + 1, END_OF_TIME.year - 1

@@ -20,11 +20,11 @@ from rca.metrics.labels import LabelBook
 from rca.metrics.tallies import BUCKET_SECONDS, NO_DURATION, NOTHING, Amount, Amounts, CallKind, minutes_near, new_calls
 from rca.model.deployment import Deployment
 from rca.storage.arrow import to_table
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.engine import Engine
 from rca.storage.measures import RATED
 from rca.storage.selection import BY_DEPLOYMENT, Selection, in_minutes_of
 from rca.storage.sql import sql
+from rca.storage.state.checkpoints import get_checkpoint, set_checkpoint
 
 RESULT_SECONDS = 300
 """A call that has neither succeeded nor failed waits so long for its result, after the end of its minute."""

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 
 from rca.assembly.assembler import assemble_in_session
 from rca.assembly.conversation import conversation
-from rca.assembly.evaluations import read_evaluations
+from rca.assembly.signals.evaluations import read_evaluations
 from rca.contracts.book import ContractBook
 from rca.ingest.cleaning import clean
 from rca.ingest.otlp.payload import Payload, admit_either, decode

@@ -9,8 +9,8 @@ from contextlib import contextmanager
 
 import sqlalchemy as sa
 
-from rca.storage.dirty import BUCKETS
-from rca.storage.state import insert_into, metadata
+from rca.storage.state.database import insert_into, metadata
+from rca.storage.state.dirty import BUCKETS
 
 log = logging.getLogger(__name__)
 

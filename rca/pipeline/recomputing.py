@@ -20,9 +20,10 @@ from rca.pipeline.processes import Processes
 from rca.pipeline.sessions import load_links
 from rca.pipeline.sweeping import expand_sweeps
 from rca.pipeline.writing import RowWriter
-from rca.storage import deletion, dirty
+from rca.storage import deletion
 from rca.storage.engine import OverLimit
-from rca.storage.feedback import load_notes
+from rca.storage.state import dirty
+from rca.storage.state.feedback import load_notes
 from rca.storage.traces import find_arrivals, read_spans, still_stored, stored_bytes
 
 _PIECE_BYTES = 16 << 20

@@ -13,9 +13,9 @@ import msgspec
 import sqlalchemy as sa
 
 from rca.model.rows import CallRow
-from rca.storage import dirty
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.sql import Sql, joined, sql
+from rca.storage.state import dirty
+from rca.storage.state.checkpoints import get_checkpoint, set_checkpoint
 from rca.verdicts.facts.record import FACT_NAMES
 from rca.verdicts.judge import Judge
 from rca.verdicts.rules.condition import Condition

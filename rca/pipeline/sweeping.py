@@ -6,8 +6,8 @@ import sqlalchemy as sa
 from msgspec.structs import replace
 
 from rca.model.time import MINUTE_NS
-from rca.storage import dirty
 from rca.storage.engine import Engine, OverLimit, QueryError
+from rca.storage.state import dirty
 from rca.storage.traces import stretch_start, traces_swept
 
 _TRACES_A_STRETCH = 20_000

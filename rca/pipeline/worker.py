@@ -27,8 +27,8 @@ from rca.pipeline.recomputing import Recomputer
 from rca.pipeline.retrying import Retries
 from rca.pipeline.rounds import Rounds
 from rca.pipeline.writing import RowWriter
-from rca.storage.dirty import end_waits
 from rca.storage.engine import OverLimit, QueryError
+from rca.storage.state.dirty import end_waits
 from rca.storage.traces import store_spans
 
 log = logging.getLogger(__name__)

@@ -17,9 +17,10 @@ from rca.pipeline.deriving import Derived, DerivingOptions
 from rca.pipeline.leases import Leases
 from rca.pipeline.sessions import SessionWrite
 from rca.pipeline.waiting import SHORTEST_WAIT_SECONDS, wait_seconds
-from rca.storage import deletion, derived, dirty
+from rca.storage import deletion, derived
 from rca.storage.engine import Engine
-from rca.storage.feedback import load_notes
+from rca.storage.state import dirty
+from rca.storage.state.feedback import load_notes
 from rca.storage.traces import find_arrivals, noted_bytes
 from rca.verdicts.judge import Judge
 

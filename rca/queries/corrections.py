@@ -11,11 +11,11 @@ from rca.model.calls import Correction, Likeness, Trace, Verdict
 from rca.model.deployment import SERVICE, Deployment
 from rca.model.errors import NotFound
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import TraceReading, read_trace
-from rca.storage.corrections import SavedCorrection, calls_like, saved_corrections
+from rca.queries.lookups.traces import TraceReading, read_trace
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
 from rca.storage.selection import Selection
+from rca.storage.state.corrections import SavedCorrection, calls_like, saved_corrections
 from rca.training.production.exports import triplets
 from rca.verdicts.teaching.likeness import likeness_of
 

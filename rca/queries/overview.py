@@ -10,7 +10,7 @@ from rca.analysis.heatmap.cells import Cell, Heatmap, heatmap
 from rca.analysis.problems.gaps import InstrumentationGap, instrumentation_gaps
 from rca.analysis.problems.records import Problem
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.queries.silent_failures import SilentFailures, silent_failures
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health

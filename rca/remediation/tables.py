@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import msgspec
 import sqlalchemy as sa
 
-from rca.storage.state import UtcDateTime, metadata
+from rca.storage.state.database import UtcDateTime, metadata
 
 Row = sa.Row[Any]
 Record = TypeVar("Record")

@@ -12,11 +12,11 @@ from rca.model.calls import CORRECTED, Correction, Feedback, Verdict
 from rca.model.deployment import Deployment
 from rca.model.errors import BadInput, NotFound
 from rca.queries.corrections import call_in, keys_of, likeness, saved_for, tool_choices
-from rca.queries.traces import TraceReading, read_trace, trace_id_in
+from rca.queries.lookups.traces import TraceReading, read_trace, trace_id_in
 from rca.spelling import near_miss
-from rca.storage import feedback, suspicions
-from rca.storage.corrections import replace_correction, saved_corrections
 from rca.storage.engine import Engine
+from rca.storage.state import feedback, suspicions
+from rca.storage.state.corrections import replace_correction, saved_corrections
 
 
 @dataclass

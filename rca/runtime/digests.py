@@ -6,9 +6,9 @@ from urllib.parse import urlencode
 
 from rca.model.errors import NotFound
 from rca.model.time import rfc3339
-from rca.queries.digest import Digest, weekly_digest
 from rca.queries.facets import known_deployments
-from rca.queries.problems import Problems
+from rca.queries.priorities.digest import Digest, weekly_digest
+from rca.queries.priorities.problems import Problems
 from rca.remediation.audience import reached
 from rca.remediation.destinations.base import Destination
 from rca.storage.engine import Engine

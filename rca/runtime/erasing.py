@@ -26,11 +26,12 @@ from rca.remediation.database import Database
 from rca.remediation.findings.detection import DetectorRunner
 from rca.runtime.intake import Intake
 from rca.runtime.stores import Stores
-from rca.storage import deletion, dirty, feedback
-from rca.storage.checkpoints import LAST_DELETION, set_checkpoint
+from rca.storage import deletion
 from rca.storage.rollups.building import RollupBuilder
 from rca.storage.sessions import linked_traces
-from rca.storage.state import drop_old_pages, rewrite_tables
+from rca.storage.state import dirty, feedback
+from rca.storage.state.checkpoints import LAST_DELETION, set_checkpoint
+from rca.storage.state.database import drop_old_pages, rewrite_tables
 from rca.storage.traces import find_arrivals, load_spans
 from rca.training.production.reviews import ReviewQueue
 

@@ -13,7 +13,7 @@ from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import Unavailable
 from rca.runtime.stores import Stores
 from rca.settings import MEGABYTE, Settings
-from rca.storage.checkpoints import count_checkpoints, set_checkpoint
+from rca.storage.state.checkpoints import count_checkpoints, set_checkpoint
 
 if TYPE_CHECKING:
     from rca.ingest.sources.kafka import KafkaInbox

@@ -25,7 +25,7 @@ from rca.pipeline.processes import Processes
 from rca.pipeline.rule_changes import RuleSweeps
 from rca.pipeline.worker import Worker
 from rca.pipeline.writing import RowWriter
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.remediation.database import Database
 from rca.remediation.destinations.configured import read_destinations
 from rca.remediation.digests import Digests
@@ -49,11 +49,11 @@ from rca.runtime.intake import Intake
 from rca.runtime.status import Status, StoredCounts
 from rca.runtime.stores import open_stores
 from rca.settings import Settings
-from rca.storage import dirty, feedback
-from rca.storage.corrections import KeptLessons
-from rca.storage.marks import load_marks
 from rca.storage.rollups.building import RollupBuilder
 from rca.storage.selection import Selection
+from rca.storage.state import dirty, feedback
+from rca.storage.state.corrections import KeptLessons
+from rca.storage.state.marks import load_marks
 from rca.suspicions.asking import ModelJudge
 from rca.training.production.examples import KeptExamples
 from rca.training.production.settings import TrainingSettings

@@ -5,7 +5,7 @@ import time
 
 import msgspec
 
-from rca.assembly.absence import Cause, why_no_calls
+from rca.assembly.signals.absence import Cause, why_no_calls
 from rca.storage.engine import Engine
 from rca.storage.selection import Selection
 from rca.storage.traces import load_spans

@@ -10,7 +10,7 @@ from rca.settings import MEGABYTE, Settings
 from rca.storage.deletion import Shard
 from rca.storage.engine import Engine, open_embedded, open_server
 from rca.storage.schema import migrate
-from rca.storage.state import migration_turn, open_state
+from rca.storage.state.database import migration_turn, open_state
 
 
 class Stores(msgspec.Struct):

@@ -9,7 +9,7 @@ from typing import Literal
 import sqlalchemy as sa
 
 from rca.settings import Settings
-from rca.storage.checkpoints import checkpoints, get_checkpoint, set_checkpoint
+from rca.storage.state.checkpoints import checkpoints, get_checkpoint, set_checkpoint
 
 Grant = Literal["ingest", "read", "admin"]
 

@@ -10,9 +10,9 @@ import sqlalchemy as sa
 
 from rca.model.errors import Unavailable
 from rca.model.spans import KIND_LOG_RECORD
-from rca.storage.dirty import dirty_traces
 from rca.storage.engine import Engine
 from rca.storage.rollups.tables import ROLLUPS
+from rca.storage.state.dirty import dirty_traces
 
 _TRACES_A_STATEMENT = 200_000
 _IDS_A_STATEMENT = 50_000

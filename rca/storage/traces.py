@@ -12,11 +12,11 @@ from rca.model.rows import CallRow
 from rca.model.spans import KIND_LOG_RECORD, Span
 from rca.model.time import MINUTE_NS
 from rca.storage.arrow import TableFile
-from rca.storage.dirty import Sweep
 from rca.storage.engine import Engine
 from rca.storage.selection import in_minutes_of
 from rca.storage.span_rows import SPAN_SCHEMA, by_trace, spans_of
 from rca.storage.sql import Sql, joined, sql
+from rca.storage.state.dirty import Sweep
 
 _TRACE_ID = SPAN_SCHEMA.field("trace_id")
 _ARRIVALS = pa.schema([pa.field("arrival", pa.int64(), False), _TRACE_ID, pa.field("size", pa.int64(), False)])

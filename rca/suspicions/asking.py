@@ -12,12 +12,12 @@ from msgspec import DecodeError, Struct
 
 from rca.chat import Budget, BudgetSpent, ChatModel, Endpoint
 from rca.model.errors import BadInput, NotFound, RcaError, Unavailable
-from rca.queries.traces import TraceReading, read_trace
+from rca.queries.lookups.traces import TraceReading, read_trace
 from rca.settings import Settings
-from rca.storage import suspicions
 from rca.storage.engine import Engine
 from rca.storage.measures import RECOVERED, REPEATED
 from rca.storage.selection import Selection
+from rca.storage.state import suspicions
 from rca.storage.traces import find_arrivals
 from rca.suspicions.questions import Question, questions
 

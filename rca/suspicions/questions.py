@@ -12,8 +12,8 @@ from rca.masking import mask_personal
 from rca.model.calls import Message
 from rca.model.text import to_json
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import TraceReading
-from rca.storage.suspicions import Suspected
+from rca.queries.lookups.traces import TraceReading
+from rca.storage.state.suspicions import Suspected
 from rca.verdicts.results.purpose import purpose_of
 
 _MOST_CALLS_ASKED = 3

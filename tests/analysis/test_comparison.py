@@ -10,7 +10,7 @@ from rca.analysis.comparison.statistics import chance_of_rise
 from rca.analysis.translation import catalogue
 from rca.model.errors import BadInput
 from rca.model.rows import TraceRow
-from rca.queries.comparison import comparable, comparison, sides_of
+from rca.queries.priorities.comparison import comparable, comparison, sides_of
 from rca.storage.selection import Selection
 from tests.analysis.runs import TOOLS, run, usual_rates
 

@@ -1,7 +1,7 @@
 import pytest
 
-from rca.assembly.absence import why_no_calls
 from rca.assembly.assembler import assemble
+from rca.assembly.signals.absence import why_no_calls
 from tests.assembly.spans import chat, fed_back, http, says, span, user
 
 CAUSES = {

@@ -8,8 +8,8 @@ from rca.contracts.book import NO_CONTRACT
 from rca.contracts.files import read_contracts
 from rca.contracts.registry import ContractRegistry
 from rca.model.errors import BadInput, TooLarge
-from rca.storage.dirty import BUCKETS, Sweep, count_dirty, take_sweeps
 from rca.storage.selection import Selection
+from rca.storage.state.dirty import BUCKETS, Sweep, count_dirty, take_sweeps
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 HOUR = timedelta(hours=1)

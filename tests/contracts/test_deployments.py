@@ -13,8 +13,8 @@ from rca.contracts.registry import ContractRegistry
 from rca.model.deployment import Deployment
 from rca.model.errors import BadInput
 from rca.model.time import nanoseconds
-from rca.storage.dirty import BUCKETS, Sweep, shorten_sweeps, sweeps, take_sweeps
 from rca.storage.selection import Selection
+from rca.storage.state.dirty import BUCKETS, Sweep, shorten_sweeps, sweeps, take_sweeps
 
 NOON = datetime(2026, 3, 1, 12, tzinfo=UTC)
 BILLING, SUPPORT = Deployment("billing", "production"), Deployment("support", "production")

@@ -8,8 +8,8 @@ from msgspec.structs import asdict
 from rca.analysis.problems.ranking import ranked_problems
 from rca.analysis.translation import translate
 from rca.queries.incidents import ranked
-from rca.storage.marks import Mark
 from rca.storage.selection import Selection
+from rca.storage.state.marks import Mark
 from tests.detectors.timeline import DAY, HOUR, MINUTE, NOW, error, spread
 
 BOTH = ["failure_spike", "new_problem"]

@@ -17,7 +17,8 @@ from rca.pipeline.leases import Leases
 from rca.pipeline.processes import Processes
 from rca.pipeline.worker import Worker
 from rca.pipeline.writing import RowWriter
-from rca.storage import deletion, dirty
+from rca.storage import deletion
+from rca.storage.state import dirty
 from rca.verdicts.judge import Judge
 
 

@@ -3,7 +3,7 @@ from types import SimpleNamespace
 import pytest
 
 from rca.pipeline.leases import LEASE_SECONDS, Leases
-from rca.storage.dirty import BUCKETS
+from rca.storage.state.dirty import BUCKETS
 
 
 @pytest.fixture

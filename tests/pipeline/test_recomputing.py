@@ -7,7 +7,7 @@ import pytest
 from benchmarks.workload import Workload
 from rca.model.deployment import Deployment
 from rca.pipeline import deriving, recomputing, sweeping
-from rca.storage import dirty
+from rca.storage.state import dirty
 
 HOUR_NS = 3600 * 10**9
 

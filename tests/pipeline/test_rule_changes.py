@@ -9,9 +9,9 @@ from benchmarks.workload import Workload
 from rca.ingest.files.reading import read_spans
 from rca.pipeline.deriving import derive
 from rca.pipeline.rule_changes import WITHOUT_ERROR, RuleSweeps
-from rca.storage import dirty
-from rca.storage.checkpoints import set_checkpoint
 from rca.storage.span_rows import by_trace
+from rca.storage.state import dirty
+from rca.storage.state.checkpoints import set_checkpoint
 
 
 def rule(name, when, **fields):

@@ -7,9 +7,10 @@ from benchmarks.accuracy.conversations import calls_of, found, scorable_sessions
 from rca.contracts.book import ContractBook
 from rca.model.time import MINUTE_NS
 from rca.pipeline.leases import Leases
-from rca.queries.stages import staged_calls
-from rca.queries.traces import find_trace, read_trace
-from rca.storage import deletion, dirty
+from rca.queries.lookups.stages import staged_calls
+from rca.queries.lookups.traces import find_trace, read_trace
+from rca.storage import deletion
+from rca.storage.state import dirty
 from tests.assembly.spans import asks, chat, fed_back, raised, says, span, tool, user
 from tests.pipeline.conftest import Pipeline
 

@@ -12,7 +12,7 @@ from rca.ingest.sources import inbox
 from rca.pipeline import deriving
 from rca.pipeline.batching import Batching
 from rca.pipeline.processes import Processes
-from rca.storage import dirty
+from rca.storage.state import dirty
 
 
 @pytest.fixture

@@ -24,9 +24,10 @@ from rca.pipeline import deriving, recomputing, retrying, sweeping, worker
 from rca.pipeline.batching import Batching
 from rca.pipeline.deriving import DerivingOptions
 from rca.pipeline.processes import Processes
-from rca.storage import deletion, dirty
-from rca.storage.feedback import add_note
+from rca.storage import deletion
 from rca.storage.schema import SHARDING_KEYS
+from rca.storage.state import dirty
+from rca.storage.state.feedback import add_note
 from rca.verdicts.judge import Judge
 
 CAPTURES = sorted((Path(__file__).parents[1] / "data" / "captures").glob("*/traces.*"))

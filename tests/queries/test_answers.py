@@ -8,7 +8,7 @@ from rca.ingest.files.reading import read_spans
 from rca.model.rows import CallRow
 from rca.queries.answers import answers_by_call
 from rca.queries.calls import judged
-from rca.queries.traces import read_trace
+from rca.queries.lookups.traces import read_trace
 from rca.storage.arrow import TableFile
 from rca.storage.span_rows import by_trace, span_table
 from rca.storage.traces import store_spans

@@ -11,9 +11,9 @@ from rca.model.rows import CallRow, TraceRow
 from rca.queries.calls import find_calls
 from rca.queries.exports import calls_csv
 from rca.queries.facets import extent, facets
+from rca.queries.lookups.search import search
+from rca.queries.lookups.sessions import find_session
 from rca.queries.overview import overview
-from rca.queries.search import search
-from rca.queries.sessions import find_session
 from rca.queries.tools import selection, tool_health
 from rca.storage.selection import Selection
 

@@ -1,7 +1,7 @@
 import pytest
 
 from rca.model.spans import STATUS_ERROR, Span
-from rca.queries.traces import span_tree, trace_id_in
+from rca.queries.lookups.traces import span_tree, trace_id_in
 
 ID = "0af7651916cd43dd8448eb211c80319c"
 

@@ -10,7 +10,7 @@ from rca.contracts.shapes import shape_of
 from rca.model.errors import NotFound
 from rca.model.rows import CallRow, DecisionRow, DefinitionRow
 from rca.runtime.schedule import Schedule
-from rca.storage.dirty import sweeps
+from rca.storage.state.dirty import sweeps
 from tests.remediation.timeline import START
 
 SCHEMA = {"type": "object", "properties": {"temp": {"type": "number", "description": "Celsius"}}, "required": ["temp"]}

@@ -4,11 +4,11 @@ from datetime import UTC, datetime, timedelta
 
 from rca.contracts.registry import ContractRegistry
 from rca.model.findings import Report
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.remediation import erasure
 from rca.runtime.service import Service
 from rca.settings import Settings
-from rca.storage.state import drop_old_pages
+from rca.storage.state.database import drop_old_pages
 from tests.detectors.samples import sample_evidence
 
 START = datetime(2026, 3, 2, 12, tzinfo=UTC)

@@ -14,7 +14,7 @@ from itertools import count
 import sqlalchemy as sa
 
 from rca.pipeline.leases import Leases
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 from tests.remediation.timeline import Timeline
 
 

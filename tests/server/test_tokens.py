@@ -2,7 +2,7 @@ import time
 
 from rca.server.tokens import SESSION_SECONDS, Tokens
 from rca.settings import Settings
-from rca.storage.checkpoints import count_checkpoints
+from rca.storage.state.checkpoints import count_checkpoints
 
 SETTINGS = Settings(read_tokens=["token"])
 

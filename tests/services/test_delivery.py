@@ -10,7 +10,7 @@ from itertools import count
 import httpx
 import pytest
 
-from rca.storage.state import open_state
+from rca.storage.state.database import open_state
 from tests.remediation.stand_ins import StandIn, serving
 from tests.remediation.timeline import HOSTILE, Timeline, report
 from tests.remediation.traffic import drift

@@ -1,7 +1,7 @@
 """Notices an import that brings no call, and says why."""
 
-from rca.assembly.absence import why_no_calls
 from rca.assembly.assembler import assemble
+from rca.assembly.signals.absence import why_no_calls
 from rca.ingest.otlp.payload import Payload, decode
 from rca.model.spans import Span
 from rca.storage.span_rows import by_trace

@@ -23,8 +23,8 @@ from rca.ingest.sources.protocol import BATCH_BYTES, Batch
 from rca.ingest.sources.set_aside import SetAside
 from rca.model.errors import BadInput
 from rca.model.spans import Event, Link, Span
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.engine import Engine, OverLimit, QueryError
+from rca.storage.state.checkpoints import get_checkpoint, set_checkpoint
 
 _ROWS_A_BATCH = 10_000
 _MAX_BATCH_BYTES = 4 * BATCH_BYTES

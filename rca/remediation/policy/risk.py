@@ -8,11 +8,11 @@ import numpy.typing as npt
 import sqlalchemy as sa
 
 from rca.model.deployment import Deployment
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
 from rca.storage.engine import Engine
 from rca.storage.measures import GUESSED
 from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.storage.sql import sql
+from rca.storage.state.checkpoints import get_checkpoint, set_checkpoint
 
 Floats = npt.NDArray[np.float64]
 

@@ -5,7 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from rca.analysis.comparison.compare import Comparison
-from rca.queries.comparison import BY_TIME, comparison, sides_of
+from rca.queries.priorities.comparison import BY_TIME, comparison, sides_of
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import documented, reply
 from rca.server.selection import CallsDep

@@ -8,7 +8,7 @@ from pydantic import Field
 
 from rca.model.calls import Feedback
 from rca.model.errors import BadInput
-from rca.queries.traces import trace_id_in
+from rca.queries.lookups.traces import trace_id_in
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import documented, reply

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from rca.analysis.problems.records import Problem, Shown
 from rca.model.time import time_of
-from rca.queries.digest import Digest
 from rca.queries.periods import parse_period
-from rca.queries.regression_cases import RegressionCase, regression_cases
+from rca.queries.priorities.digest import Digest
+from rca.queries.priorities.regression_cases import RegressionCase, regression_cases
 from rca.server.api.exports import PeriodDep, lines_of, stream
 from rca.server.api.findings import StrictBody
 from rca.server.dependencies import ServiceDep

@@ -8,7 +8,7 @@ from rca.server.dependencies import ServiceDep
 from rca.server.deployments import DeploymentsDep
 from rca.server.replies import Listing, documented, reply
 from rca.server.selection import From, Last, To
-from rca.storage.suspicions import State, Suspicion, listed
+from rca.storage.state.suspicions import State, Suspicion, listed
 from rca.suspicions.asking import Round
 
 router = APIRouter(prefix="/api/v1", tags=["judge"])

@@ -5,10 +5,10 @@ from typing import Annotated
 from fastapi import APIRouter, Query, Response
 
 from rca.model.time import EPOCH, rfc3339
+from rca.queries.lookups.search import Hit, search
+from rca.queries.lookups.sessions import Session, find_session
+from rca.queries.lookups.traces import JudgedTrace, find_trace
 from rca.queries.periods import parse_period
-from rca.queries.search import Hit, search
-from rca.queries.sessions import Session, find_session
-from rca.queries.traces import JudgedTrace, find_trace
 from rca.server.dependencies import ServiceDep
 from rca.server.replies import Listing, documented, reply
 from rca.server.selection import AttributesDep, From, Last, To

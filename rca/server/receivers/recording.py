@@ -18,7 +18,7 @@ from rca.ingest.cleaning import clean
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Encoding, Payload, decode
 from rca.model.spans import KIND_LOG_RECORD, Span
-from rca.queries.traces import trace_id_in
+from rca.queries.lookups.traces import trace_id_in
 from rca.server.api.feedback import FeedbackBody
 from rca.server.receivers import otlp_http
 from rca.server.receivers.otlp_grpc import grpc_receiver

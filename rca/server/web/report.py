@@ -11,7 +11,7 @@ from rca.queries.calls import first_calls
 from rca.queries.exports import masked_call, masked_overview
 from rca.queries.facets import extent
 from rca.queries.overview import overview
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.server.web.rendering import templates
 from rca.server.web.switch import IN_FORCE, Switch
 from rca.shipped import DASHBOARDS

@@ -1,4 +1,4 @@
-"""Alembic's entry point; `rca.storage.state` hands it an open transaction."""
+"""Alembic's entry point; `rca.storage.state.database` hands it an open transaction."""
 
 from alembic import context
 

@@ -9,9 +9,9 @@ import sqlalchemy as sa
 
 from rca.masking import mask_personal
 from rca.model.spans import CUT
-from rca.storage.checkpoints import LAST_DELETION, get_checkpoint
 from rca.storage.engine import Engine, OverLimit
 from rca.storage.selection import Selection
+from rca.storage.state.checkpoints import LAST_DELETION, get_checkpoint
 from rca.training.production.reviews import Review
 from rca.training.records import plain_text
 from rca.training.solvers import Examples

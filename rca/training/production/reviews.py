@@ -12,7 +12,7 @@ from rca.masking import mask_personal
 from rca.model.errors import BadInput, NotFound
 from rca.model.text import json_object, to_json
 from rca.remediation.tables import as_record
-from rca.storage.state import UtcDateTime, metadata
+from rca.storage.state.database import UtcDateTime, metadata
 from rca.training.records import Triplet
 
 State = Literal["pending", "approved", "rejected"]

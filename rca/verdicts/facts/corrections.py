@@ -36,7 +36,7 @@ def apply_lessons(rows: list[Facts], trace: Trace, lessons: Lessons) -> None:
 
 
 def _is_like(facts: Facts, like: Likeness) -> bool:
-    """`rca.storage.corrections` says the same in SQL."""
+    """`rca.storage.state.corrections` says the same in SQL."""
     if like.pattern:
         return facts.result is not None and _compiled(like.pattern).search(facts.result) is not None
     return facts.error_template == like.template

@@ -6,7 +6,7 @@ import pytest
 from rca.analysis.fixes import proposing
 from rca.contracts.registry import ContractRegistry
 from rca.model.rows import CallRow, DefinitionRow
-from rca.queries.problems import Problems
+from rca.queries.priorities.problems import Problems
 from rca.storage.selection import Selection
 from tests.analysis.traffic import START
 

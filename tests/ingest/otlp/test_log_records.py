@@ -3,7 +3,7 @@ import json
 import pytest
 
 from rca.assembly.assembler import assemble
-from rca.assembly.evaluations import read_evaluations
+from rca.assembly.signals.evaluations import read_evaluations
 from rca.ingest.files.reading import read_spans
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.payload import Encoding, admit_either, admit_logs, decode

@@ -4,8 +4,8 @@ import pytest
 from google.protobuf.json_format import MessageToJson
 from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
-from rca.assembly.absence import why_no_calls
 from rca.assembly.assembler import assemble
+from rca.assembly.signals.absence import why_no_calls
 from rca.ingest.otlp.payload import Encoding, admit_logs, decode
 from rca.model.spans import Span
 from tests.ingest.otlp.log_exports import NOW, record

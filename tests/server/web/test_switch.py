@@ -87,7 +87,7 @@ def test_no_route_ignores_a_filter(company):
     empty = ("/api/v1/silent-failures", "/api/v1/model-errors", "/api/v1/suspicions")
     assert [entry for entry in ignored if entry[0] not in empty] == []
     unfiltered = {path.removeprefix("/api/v1") for path, count in refused.items() if count == 3 and "{" not in path}
-    assert unfiltered <= {"/healthz", "/metrics", "/status", "/rules", "/workflows"}
+    assert unfiltered <= {"/healthz", "/digest", "/metrics", "/status", "/rules", "/workflows"}
 
 
 @pytest.mark.parametrize(

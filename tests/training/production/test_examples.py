@@ -3,9 +3,9 @@ from concurrent.futures import ThreadPoolExecutor
 import pytest
 from msgspec.structs import replace
 
-from rca.storage.checkpoints import LAST_DELETION, set_checkpoint
 from rca.storage.engine import OverLimit
 from rca.storage.selection import Selection
+from rca.storage.state.checkpoints import LAST_DELETION, set_checkpoint
 from rca.training.production.examples import KeptExamples
 from tests.analysis.traffic import call
 

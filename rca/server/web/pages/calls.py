@@ -6,7 +6,7 @@ from fastapi import APIRouter, Query, Request, Response
 
 from rca.queries.calls import Order, Sort, find_calls
 from rca.queries.facets import facets
-from rca.queries.search import Hit, search, trace_id_within
+from rca.queries.lookups.search import Hit, search, trace_id_within
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import NarrowDep, Offset
 from rca.server.web.links import Links, href

@@ -3,8 +3,8 @@
 from fastapi import APIRouter, Request, Response
 
 from rca.analysis.comparison import wording
-from rca.queries.comparison import BY_TIME, comparable, comparison, sides_of
 from rca.queries.facets import facets
+from rca.queries.priorities.comparison import BY_TIME, comparable, comparison, sides_of
 from rca.server.dependencies import ServiceDep
 from rca.server.web.links import Links
 from rca.server.web.page import LinksDep, page

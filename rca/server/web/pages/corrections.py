@@ -14,7 +14,7 @@ from rca.server.deployments import ChosenDep
 from rca.server.selection import Offset
 from rca.server.web.page import link_from, page, redirect
 from rca.storage.deletion import waiting_traces
-from rca.storage.suspicions import State, listed
+from rca.storage.state.suspicions import State, listed
 
 router = APIRouter(include_in_schema=False)
 

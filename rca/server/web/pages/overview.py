@@ -12,7 +12,7 @@ from rca.server.dependencies import ServiceDep
 from rca.server.selection import BlankIsNone
 from rca.server.web.page import LinksDep, page
 from rca.server.web.recipes import RECIPES
-from rca.storage.suspicions import listed
+from rca.storage.state.suspicions import listed
 
 router = APIRouter(include_in_schema=False)
 

@@ -4,15 +4,15 @@ from fastapi import APIRouter, Request, Response
 
 from rca.model.time import END_OF_TIME, EPOCH
 from rca.queries.corrections import correction_forms, tool_choices
+from rca.queries.lookups.sessions import adjacent_turns, find_session
+from rca.queries.lookups.stages import staged_calls, unused_routings
+from rca.queries.lookups.traces import read_trace
 from rca.queries.periods import DEFAULT_LENGTH
-from rca.queries.sessions import adjacent_turns, find_session
-from rca.queries.stages import staged_calls, unused_routings
-from rca.queries.traces import read_trace
 from rca.server.dependencies import ServiceDep
 from rca.server.selection import Offset
 from rca.server.web.links import Links
 from rca.server.web.page import LinksDep, page
-from rca.storage.suspicions import of_trace
+from rca.storage.state.suspicions import of_trace
 
 router = APIRouter(include_in_schema=False)
 

@@ -10,7 +10,7 @@ import sqlalchemy as sa
 from rca.model.deployment import Deployment
 from rca.model.time import END_OF_TIME_NS
 from rca.storage.sql import Sql
-from rca.storage.state import metadata
+from rca.storage.state.database import metadata
 
 BUCKETS = "0123456789abcdef"
 """A trace's bucket is the last digit of its id."""

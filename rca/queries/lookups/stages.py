@@ -9,7 +9,7 @@ from rca.contracts.book import NO_CONTRACT, ContractBook
 from rca.model.calls import Call, Decision
 from rca.queries.answers import answers_by_call
 from rca.queries.calls import JudgedCall
-from rca.queries.traces import LaterTurn, TraceReading
+from rca.queries.lookups.traces import LaterTurn, TraceReading
 
 Stage = Literal["query", "routing", "choice", "execution"]
 _STAGE_OF_LAYER: dict[str | None, Stage] = {"routing": "routing", "llm": "choice", "input": "query"}

@@ -19,10 +19,10 @@ from rca.model.errors import NotFound
 from rca.model.time import END_OF_TIME, EPOCH, clamped, time_of
 from rca.settings import Price
 from rca.storage.engine import Engine
-from rca.storage.marks import Mark, load_marks, set_mark
 from rca.storage.measures import PROBLEM_ID
 from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import Selection
+from rca.storage.state.marks import Mark, load_marks, set_mark
 
 _DAY = timedelta(days=1)
 

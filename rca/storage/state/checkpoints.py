@@ -2,7 +2,7 @@
 
 import sqlalchemy as sa
 
-from rca.storage.state import insert_into, metadata
+from rca.storage.state.database import insert_into, metadata
 
 LAST_DELETION = "deletion"
 """Changes whenever traces are erased or expire, so that every process drops what it has kept of them."""

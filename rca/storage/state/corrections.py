@@ -9,11 +9,11 @@ import sqlalchemy as sa
 
 from rca.model.calls import CORRECTED, TAUGHT, Correction, Lessons, Likeness
 from rca.model.deployment import SERVICE, Deployment
-from rca.storage.checkpoints import get_checkpoint, set_checkpoint
-from rca.storage.dirty import Sweep, add_sweep, mark_dirty
 from rca.storage.selection import Selection
 from rca.storage.sql import sql
-from rca.storage.state import UtcDateTime, metadata
+from rca.storage.state.checkpoints import get_checkpoint, set_checkpoint
+from rca.storage.state.database import UtcDateTime, metadata
+from rca.storage.state.dirty import Sweep, add_sweep, mark_dirty
 
 CORRECTIONS = sa.Table(
     "corrections",

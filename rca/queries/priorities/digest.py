@@ -10,8 +10,8 @@ from rca.analysis.comparison.wording import rate, tool_label
 from rca.analysis.problems.records import Problem
 from rca.masking import mask_personal
 from rca.model.deployment import Deployment
-from rca.queries.comparison import comparison
-from rca.queries.problems import Problems
+from rca.queries.priorities.comparison import comparison
+from rca.queries.priorities.problems import Problems
 from rca.queries.silent_failures import silent_failures
 from rca.remediation.destinations.text import shorten
 from rca.storage.engine import Engine

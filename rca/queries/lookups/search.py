@@ -10,7 +10,7 @@ from msgspec import Struct, field
 from rca.model.taxonomy import USER
 from rca.model.time import END_OF_TIME, EPOCH, time_of
 from rca.queries.facets import deployments_by_trace
-from rca.queries.traces import trace_id_in
+from rca.queries.lookups.traces import trace_id_in
 from rca.storage.engine import Engine
 from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import IN_ERROR, Selection, View

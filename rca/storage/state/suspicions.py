@@ -11,7 +11,7 @@ import sqlalchemy as sa
 from rca.model.deployment import Deployment
 from rca.model.errors import NotFound
 from rca.storage.selection import Selection
-from rca.storage.state import UtcDateTime, metadata
+from rca.storage.state.database import UtcDateTime, metadata
 
 State = Literal["open", "confirmed", "dismissed"]
 

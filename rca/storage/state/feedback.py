@@ -8,10 +8,10 @@ import msgspec
 import sqlalchemy as sa
 
 from rca.model.calls import Correction, Feedback
-from rca.storage.corrections import CORRECTIONS, delete_corrections
-from rca.storage.dirty import mark_dirty
-from rca.storage.state import UtcDateTime, metadata
-from rca.storage.suspicions import SUSPICIONS
+from rca.storage.state.corrections import CORRECTIONS, delete_corrections
+from rca.storage.state.database import UtcDateTime, metadata
+from rca.storage.state.dirty import mark_dirty
+from rca.storage.state.suspicions import SUSPICIONS
 
 Note = TypeVar("Note", Feedback, Correction)
 

@@ -6,7 +6,7 @@ from typing import Literal
 import sqlalchemy as sa
 from msgspec import Struct
 
-from rca.storage.state import UtcDateTime, insert_into, metadata
+from rca.storage.state.database import UtcDateTime, insert_into, metadata
 
 problem_marks = sa.Table(
     "problem_marks",

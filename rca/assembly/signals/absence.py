@@ -9,7 +9,7 @@ from rca.assembly.content.messages import read_entry
 from rca.assembly.dialects.gemini_cli import hides_its_ending
 from rca.assembly.dialects.network import read_request
 from rca.assembly.drafts import Turn
-from rca.assembly.model_errors import flagged_errors
+from rca.assembly.signals.model_errors import flagged_errors
 from rca.assembly.tree import Node, build_tree
 from rca.assembly.turns import read_turns
 from rca.model.spans import Span

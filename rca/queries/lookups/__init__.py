@@ -1,0 +1,1 @@
+"""One trace or session, and the search that finds it."""

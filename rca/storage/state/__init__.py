@@ -1,0 +1,1 @@
+"""The relational database for mutable state, and the tables of it that several packages use."""
