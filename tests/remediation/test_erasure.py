@@ -1,9 +1,8 @@
 from typing import Literal
 
 import pytest
-from msgspec.structs import replace
 
-from rca.detectors.registry import DETECTORS
+from rca.detectors.registry import EVIDENCE
 from rca.model.findings import Evidence, Report, SchemaSuggestion
 from rca.model.spans import MASK
 from rca.remediation.tables import findings
@@ -60,7 +59,7 @@ class NewEvidence(Evidence, frozen=True):
 
 
 def test_a_new_detectors_text_is_masked_under_any_name_and_its_fixed_words_are_not(t, monkeypatch):
-    monkeypatch.setitem(DETECTORS, "new", replace(DETECTORS["dormant_rule"], name="new", evidence=NewEvidence))
+    monkeypatch.setitem(EVIDENCE, "new", NewEvidence)
     t.findings.observe(t.now, [Report("new", "new", "a", "", "", t.now, t.now, NewEvidence("gloomy", "gloomy"))], [])
     t.erase_user("gloomy")
     assert t.findings.items()[0].evidence == NewEvidence(MASK, "gloomy")

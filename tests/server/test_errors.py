@@ -23,7 +23,14 @@ def export(body, headers, failure=None):
         raise failure
 
     # This state database has no tables, so each query fails.
-    app = create_app(SimpleNamespace(settings=SETTINGS, state=sa.create_engine("sqlite://"), accept=accept))
+    app = create_app(
+        SimpleNamespace(
+            worker=SimpleNamespace(hurry=lambda: None),
+            settings=SETTINGS,
+            state=sa.create_engine("sqlite://"),
+            accept=accept,
+        )
+    )
     client = httpx.AsyncClient(transport=httpx.ASGITransport(app, raise_app_exceptions=False))
     reply = asyncio.run(client.post("http://127.0.0.1/v1/traces", content=body, headers=PROTOBUF | headers))
     return reply.status_code, Status.FromString(reply.content).message

@@ -11,7 +11,7 @@ from rca.settings import Settings
 
 
 def served(state):
-    app = create_app(SimpleNamespace(settings=Settings(), state=state))
+    app = create_app(SimpleNamespace(worker=SimpleNamespace(hurry=lambda: None), settings=Settings(), state=state))
     return app, httpx.AsyncClient(transport=httpx.ASGITransport(app), base_url="http://localhost")
 
 

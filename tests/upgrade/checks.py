@@ -3,6 +3,7 @@
 The checks of one release share a service, which is slow to start. Each can also be run alone.
 """
 
+import re
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -87,6 +88,10 @@ def differences(recorded, current, place):
         else:
             for number, (before, after) in enumerate(zip(recorded, current, strict=True)):
                 yield from differences(before, after, f"{place}[{number}]")
+    elif place.endswith(".error_template") and recorded and current:
+        # Where the release had a placeholder, a template may now keep a quoted name from the tool's code.
+        if not re.fullmatch(re.escape(recorded).replace("<value>", r"(<value>|'\w+')"), current):
+            yield f"{place} was {recorded!r:.300} and is {current!r:.300}"
     # The last digits of a sum depend on the order in which the engine reads its parts.
     elif current != (pytest.approx(recorded, rel=1e-9) if isinstance(recorded, float) else recorded):
         yield f"{place} was {recorded!r:.300} and is {current!r:.300}"

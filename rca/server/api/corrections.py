@@ -61,7 +61,7 @@ def get_reach(service: ServiceDep, trace_id: str, call_key: Key) -> Response:
 @router.get(
     "/exports/corrections",
     response_class=Response,
-    responses={200: {"description": "A rule file", "content": {"application/yaml": {"schema": {"type": "string"}}}}},
+    responses={200: {"description": "A rule file", "content": {"application/yaml": {"schema": {"type": "object"}}}}},
 )
 def export_corrections(service: ServiceDep, where: DeploymentsDep) -> Response:
     """The corrections that cover all calls like theirs, as a rule file."""
