@@ -39,6 +39,7 @@ _RESULT_PARTS = frozenset(
 _ITEMS = _CALL_PARTS | _RESULT_PARTS | PROVIDER_ITEMS
 _TYPED_OUTPUTS = ("text", "json", "content", "error-text", "error-json")
 _LIST_FIELDS = ("messages", "contents", "choices", "generations", "candidates", "output", "input")
+_NO_NAME = "(no name)"
 _DEEPEST_ENVELOPE = 4
 _WORTH_SPLITTING = 1500
 
@@ -57,7 +58,7 @@ def set_outputs(exchange: Exchange, value: Any) -> None:
     if cut:
         exchange.outputs = entries = [read_entry(item, "assistant") for item in exchange.outputs]
         for entry in entries:
-            entry.calls = [call for call in entry.calls if CUT not in call.tool + call.call_id]
+            entry.calls = [one for one in entry.calls if CUT not in one.tool + one.call_id and one.tool != _NO_NAME]
         if entries and entries[-1].calls:
             entries[-1].calls[-1].exact = False
 
@@ -222,8 +223,6 @@ def read_call(value: Any) -> RequestedCall | None:
         if type(inner := value.get("function") or value.get("custom")) is dict:
             body = inner
     tool = body.get("name") or first(body, "toolName", "tool_name")
-    if type(tool) is not str or not tool:
-        return None
     arguments = body.get("arguments")
     if arguments is None:
         arguments = first(body, "args", "input", "tool_kwargs")
@@ -232,6 +231,11 @@ def read_call(value: Any) -> RequestedCall | None:
     elif not arguments.startswith("{") and is_redacted(arguments):
         arguments = None
     call_id = value.get("call_id") or value.get("id") or first(value, "toolCallId", "toolUseId", "tool_call_id")
+    if type(tool) is not str or not tool:
+        # A piece of a streamed call has no name either, but it has neither an id nor whole arguments.
+        if arguments is None or not (call_id or as_object(arguments)):
+            return None
+        tool = _NO_NAME
     free_form = "custom" in value or value.get("type") == "custom_tool_call"
     return RequestedCall(as_name(call_id), tool, arguments, not free_form and CUT not in (arguments or ""))
 

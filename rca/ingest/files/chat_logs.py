@@ -6,7 +6,7 @@ import time
 from collections import Counter
 from typing import Any, ClassVar
 
-from rca.assembly.content.values import as_object, parse
+from rca.assembly.content.values import as_list, as_object, first, parse
 from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
 from rca.model.errors import BadInput
 from rca.model.spans import Span
@@ -28,8 +28,8 @@ _PERHAPS_TIMES = (
 )
 """Logs also use these names for durations and for other data, so a value that is no time is passed over."""
 _CONTENTS = frozenset({"content", "parts", "tool_calls", "function_call"})
-_NO_NAME = "(no name)"
-"""Given to a call that names no tool, which would otherwise not be counted."""
+_LANGCHAIN_KIND = re.compile("(human|ai|tool|system|function)(?:Message(?:Chunk)?)?", re.IGNORECASE)
+_LANGCHAIN_FIELDS = frozenset({"additional_kwargs", "tool_calls", "invalid_tool_calls", "tool_call_id"})
 _CHANGES_WITH_LENGTH = re.compile("updated|modified|last|usage|tokens|count|reward|success", re.IGNORECASE)
 
 
@@ -38,15 +38,14 @@ def is_message(value: object) -> bool:
     if not isinstance(value, dict):
         return False
     match value:
-        case {"type": "human" | "ai" | "tool" | "system", "data": {"content": _}}:
-            return True
-        case {"type": "human" | "ai" | "tool" | "system", "content": _, "additional_kwargs": _}:
-            return True
-        case {"lc": _, "kwargs": {"content": _}} | {"kind": "request" | "response", "parts": list()}:
+        case {"role": str()} | {"lc": _, "kwargs": {"content": _}} | {"kind": "request" | "response", "parts": list()}:
             return True
     kind = value.get("type")
-    is_item = isinstance(kind, str) and (kind == "reasoning" or kind.endswith(("_call", "_call_output")))
-    return is_item or isinstance(value.get("role"), str)
+    if not isinstance(kind, str):
+        return False
+    if _LANGCHAIN_KIND.fullmatch(kind):
+        return "content" in as_object(value.get("data")) or not _LANGCHAIN_FIELDS.isdisjoint(value)
+    return kind == "reasoning" or kind.endswith(("_call", "_call_output"))
 
 
 def _has_content(value: Any) -> bool:
@@ -139,11 +138,11 @@ class ChatLog:
 
 
 def _logged(message: dict[str, Any]) -> LoggedMessage:
-    for value in (message.get("content"), message.get("tool_calls"), [message]):
-        for part in value if isinstance(value, list) else ():
-            if isinstance(part, dict) and part.get("type") in ("tool_use", "function_call", "function"):
-                call = part["function"] if isinstance(part.get("function"), dict) else part
-                call["name"] = call.get("name") or _NO_NAME
+    if "role" not in message and (fields := as_object(first(message, "kwargs", "data"))):
+        # LangChain may give a message's kind only on its envelope, or as the end of its class's path.
+        path = as_list(message.get("id")) or [message.get("type")]
+        if kind := _LANGCHAIN_KIND.fullmatch(str(path[-1])):
+            fields.setdefault("type", kind[1].lower())
     return LoggedMessage.of(message, _time_in(message))
 
 

@@ -134,3 +134,73 @@ def test_messages_as_frameworks_save_them_are_read(calls, messages, flagged):
     [call] = calls(messages)
     assert (call.tool, call.arguments, call.result, call.query) == ("weather", '{"city":"Oslo"}', "down", "Oslo")
     assert bool(call.errors) == flagged
+
+
+def asking(name):
+    """A call and its result in each form, with this in the place of the name."""
+    named, args = ({} if name == "absent" else {"name": name}), {"city": "Oslo"}
+    call = {"args": args, "id": ONE, **named}
+    for field in ("tool_calls", "invalid_tool_calls"):
+        messages = [LANGCHAIN[0], {"type": "ai", "content": "", field: [call]}, LANGCHAIN[2]]
+        yield [{"type": one["type"], "data": one} for one in messages]
+        yield [{"lc": 1, "type": "constructor", "kwargs": one} for one in messages]
+    yield [
+        {"role": "model", "parts": [{"functionCall": {"args": args, **named}}]},
+        {"role": "user", "parts": [{"functionResponse": {"response": "down", **named}}]},
+    ]
+    yield [
+        {"role": "assistant", "content": [{"toolUse": {"toolUseId": ONE, "input": args, **named}}]},
+        {"role": "user", "content": [{"toolResult": {"toolUseId": ONE, "content": [{"text": "down"}]}}]},
+    ]
+    answer = {"role": "tool", "tool_call_id": ONE, "content": "down"}
+    function = {"arguments": '{"city":"Oslo"}', **named}
+    yield [{"role": "assistant", "tool_calls": [{"id": ONE, "function": function}]}, answer]
+    yield [{"role": "assistant", "content": [{"type": "tool-call", "toolCallId": ONE, "input": args}]}, answer]
+    yield [{"kind": "response", "parts": [{"part_kind": "tool-call", "tool_call_id": ONE, "args": args}]}, answer]
+    items = [RESPONSES[0], {"type": "function_call", "call_id": ONE, **function}, RESPONSES[5] | {"output": "down"}]
+    yield lines([{"type": "response_item", "payload": item} for item in items])
+    turn = [{"type": "tool_use", "id": ONE, "input": args, **named}], [result(ONE, "down")]
+    roles = zip(("assistant", "user"), turn, strict=True)
+    yield lines([{"type": role, "sessionId": "s", "message": {"content": content}} for role, content in roles])
+
+
+@pytest.mark.parametrize("log", [log for name in ("", None, "absent") for log in asking(name)])
+def test_a_call_without_a_name_is_counted_in_every_form(calls, log):
+    assert [(call.tool, call.arguments, call.result) for call in calls(log)] == [
+        ("(no name)", '{"city":"Oslo"}', "down")
+    ]
+
+
+@pytest.mark.parametrize(
+    "reply",
+    [
+        {"type": "AIMessageChunk", "data": LANGCHAIN[1] | {"type": "AIMessageChunk"}},
+        LANGCHAIN[1] | {"type": "AIMessageChunk", "additional_kwargs": {}},
+        LANGCHAIN[1],
+        {"type": "ai", "tool_calls": LANGCHAIN[1]["tool_calls"]},
+    ],
+)
+def test_a_langchain_reply_that_was_streamed_or_saved_without_defaults_is_read(calls, reply):
+    [call] = calls([LANGCHAIN[0] | {"additional_kwargs": {}}, reply, LANGCHAIN[2]])
+    assert (call.tool, call.result, call.query) == ("weather", "down", "Oslo")
+
+
+def test_langchains_older_function_messages_are_read(calls):
+    asked = {"content": "", "additional_kwargs": {"function_call": {"name": "weather", "arguments": "{}"}}}
+    answered = {"type": "function", "name": "weather", "content": "down"}
+    [call] = calls([{"type": "ai", "data": asked | {"type": "ai"}}, {"type": "function", "data": answered}])
+    assert (call.tool, call.result) == ("weather", "down")
+
+
+@pytest.mark.parametrize(
+    "save",
+    [
+        lambda kind, fields: {"lc": 1, "type": "constructor", "id": ["langchain_core", kind[0]], "kwargs": fields},
+        lambda kind, fields: {"type": kind[1], "data": fields},
+    ],
+)
+def test_a_langchain_message_whose_kind_is_only_on_its_envelope_is_read(calls, save):
+    kinds = ("HumanMessage", "human"), ("AIMessage", "ai"), ("ToolMessage", "tool")
+    bare = [{name: value for name, value in one.items() if name != "type"} for one in LANGCHAIN]
+    [call] = calls(list(map(save, kinds, bare)))
+    assert (call.tool, call.result, call.query) == ("weather", "down", "Oslo")
