@@ -12,7 +12,7 @@ from rca.ingest.otlp import from_json, from_protobuf
 from rca.ingest.otlp.attributes import AttributeCache
 from rca.ingest.otlp.encoding import encode
 from rca.ingest.otlp.log_records import as_spans
-from rca.ingest.otlp.tool_logs import tool_span
+from rca.ingest.otlp.tool_logs import join_to_its_record, tool_span
 from rca.model.errors import BadInput, TooLarge
 from rca.model.spans import KIND_LOG_RECORD, Span
 
@@ -115,6 +115,9 @@ def decode(payloads: list[Payload]) -> list[Span]:
             spans += from_json.decode(payload.body)
         else:
             spans += from_protobuf.decode(payload.body, attributes)
+    for span in spans:
+        if span.name == "tool_call":
+            join_to_its_record(span)
     return spans
 
 

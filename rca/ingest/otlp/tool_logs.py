@@ -5,6 +5,7 @@ from typing import Any
 
 import msgspec
 
+from rca.assembly.content.values import as_name, as_object
 from rca.ingest.otlp.log_records import LogRecord
 from rca.ingest.otlp.values import storable_times
 from rca.model.spans import FROM_LOG, STATUS_ERROR, STATUS_OK, Span
@@ -61,6 +62,14 @@ def tool_span(record: LogRecord) -> Span | None:
         resource=record.resource,
         scope=event,
     )
+
+
+def join_to_its_record(span: Span) -> None:
+    """Gemini CLI's record of a call names no trace if the call's span has no parent, so both go in the prompt's."""
+    found = span.attributes
+    is_alone = found.get("gen_ai.agent.name") == "gemini-cli" and not span.parent_span_id
+    if is_alone and (prompt := as_name(as_object(found.get("gen_ai.input.messages")).get("prompt_id"))):
+        span.trace_id = _digest((found.get("gen_ai.conversation.id") or span.resource.get("session.id"), prompt), 16)
 
 
 def _reason(found: dict[str, Any]) -> str:

@@ -6,8 +6,9 @@ from opentelemetry.proto.logs.v1.logs_pb2 import LogsData
 
 from rca.assembly.assembler import assemble
 from rca.assembly.signals.absence import why_no_calls
-from rca.ingest.otlp.payload import Encoding, admit_logs, decode
+from rca.ingest.otlp.payload import Encoding, Payload, admit_logs, decode
 from rca.model.spans import Span
+from rca.storage.span_rows import by_trace
 from tests.ingest.otlp.log_exports import NOW, record
 
 CODEX = {
@@ -96,3 +97,25 @@ def test_parallel_calls_of_gemini_cli_count_once_however_late_they_are_logged(wi
     if not with_content:
         assert not assemble(traced).calls
         assert "only its traces arrived" in why_no_calls([traced]).text
+
+
+@pytest.mark.parametrize("waited_ms", [0, 9000])
+def test_a_call_of_gemini_cli_outside_any_trace_counts_once_and_keeps_its_result(waited_ms):
+    response = {"responseParts": [{"functionResponse": {"response": {"output": "Exit Code: 2"}}}]}
+    attributes = {
+        "gen_ai.operation.name": "tool_call",
+        "gen_ai.agent.name": "gemini-cli",
+        "gen_ai.agent.description": "An agent",
+        "gen_ai.conversation.id": "s1",
+        "gen_ai.tool.name": "shell",
+        "gen_ai.input.messages": json.dumps({"callId": "c1", "args": {"a": 1}, "prompt_id": "p1"}),
+        "gen_ai.output.messages": json.dumps({"status": "success", "response": response}),
+    }
+    root = {"traceId": "a" * 32, "spanId": "c" * 16, "name": "tool_call"}
+    root |= {"startTimeUnixNano": NOW - 38 * 10**6, "endTimeUnixNano": NOW - 10**6}
+    root["attributes"] = [{"key": name, "value": {"stringValue": value}} for name, value in attributes.items()]
+    export = json.dumps({"resourceSpans": [{"scopeSpans": [{"spans": [root]}]}]}).encode()
+    said = GEMINI | {"success": True, "error": "", "duration_ms": 40 + waited_ms}
+    spans = decode([Payload(Encoding.JSON, export)]) + spans_of("gemini-cli", record("", "", attributes=said))
+    calls = [call for trace in by_trace(spans).values() for call in assemble(trace).calls]
+    assert [(call.arguments, call.result) for call in calls] == [('{"a":1}', "Exit Code: 2")]
