@@ -18,6 +18,10 @@ _LIMITS = ((_MAX_INNER_BYTES, 1 << 30), (_MAX_INNER_BYTES, 1000), (4096, 100), (
 _FEWEST_FIELDS = 100
 _ENDING = 2048
 _QUOTED_BLOB = re.compile(rb"(?<=['\",])([\w+/=-]{1024})[\w+/=-]{%d,}+(?=['\"])" % _MAX_INNER_BYTES)
+QUOTED = re.compile(r"""'(?:[^'\\]++|\\.)*+'?|"(?:[^"\\]++|\\.)*+"?""")
+MOST_QUOTED = 200
+"""So many of the texts in a value that Python printed are looked at, which is enough for a result's envelope."""
+_OPEN_ESCAPE = re.compile(rf"\\[\\\w]{{0,8}}(?={re.escape(CUT)})")
 _SPACE = re.compile(r"\s")
 
 
@@ -39,6 +43,8 @@ def _fitted(value: Any, encoded: bytes, size: int, size_as_text: int) -> Any:
             pass
     # Python prints a result with its images in quotes, and the error flag may lie between two of them.
     shorter = _QUOTED_BLOB.sub(rb"\1" + CUT.encode(), encoded) if isinstance(value, str) else encoded
+    if len(shorter) > size_as_text and shorter.startswith(b"{'"):
+        shorter = QUOTED.sub(_cut_quoted, shorter.decode(errors="ignore"), MOST_QUOTED).encode()
     if len(shorter) < min(len(encoded), size_as_text):
         return shorter.decode(errors="ignore")
     return _cut(encoded, size_as_text)
@@ -60,6 +66,12 @@ def _within(value: Any, text_size: int, items: int) -> Any:
             pairs = [*pairs[: most // 2], (CUT, CUT), *pairs[-most // 2 :]]
         return {key: _within(item, text_size, items) for key, item in pairs}
     return value
+
+
+def _cut_quoted(found: re.Match[str]) -> str:
+    if len(text := found[0]) <= _MAX_INNER_BYTES:
+        return text
+    return _OPEN_ESCAPE.sub("", _cut(text[:-1].encode(), _MAX_INNER_BYTES)).replace("\n", r"\n") + text[0]
 
 
 def _cut(encoded: bytes, size: int) -> str:

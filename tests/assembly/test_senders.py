@@ -238,3 +238,13 @@ def test_codex_reports_an_exit_code_from_whichever_call_saw_the_program_end(name
 def test_an_error_flag_between_two_printed_images_is_found(failed):
     printed = str({"before": "iVBO" * 400_000, "isError": failed, "after": "R0lG" * 400_000})
     assert facts(tool("click", 0, 1, "a", {}, printed))[0].errored is failed
+
+
+@pytest.mark.parametrize("lines", [3, 10_000, 70_000])
+@pytest.mark.parametrize("line", ["it's compiled, one\n", "\x1b[0m 'a' \"b\" \\ 天\u200b\n"])
+@pytest.mark.parametrize(
+    ("middle", "failed"), [({"isError": True}, True), ({"exit_code": 2}, True), ({"exit_code": 0}, False)]
+)
+def test_a_printed_result_keeps_its_ending_between_texts_of_any_length(lines, line, middle, failed):
+    printed = str({"stdout": line * lines, **middle, "stderr": line * lines})
+    assert facts(tool("bash", 0, 1, "a", {"command": "make"}, printed))[0].errored is failed

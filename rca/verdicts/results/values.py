@@ -9,6 +9,8 @@ from typing import Any, Literal
 import msgspec
 from pydantic_core import from_json
 
+from rca.ingest.shortening import MOST_QUOTED, QUOTED
+
 Form = Literal["json", "repr", "partial", "text"]
 
 _MAX_REPR = 100_000
@@ -58,7 +60,8 @@ def object_before_remark(text: str) -> Any:
 
 
 def python_literal(text: str) -> Any:
-    if len(text) > _MAX_REPR:
+    # Many values are slow to read, but a few long texts are not.
+    if len(text) > _MAX_REPR and len(QUOTED.sub("", text, MOST_QUOTED)) > _MAX_REPR:
         return None
     try:
         with warnings.catch_warnings(action="ignore"):
