@@ -101,6 +101,9 @@ def test_the_service_compares_in_the_command_and_on_the_page(service):
     asked = rca("compare", "--by", "service.version", "1", "2", "--last", "99999d", "--json", "--url", service.url)
     assert (asked.returncode, json.loads(asked.stdout)["tools"][0]["failures"]) == (1, [0, 20])
     too_old = rca("compare", "--by", "service.version", "1", "2", "--url", service.url)
-    assert (too_old.returncode, "last 7d has service.version=1" in too_old.stderr) == (2, True)
+    assert (too_old.returncode, "last 24h has service.version=1" in too_old.stderr) == (2, True)
+    periods = "2026-03-01/2026-03-08", "2026-03-08/2026-03-15"
+    ignored = rca("compare", "--by", "time", *periods, "--last", "7d", "--url", service.url)
+    assert (ignored.returncode, "--last does not go with --by time" in ignored.stderr) == (2, True)
     page = service.http.get("/compare?by=service.version&last=99999d").text
     assert "Regression. Failures rose: pay from 0% to 100%." in page

@@ -25,7 +25,7 @@ def compare(
         str | None,
         typer.Option(help="Ask the service, by an attribute such as service.version, or by `time` for two FROM/TO."),
     ] = None,
-    last: Annotated[str | None, typer.Option(help="With --by, the range: 24h, 7d (default).")] = None,
+    last: Annotated[str | None, typer.Option(help="With --by ATTRIBUTE, the range: 15m, 24h (default), 7d.")] = None,
     where: Where = None,
     url: Url = None,
 ) -> None:
@@ -34,13 +34,14 @@ def compare(
     from rca.analysis.comparison.compare import compare as compare_sides
     from rca.cli.files.comparison_tables import print_markdown, print_tables
     from rca.masking import mask_personal
+    from rca.queries.periods import DEFAULT_LENGTH
 
     if as_json and markdown:
         raise BadInput("Give either --json or --markdown.")
     if rules if by else last or where or url:
         raise BadInput("--last, --where and --url only go with --by, and --rules only with files.")
-    # A day would seldom reach back to the release before.
-    last = last or ("7d" if by not in (None, "time") else None)
+    if by == "time" and last:
+        raise BadInput("--last does not go with --by time, since BEFORE and AFTER are the periods.")
     try:
         if by:
             reply = connect(url).get("/api/v1/comparison", by=by, before=before, after=after, last=last, where=where)
@@ -52,7 +53,8 @@ def compare(
         raise BadInput(str(error)) from None
     for name, turns in zip((before, after), result.turns, strict=True):
         if not turns and by not in (None, "time"):
-            raise BadInput(f"No tool call of the last {last} has {by}={name}. Check the value, or widen --last.")
+            length = last or DEFAULT_LENGTH
+            raise BadInput(f"No tool call of the last {length} has {by}={name}. Check the value, or widen --last.")
         if not turns:
             raise BadInput(f"{name}: No tool call was found, so there is nothing to compare.")
     for problem in result.new_problems + result.vanished_problems:
