@@ -1,7 +1,7 @@
 """Everything about one range of calls that the overview and the report show."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 
 from msgspec import Struct
@@ -10,7 +10,6 @@ from rca.analysis.heatmap.cells import Cell, Heatmap, heatmap
 from rca.analysis.problems.gaps import InstrumentationGap, instrumentation_gaps
 from rca.analysis.problems.records import Problem
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
-from rca.queries.priorities.problems import Problems
 from rca.queries.silent_failures import SilentFailures, silent_failures
 from rca.queries.timeline import Timeline, timeline
 from rca.queries.tools import ToolHealth, tool_health
@@ -41,19 +40,18 @@ class Grid(Struct):
 
 def overview(
     engine: Engine,
-    problems: Problems,
+    list_problems: Callable[[Selection, int], list[Problem]],
     calls: Selection,
     most_problems: int = 8,
     latency: bool = False,
     apart: bool = False,
-    quick: bool = False,
 ) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
     with ThreadPoolExecutor(1) as beside:
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
         silent = beside.submit(silent_failures, engine, calls)
-        errors = beside.submit(problems.listed, calls, most_problems, quick=quick)
+        errors = beside.submit(list_problems, calls, most_problems)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps, silent.result())

@@ -90,6 +90,7 @@ class Service:
             self.corrector = Corrector(self.engine, self.state, self.contracts, self._wake.set)
             self._lessons = KeptLessons(self.state)
             self.problems = Problems(self.engine, self.contracts, self.state, settings.prices)
+            closing.callback(self.problems.fixes.close)
             self.judge = Judge(self.engine, settings.rules)
             # Only one process can open an embedded store, so a restored copy has no other owner to wait for.
             identity = "embedded" if self.engine.embedded else self._folder.identity()

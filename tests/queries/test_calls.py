@@ -71,7 +71,7 @@ def test_each_cell_leads_to_as_many_calls_as_it_counts(engine, store_rows):
 def test_the_overview_adds_up(engine, problems, store_rows):
     unexplained = call(1439, outcome="failed", gap="arguments")
     store_rows([*(call(n, **TIMEOUT) for n in range(0, 300, 100)), call(7), unexplained, call(1440, **TIMEOUT)])
-    found = overview(engine, problems, DAY)
+    found = overview(engine, problems.listed, DAY)
     by_layer = {layer: sum(counts) for layer, counts in found.timeline.failures.items()}
     assert by_layer == {"llm": 0, "routing": 0, "tool": 0, "external": 3, "input": 0, "unattributed": 1}
     assert sum(found.timeline.calls) == found.heatmap.calls == 5

@@ -32,3 +32,4 @@ No input schema is recorded, so the patch starts from an empty one. Merge it int
 'Add this enum to {name}: {values}.': '请为 {name} 添加枚举：{values}。'
 'Add this range to {name}: {limits}.': '请为 {name} 添加范围：{limits}。'
 'Add the pattern {pattern} to {name}.': '请为 {name} 添加正则 {pattern}。'
+'Some fixes are still being worked out, and may be missing or old. Reload to see them.': '部分修复建议仍在计算中，可能缺失或已过时。刷新页面即可查看。'

@@ -1,8 +1,7 @@
 """The evidence about one problem. Each part is read when a kind of fix first asks for it, and every read is bounded."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Sequence
-from datetime import timedelta
 from functools import cached_property
 from typing import Any
 
@@ -15,10 +14,10 @@ from rca.contracts.schemas import compiled
 from rca.masking import mask_personal
 from rca.model.fixes import DescribedTool
 from rca.model.text import json_object
-from rca.model.time import time_of
+from rca.model.time import HOUR_NS, time_of
 from rca.storage.engine import Engine
 from rca.storage.measures import PROBLEM_ID
-from rca.storage.selection import Selection
+from rca.storage.selection import BY_DEPLOYMENT, Selection
 from rca.verdicts.results.values import read
 
 MIN_TRACES = 3
@@ -29,7 +28,7 @@ MAX_SAMPLE_BYTES = 8000
 MAX_FOLLOWING = 50_000
 MAX_TOOLS = 2000
 MAX_DESCRIPTION = 2000
-_FOLLOWED_FOR = timedelta(hours=1)
+_FOLLOWED_NS = HOUR_NS
 _SAMPLED = f"if(length(arguments) <= {MAX_SAMPLE_BYTES}, arguments, NULL)"
 
 
@@ -53,6 +52,8 @@ class Failure(Step):
     candidates: list[str]
 
 
+_Steps = defaultdict[tuple[tuple[str, str], str], list[Step]]
+"""By the service and the environment, and the trace."""
 _STEP = ("trace_id", "position", "turn", "time_ns", "tool", "outcome", _SAMPLED)
 
 
@@ -64,20 +65,58 @@ def arguments_in(text: str | None) -> dict[str, Any] | None:
     return {} if value is None else value if isinstance(value, dict) else None
 
 
-def latest_failures(engine: Engine, calls: Selection, problems: Sequence[Problem]) -> dict[str, list[Failure]]:
-    """By the problem's id, newest first. One pass over the range serves all the problems."""
-    own = replace(calls, tools=tuple({problem.tool for problem in problems}))
-    query = own.only(f"failed AND {PROBLEM_ID} IN $ids", ids=[problem.id for problem in problems]).select(
-        f"{PROBLEM_ID} AS id",
-        *_STEP,
-        "error_message, duration_ms, upstream_status, expected_tool, candidates",
-        then=f"ORDER BY time DESC, trace_id, position LIMIT {SAMPLED_FAILURES} BY id",
-    )
-    found: dict[str, list[Failure]] = {problem.id: [] for problem in problems}
-    for identity, *row in engine.rows(*query):
-        row[len(_STEP) - 1] = arguments_in(row[len(_STEP) - 1])
-        found[identity].append(Failure(*row))
-    return found
+class Samples:
+    """The latest failures of several problems, and what followed them. One pass over the range serves them all."""
+
+    def __init__(self, engine: Engine, calls: Selection, problems: Sequence[Problem]) -> None:
+        self._engine, self.problems = engine, problems
+        own = replace(calls, tools=tuple({problem.tool for problem in problems}))
+        query = own.only(f"failed AND {PROBLEM_ID} IN $ids", ids=[problem.id for problem in problems]).select(
+            f"{PROBLEM_ID} AS id",
+            *_STEP,
+            "error_message, duration_ms, upstream_status, expected_tool, candidates",
+            then=f"ORDER BY time DESC, trace_id, position LIMIT {SAMPLED_FAILURES} BY id",
+        )
+        self.failures: dict[str, list[Failure]] = {problem.id: [] for problem in problems}
+        """By the problem's id, newest first."""
+        for identity, *row in engine.rows(*query):
+            row[len(_STEP) - 1] = arguments_in(row[len(_STEP) - 1])
+            self.failures[identity].append(Failure(*row))
+
+    def sequels(self, problem: Problem) -> list[tuple[Failure, list[Step]]]:
+        failures, place = self.failures[problem.id], (problem.service, problem.environment)
+        steps = (
+            self._of_all if self._of_all is not None else self._steps(Selection().within(problem.deployment), failures)
+        )
+        start_ns, end_ns = failures[-1].time_ns, failures[0].time_ns + _FOLLOWED_NS
+        return [
+            (
+                it,
+                [
+                    step
+                    for step in steps[place, it.trace_id]
+                    if start_ns <= step.time_ns < end_ns and _follows(step, it)
+                ],
+            )
+            for it in failures
+        ]
+
+    @cached_property
+    def _of_all(self) -> _Steps | None:
+        """None if the traces are too long to be read together."""
+        steps = self._steps(Selection(), [failure for own in self.failures.values() for failure in own])
+        return steps if sum(map(len, steps.values())) < MAX_FOLLOWING else None
+
+    def _steps(self, calls: Selection, failures: list[Failure]) -> _Steps:
+        times, ids = [failure.time_ns for failure in failures], sorted({failure.trace_id for failure in failures})
+        later = calls.between(time_of(min(times)), time_of(max(times) + _FOLLOWED_NS))
+        query = later.only("trace_id IN $ids AND position > 0", ids=ids).select(
+            *BY_DEPLOYMENT, *_STEP, then=f"ORDER BY position LIMIT {MAX_FOLLOWING}"
+        )
+        steps: _Steps = defaultdict(list)
+        for service, environment, *row, text in self._engine.rows(*query):
+            steps[(service, environment), row[0]].append(Step(*row, arguments_in(text)))  # type: ignore[call-arg]
+        return steps
 
 
 def traces_of(steps: Sequence[Step]) -> int:
@@ -86,10 +125,10 @@ def traces_of(steps: Sequence[Step]) -> int:
 
 class Case:
     def __init__(
-        self, engine: Engine, book: ContractBook, now_ns: int, shown: Selection, problem: Problem, sample: list[Failure]
+        self, engine: Engine, book: ContractBook, now_ns: int, shown: Selection, problem: Problem, samples: Samples
     ) -> None:
-        self.engine, self.problem, self.failures = engine, problem, sample
-        self._book, self._now_ns = book, now_ns
+        self.engine, self.problem, self.failures = engine, problem, samples.failures[problem.id]
+        self._book, self._now_ns, self._samples = book, now_ns, samples
         self.failed = problem.calls(shown)
         self.deployment = Selection().within(problem.deployment)
         self.meanwhile = problem.tool_calls(Selection(shown.start, shown.end))
@@ -148,16 +187,7 @@ class Case:
     @cached_property
     def sequels(self) -> list[tuple[Failure, list[Step]]]:
         """Each sampled failure, with the calls of its trace that were made once it was known."""
-        start, end = time_of(self.failures[-1].time_ns), time_of(self.failures[0].time_ns) + _FOLLOWED_FOR
-        ids = sorted({failure.trace_id for failure in self.failures})
-        calls = self.deployment.between(start, end).only("trace_id IN $ids", ids=ids)
-        traces: dict[str, list[Step]] = {}
-        for *row, text in self.engine.rows(*calls.select(*_STEP, then=f"ORDER BY position LIMIT {MAX_FOLLOWING}")):
-            traces.setdefault(row[0], []).append(Step(*row, arguments_in(text)))  # type: ignore[call-arg]
-        return [
-            (failure, [step for step in traces.get(failure.trace_id, ()) if _follows(step, failure)])
-            for failure in self.failures
-        ]
+        return self._samples.sequels(self.problem)
 
     def _latest_definition(self, tool: str, column: str) -> str:
         definitions = self.deployment.narrowed(tool).only(f"{column} != ''")

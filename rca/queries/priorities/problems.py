@@ -42,7 +42,18 @@ class Problems:
         self._days = DailyCache(self._engine)
         self.fixes.forget()
 
-    def listed(self, calls: Selection, limit: int, shown: Shown = "open", quick: bool = False) -> list[Problem]:
+    def listed(self, calls: Selection, limit: int, shown: Shown = "open") -> list[Problem]:
+        found = self._found(calls, limit, shown)
+        self.fixes.add_to(found, replace(calls, problem=None))
+        return found
+
+    def at_hand(self, calls: Selection, limit: int, shown: Shown = "open") -> list[Problem]:
+        """The same for a page, which does not wait long for fixes."""
+        if found := self._found(calls, limit, shown):
+            self.fixes.add_at_hand(found, calls)
+        return found
+
+    def _found(self, calls: Selection, limit: int, shown: Shown) -> list[Problem]:
         history, marks = self.history(), load_marks(self._state)
         states = {identity: _state_of(mark, history.of(identity)) for identity, mark in marks.items()}
         wanted = calls
@@ -59,9 +70,7 @@ class Problems:
             if problem.id in marks:
                 problem.state, problem.marked_at = states[problem.id], marks[problem.id].time
         if found:
-            calls = replace(calls, problem=None)
-            add_trends(self._engine, calls, found)
-            self.fixes.add_to(found, calls, quick=quick)
+            add_trends(self._engine, replace(calls, problem=None), found)
         return found
 
     def one(self, problem_id: str, calls: Selection) -> Problem:

@@ -40,7 +40,7 @@ def get_explanation(service: ServiceDep, calls: CallsDep, language: Literal["en"
 @router.get("/overview", responses=documented(Overview))
 def get_overview(service: ServiceDep, calls: CallsDep) -> Response:
     """The heatmap, failures over time, each tool's health, the worst problems and the instrumentation gaps."""
-    return reply(overview(service.engine, service.problems, calls, apart=True))
+    return reply(overview(service.engine, service.problems.listed, calls, apart=True))
 
 
 @router.get("/tool-health", responses=documented(Listing[ToolHealth]))

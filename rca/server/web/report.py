@@ -26,7 +26,7 @@ def render(engine: Engine, problems: Problems, calls: Selection, language: str =
     """A report gets passed around, so personal data in it is masked."""
     calls = extent(engine, calls) or calls
     style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
-    summary, context = overview(engine, problems, calls, _MOST_PROBLEMS, apart=True), copy_context()
+    summary, context = overview(engine, problems.listed, calls, _MOST_PROBLEMS, apart=True), copy_context()
     context.run(IN_FORCE.set, Switch(known=sorted({tool.deployment for tool in summary.tools if tool.deployment})))
     return context.run(
         templates(language, UTC).get_template("report.html").render,

@@ -1,4 +1,5 @@
 import ast
+import json
 import re
 from pathlib import Path
 from random import Random
@@ -111,6 +112,17 @@ def test_a_retry_is_advised_only_if_the_same_call_usually_works(history, cured, 
     fix = history.fix()
     assert bool(fix) == advised
     assert not fix or "after 10 of the latest 10 failures, and 8 then succeeded" in fix.summary
+
+
+@pytest.mark.parametrize("most_steps", [1000, 15])
+def test_problems_have_the_same_sequels_whether_read_together_or_apart(history, monkeypatch, most_steps):
+    monkeypatch.setattr(fixes.case, "MAX_FOLLOWING", most_steps)
+    elsewhere = json.dumps({"service.name": "other"})
+    for number in range(10):
+        for tool in ("book", "rent"):
+            history.bad({"id": number}, "503", tool=tool, **UPSTREAM)
+            history.then({"id": number}, tool=tool, **({"dimensions": elsewhere} if number < 2 else {}))
+    assert "after 8 of the latest 10 failures, and 8 then succeeded" in history.fix().summary
 
 
 def test_every_sentence_is_translated():

@@ -1,13 +1,16 @@
 import json
-from datetime import timedelta
+from datetime import UTC, datetime, timedelta
+from threading import Event
 
 import jsonpatch
 import jsonschema
 import pytest
 
+from rca.analysis.fixes import proposing
 from rca.analysis.fixes.case import SAMPLED_FAILURES, SAMPLED_SUCCESSES
 from rca.storage.selection import Selection
 from tests.analysis.traffic import START
+from tests.running import wait_for
 
 PLAIN = {"type": "object", "properties": {"it": {}}}
 LEVELS = ["low", "normal", "high"]
@@ -161,11 +164,37 @@ def test_a_busy_tool_keeps_its_fix_until_told_to_forget(history, every_tool_is_l
     assert history.fix() is None
 
 
-def test_a_quick_list_works_out_one_busy_tools_fix_at_a_time(history, every_tool_is_large):
-    for tool in ("book", "rent"):
-        for _ in range(5):
-            history.good({"it": 5}, tool=tool).bad({"it": 500}, "it must be at most 100", tool=tool)
+def test_a_busy_tools_fix_is_kept_for_pages_although_each_is_as_of_another_time(history, every_tool_is_large):
+    fill(history, [5], [500], "it must be at most 100")
+    first = history.fix(Selection(as_of=datetime.now(UTC) + timedelta(hours=1)))
+    assert first is history.fix(Selection(as_of=datetime.now(UTC) + timedelta(hours=2))) is not None
+
+
+@pytest.fixture
+def held_back(history, monkeypatch):
+    """A large store with one problem, whose fix is worked out only once the event is set."""
+    fill(history, [5], [500], "it must be at most 100")
     history.fix()
-    history.problems.fixes.forget()
-    lists = (history.problems.listed(Selection(), 5, quick=True) for _ in range(2))
-    assert [sum(problem.fix is not None for problem in found) for found in lists] == [1, 2]
+    history.problems.forget()
+    began, go, first_fix = Event(), Event(), proposing._first_fix
+    monkeypatch.setattr(proposing, "LARGE_STORE", 0)
+    monkeypatch.setattr(proposing, "_first_fix", lambda case: began.set() or (go.wait(60) and first_fix(case)))
+    [problem] = history.problems.at_hand(Selection(), 5)
+    assert (problem.fix, history.problems.fixes.are_pending, began.wait(60)) == (None, True, True)
+    yield go
+    go.set()
+    history.problems.fixes.close()
+
+
+def test_a_page_does_not_wait_for_a_slow_fix_and_has_it_later(history, held_back):
+    held_back.set()
+    wait_for(lambda: not history.problems.fixes.are_pending, "the fix")
+    assert history.problems.at_hand(Selection(), 5)[0].fix.kind == "range"
+
+
+def test_a_fix_that_was_under_way_during_an_erasure_is_not_kept(history, held_back, monkeypatch):
+    history.problems.forget()
+    held_back.set()
+    wait_for(lambda: not history.problems.fixes.are_pending, "the fix")
+    monkeypatch.setattr(proposing, "_first_fix", lambda case: None)
+    assert history.fix() is None

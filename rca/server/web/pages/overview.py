@@ -22,7 +22,7 @@ def overview_page(
     request: Request, service: ServiceDep, links: LinksDep, scope: Annotated[Scope | None, BlankIsNone] = None
 ) -> Response:
     calls = links.selected
-    summary = overview(service.engine, service.problems, calls, most_problems=6, apart=True, quick=True)
+    summary = overview(service.engine, service.problems.at_hand, calls, most_problems=6, apart=True)
     findings = [
         item
         for item in unresolved(service.findings, calls.of_deployments())

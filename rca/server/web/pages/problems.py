@@ -21,7 +21,7 @@ _MOST_EXAMPLES = 8
 
 @router.get("/problems")
 def problems_page(request: Request, service: ServiceDep, links: LinksDep, state: Shown = "open") -> Response:
-    found = service.problems.listed(links.selected, _MOST_LISTED, state)
+    found = service.problems.at_hand(links.selected, _MOST_LISTED, state)
     return page(
         request,
         "problems.html",
@@ -29,6 +29,7 @@ def problems_page(request: Request, service: ServiceDep, links: LinksDep, state:
         state=state,
         problems=found,
         silent=silent_failures(service.engine, links.selected) if state in ("open", "all") else None,
+        fixes_pending=service.problems.fixes.are_pending,
         is_cut=len(found) == _MOST_LISTED,
         facets=facets(service.engine, links.unfiltered),
     )

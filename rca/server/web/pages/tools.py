@@ -55,7 +55,7 @@ def tool_page(
         places=tool_health(service.engine, calls, apart=True) if len(switch.visible) > 1 else [],
         links=Links(links.path, {**links.params, "tool": None}, calls),
         scope=scope,
-        overview=overview(service.engine, service.problems, calls, latency=True, quick=True),
+        overview=overview(service.engine, service.problems.at_hand, calls, latency=True),
         choices=selection(service.engine, calls, name),
         contracts=covering_contracts(service.engine, service.contracts, calls),
         definitions=seen_definitions(service.engine, replace(calls.of_deployments(), tool=name)),
