@@ -2,7 +2,6 @@
 
 import re
 from difflib import SequenceMatcher
-from itertools import permutations
 from typing import Any
 
 from rca.model.rows import CallRow
@@ -21,48 +20,47 @@ _NEAR_SPELLING = 0.8
 
 
 def is_mend(bad: CallRow, good: CallRow) -> bool:
-    """What the call is about must stay, apart from what the error objected to."""
+    """What the call is about must stay. So must its settings, apart from those the error names and one more."""
     before, after = json_object(bad.arguments), json_object(good.arguments) or {}
-    if before is None:
-        return _is_reworded(bad.arguments or "", good.arguments or "")
-    dropped, added = (
-        {_text(one[name]) for name in one.keys() - other.keys()} for one, other in permutations((before, after))
-    )
-    if dropped and added and not (before.keys() & after.keys() or _is_reworded(" ".join(dropped), " ".join(added))):
-        return False
+    if before is None or not before.keys() & after.keys():
+        return _is_reworded(_text(before) if before is not None else bad.arguments or "", _text(after))
     runs_code = purpose_of(bad.tool, before).runs_code
     objected = content_words(f"{bad.error_message} {bad.offending_field}")
     unexplained = 0
     for name in before.keys() & after.keys():
-        old, new = _text(before[name]), _text(after[name])
-        is_blamed = bool(objected & content_words(name)) or len(before) == 1
-        if old == new or (name in _REMARKS and not is_blamed):
+        old, new = before[name], after[name]
+        is_blamed = len(before) == 1 or bool(
+            objected & content_words(f"{name} {_text(old)}" if _is_word(old) else name)
+        )
+        if _text(old).casefold() == _text(new).casefold() or (name in _REMARKS and not is_blamed):
             continue
-        if _gives_up_items(before[name], after[name]):
+        stays = _subject_stays(old, new, runs_code, len(before) == 1)
+        is_other_thing = not is_blamed and split_words(name)[-1:] in (["id"], ["number"], ["name"])
+        if stays is False or (stays is None and is_other_thing):
             return False
-        if not isinstance(before[name], str | list) or (isinstance(before[name], list) and not runs_code):
-            unexplained += not is_blamed
-        elif runs_code and (" " in old or " " in new or len(before) == 1):
-            if not _is_same_command(old, new):
-                return False
-        elif len(old.split()) >= _FEWEST_WORDS_OF_TEXT or (_is_path(old) and _is_path(new)):
-            if not (_is_reworded(old, new) or (runs_code and _is_path(old))):
-                return False
-        elif not (is_blamed or objected & content_words(old)):
-            if split_words(name)[-1:] in (["id"], ["number"], ["name"]) and not _is_near(old, new, 1):
-                return False
-            unexplained += 1
-    return unexplained <= max(1, len(before) // 3)
+        unexplained += stays is None and not is_blamed
+    return unexplained <= 1
 
 
-def _gives_up_items(old: Any, new: Any) -> bool:
-    """Leaving out the flight that was full, and putting none in its place, asks for something else."""
+def _subject_stays(old: Any, new: Any, runs_code: bool, is_alone: bool) -> bool | None:
+    """Whether a command, a text, a path or a list is still about the same thing. None for a mere setting."""
+    before, after = _text(old), _text(new)
+    if runs_code and isinstance(old, str | list):
+        return _is_same_command(before, after) if is_alone or " " in before + after else None
+    if isinstance(old, str) and (not _is_word(old) or (_is_path(before) and _is_path(after))):
+        return _is_reworded(before, after)
+    # Leaving out the flight that was full, and putting none in its place, asks for something else.
     are_records = isinstance(old, list) and isinstance(new, list) and all(isinstance(item, dict) for item in old)
-    return are_records and len(new) < len(old) and set(map(str, new)) <= set(map(str, old))
+    return False if are_records and len(new) < len(old) and set(map(str, new)) <= set(map(str, old)) else None
 
 
 def _text(value: Any) -> str:
-    return (" ".join(map(str, value)) if isinstance(value, list) else str(value))[:_LONGEST_COMPARED]
+    parts = value.values() if isinstance(value, dict) else value if isinstance(value, list) else [value]
+    return " ".join(map(str, parts))[:_LONGEST_COMPARED]
+
+
+def _is_word(value: Any) -> bool:
+    return isinstance(value, str) and len(value.split()) < _FEWEST_WORDS_OF_TEXT
 
 
 def _is_path(text: str) -> bool:
