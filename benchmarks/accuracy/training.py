@@ -13,7 +13,7 @@ from rca.training.cache import Cache
 from rca.training.corpus.embeddings import DEFAULT_MODEL, Bands, ModelEmbedder
 from rca.training.corpus.synthesis import Synthesis
 from rca.training.corpus.tasks import CorpusTask, read_corpus
-from rca.training.evaluation.choice_test import split
+from rca.training.evaluation.choice_test import split_for_enough
 from rca.training.solvers import Solvers
 from tests.running import running_service
 from tests.training.traffic import WITH_EVIDENCE, export, play, rightly_mined, simulate
@@ -65,7 +65,7 @@ def _corpus(tasks: list[CorpusTask], show_sample: bool) -> None:
     print(f"  difficulty: {dict(Counter(one.metadata.difficulty for one in triplets))}")
     print(f"  categories: {dict(reasons)}")
     print(f"  dropped: {dict(synthesis.dropped)}")
-    parts = split(triplets)
+    parts = split_for_enough(triplets)
     print(f"  split: {parts.groups} groups, {len(parts.train)} to train on, {len(parts.questions)} questions")
     for one in random.Random(1).sample(triplets, 50) if show_sample else ():
         print(

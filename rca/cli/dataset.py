@@ -181,21 +181,28 @@ def ablations(
 def split(
     files: Triplets,
     out: OutFolder,
-    test_share: Annotated[float, typer.Option(min=0.01, max=0.9, help="The share of triplets to hold out.")] = 0.2,
+    test_share: Annotated[
+        float | None, typer.Option(min=0.01, max=0.9, help="The share to hold out; by default, enough for a test.")
+    ] = None,
     seed: Seed = 0,
     as_json: AsJson = False,
 ) -> None:
     """Write train.jsonl, and test.jsonl: a four-way choice test that shares no tool with it."""
     held: Counter[str] = Counter()
-    parts = choice_test.split(list(_undisputed(screen(_read(files)), held)), test_share, seed)
+    triplets = list(_undisputed(screen(_read(files)), held))
+    parts = (
+        choice_test.split(triplets, test_share, seed) if test_share else choice_test.split_for_enough(triplets, seed)
+    )
     report = {
         "groups": parts.groups,
         "train": write_records(out / "train.jsonl", parts.train),
         "held_out": len(parts.held_out),
         "questions": write_records(out / "test.jsonl", parts.questions),
         "categories": Counter(question.category for question in parts.questions),
+        **held,
     }
-    _report({**report, **held}, as_json)
+    warning = choice_test.size_warning(len(parts.questions))
+    _report(report | ({"warning": warning} if warning else {}), as_json)
 
 
 @app.command("eval")

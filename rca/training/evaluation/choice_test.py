@@ -19,6 +19,8 @@ if TYPE_CHECKING:
     from scipy.sparse import csr_array
 
 OPTIONS = 4
+ENOUGH_QUESTIONS = 300
+_SHARES = (0.2, 0.3, 0.4, 0.5, 0.55, 0.6)
 _ENOUGH_FOR_A_CATEGORY = 5
 _FILLER_SAMPLE = 50
 _FILLERS = 12
@@ -54,7 +56,25 @@ class Split(Struct):
     groups: int
 
 
-def split(triplets: Sequence[Triplet], test_share: float = 0.2, seed: int = 0) -> Split:
+def split_for_enough(triplets: Sequence[Triplet], seed: int = 0) -> Split:
+    """Hold out the smallest share that gives enough questions, or else the largest that leaves much to train on."""
+    for share in _SHARES:
+        parts = split(triplets, share, seed)
+        if len(parts.questions) >= ENOUGH_QUESTIONS:
+            break
+    return parts
+
+
+def size_warning(questions: int) -> str:
+    if questions >= ENOUGH_QUESTIONS:
+        return ""
+    return (
+        f"A test of {questions} questions is too small to show anything but a very large difference. "
+        f"Aim for {ENOUGH_QUESTIONS}: add triplets for more tools, or build with --embedding lexical, which keeps more."
+    )
+
+
+def split(triplets: Sequence[Triplet], test_share: float, seed: int = 0) -> Split:
     """Give each tool to one side, and take it off the rejected tools of the other.
 
     Distractors link nearly all of a corpus, so a split that kept every triplet whole could hold out very few.

@@ -4,6 +4,7 @@ from typing import Literal
 
 from msgspec.structs import astuple
 
+from rca.training.evaluation.choice_test import size_warning
 from rca.training.evaluation.scoring import Evaluation
 from rca.training.formats import ABLATIONS
 
@@ -44,4 +45,6 @@ def conclude(evaluation: Evaluation) -> tuple[Conclusion, list[str]]:
         sentences.append("No model is shown to beat guessing. Try a larger model or more steps.")
     elif not any(loser == UNTRAINED for _, loser in wins):
         sentences.append("No trained model is shown to beat the untrained one. Try more steps or more triplets.")
+    if warning := size_warning(evaluation.runs[UNTRAINED].overall.total):
+        sentences.append(warning)
     return conclusion, sentences

@@ -7,7 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from rca.model.errors import BadInput
-from rca.training.evaluation.choice_test import Question, Rejection, split
+from rca.training.evaluation.choice_test import Question, Rejection, split, split_for_enough
 from rca.training.evaluation.scoring import Guessing, Prediction, evaluate
 from rca.training.prompts import read_choice
 from rca.training.records import Task, Tool
@@ -33,6 +33,17 @@ def test_the_test_shares_no_tool_with_training_and_is_balanced(seed):
     places = Counter([tool.name for tool in one.options].index(one.answer) for one in parts.questions)
     assert places == {0: 6, 1: 6, 2: 6, 3: 6}
     assert parts == split(lessons(), 0.4, seed)
+
+
+@pytest.mark.parametrize(("topics", "questions"), [(400, 320), (190, 304), (50, 120)])
+def test_by_default_the_test_grows_until_it_is_large_enough(topics, questions):
+    parts = split_for_enough([triplet(f"topic{topic}", number) for topic in range(topics) for number in range(4)])
+    assert (len(parts.questions), len(parts.train)) == (questions, 4 * topics - questions)
+
+
+def test_the_split_says_when_its_test_is_too_small(build, dataset):
+    build()
+    assert "12 questions is too small" in dataset("split", "triplets.jsonl", "-o", ".", "--test-share", 0.67)["warning"]
 
 
 def linked_lessons():
@@ -75,7 +86,7 @@ def test_many_questions_about_one_tool_are_one_observation():
 
 def test_one_group_cannot_be_split():
     with pytest.raises(BadInput, match="1 group"):
-        split([triplet("order", number) for number in range(5)])
+        split([triplet("order", number) for number in range(5)], 0.2)
 
 
 def test_scores_and_paired_comparisons_match_worked_values():
