@@ -11,13 +11,17 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from msgspec.structs import asdict
 from rca_sdk import Router, Tool
 from rca_sdk.routing.embeddings import DEFAULT_MODEL, Embed, load_model
 from scipy.stats import mannwhitneyu
 
+from rca.remediation.policy.risk import Judged, RiskModel, better_model
+
 MODEL = "Xenova/all-MiniLM-L6-v2"
 CHINESE = Path(__file__).with_name("chinese_queries.tsv")
 FOLDS = 10
+HISTORY = 1000
 MERGED_TOOLS = 47
 """The file's last tools each stand for several similar plug-ins, so their queries are more varied."""
 
@@ -72,12 +76,22 @@ def multilingual() -> Embed:
 
 
 def show_risk(tools: list[Tool], queries: Sequence[tuple[str, str]], embed: Embed) -> None:
-    router = Router(tools, embed=embed)
-    routed = ((router.route(query), right) for query, right in queries)
-    risk, wrong = np.array(sorted((one.risk, one.candidates[0] != right) for one, right in routed)).T
-    area = mannwhitneyu(risk[wrong == 1], risk[wrong == 0]).statistic / (wrong.sum() * (1 - wrong).sum())
-    gap = np.mean([abs(decile.mean()) for decile in np.array_split(risk - wrong, 10)])
-    print(f"    risk: AUC {area:.3f}, off by {gap:.3f} in the average decile")
+    """Some of the queries are the service's history, on which the refit was also developed. The others are scored."""
+    shuffled = [queries[at] for at in np.random.default_rng(20).permutation(len(queries))]
+    history, scored = shuffled[:HISTORY], shuffled[HISTORY:]
+
+    def routed(model: RiskModel, asked: Sequence[tuple[str, str]]) -> list[tuple[float, Judged]]:
+        router = Router(tools, embed=embed, policy={"version": 1, **asdict(model)})
+        made = ((router.route(query), right) for query, right in asked)
+        return [(d.risk, Judged(d.risk_features, d.candidates[0], d.candidates[0] != right)) for d, right in made]
+
+    known = [judged for _, judged in routed(RiskModel(), history)]
+    for count in (0, HISTORY // 4, HISTORY):
+        model = better_model(known[:count], RiskModel()) or RiskModel()
+        risk, wrong = np.array(sorted((risk, judged.wrong) for risk, judged in routed(model, scored))).T
+        area = mannwhitneyu(risk[wrong == 1], risk[wrong == 0]).statistic / (wrong.sum() * (1 - wrong).sum())
+        gap = np.mean([abs(decile.mean()) for decile in np.array_split(risk - wrong, 10)])
+        print(f"    risk after {count:>4} decisions: AUC {area:.3f}, off by {gap:.3f} in the average decile")
 
 
 def score(data: Path, name: str, embed: Embed) -> None:

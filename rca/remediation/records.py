@@ -16,7 +16,7 @@ Event = Literal["opened", "updated", "acknowledged", "resolved", "reopened"]
 TicketState = Literal["open", "accepted", "closed", "wont_fix"]
 RunState = Literal["due", "awaiting_approval", "done", "failed", "cancelled"]
 StepState = Literal["waiting", "done", "skipped", "failed", "rejected"]
-ChangeKind = Literal["freeze", "weights", "experiment", "fallback"]
+ChangeKind = Literal["freeze", "weights", "experiment", "fallback", "risk"]
 ExperimentState = Literal["running", "promoted", "rolled_back", "expired"]
 RuleStatus = Literal["active", "suspected_dormant", "kept", "snoozed", "retired", "unseen"]
 
@@ -157,6 +157,8 @@ class Policy(Struct, omit_defaults=True):
     fallbacks: list[Fallback]
     risk: list[float] | None = None
     """The coefficients with which the router adjusts its risk, once some do better than its own estimate."""
+    risk_offsets: dict[str, float] = {}
+    """By tool, what is added to the log-odds of the risk when that tool is first."""
 
 
 class PolicyChange(Struct, kw_only=True):

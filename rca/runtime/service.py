@@ -148,7 +148,7 @@ class Service:
             self.findings,
             self.experiments,
             self.governance,
-            RiskFitter(engine, self.state),
+            RiskFitter(engine, database),
             self.workflows,
             self.workflow_engine.wake,
         )

@@ -7,7 +7,7 @@ from opentelemetry.sdk.trace import TracerProvider
 from rca_sdk import Router, SetupError, Tool, tool
 from rca_sdk.routing import embeddings
 
-from rca.remediation.policy.risk import better_coefficients
+from rca.remediation.policy.risk import Judged, RiskModel, better_model
 from tests.sdk.catalogue import SNOW, catalogue, embed, router
 
 VAGUE = "snow"
@@ -60,18 +60,60 @@ def test_a_failed_download_leaves_a_router_on_n_grams(monkeypatch):
         Router(catalogue(), model="mine")
 
 
-@pytest.mark.parametrize(("shift", "is_served"), [(0, False), (1.5, True)])
-def test_new_coefficients_must_do_better_on_the_newer_decisions(shift, is_served):
-    chance = np.random.default_rng(0)
-    rows = np.column_stack([np.ones(2000), chance.normal(-1, 1.5, 2000), chance.normal(size=(2000, 2))])
-    wrong = (chance.logistic(size=2000) < rows[:, 1] + shift).astype(float)
-    better = better_coefficients(rows, wrong, np.array([0.0, 1, 0, 0]))
-    assert (better is not None) == is_served
-    if is_served:
-        assert better == pytest.approx([shift, 1, 0, 0], abs=0.2)
-        # If the shift has since gone, the older decisions no longer say anything.
-        wrong[1400:] = chance.logistic(size=600) < rows[1400:, 1]
-        assert better_coefficients(rows, wrong, np.array([0.0, 1, 0, 0])) is None
+def judged(count, shift, seed=0):
+    """Decisions whose true log-odds are the router's own, plus the shift of the first tool."""
+    chance = np.random.default_rng(seed)
+    features, firsts = chance.normal([-1, 0, 0], [1.5, 1, 1], (count, 3)), chance.choice(list(shift), count)
+    return [
+        Judged(row, first, chance.logistic() < row[0] + shift[first])
+        for row, first in zip(features.tolist(), firsts.tolist(), strict=True)
+    ]
+
+
+@pytest.mark.parametrize("shift", [{"a": 1.5, "b": 1.5}, {"a": -1, "b": 0, "c": 2}])
+def test_a_refit_finds_how_far_each_tool_is_misjudged(shift):
+    better = better_model(judged(4000, shift), RiskModel())
+    assert better.risk[1:] == pytest.approx([1, 0, 0], abs=0.15)
+    assert {name: better.risk[0] + better.risk_offsets[name] for name in shift} == pytest.approx(shift, abs=0.25)
+    assert better_model(judged(4000, shift, seed=1), better) is None
+
+
+def test_a_refit_must_do_better_on_the_newer_decisions():
+    assert better_model(judged(2000, {f"t{n}": 0 for n in range(200)}), RiskModel()) is None
+    assert better_model(judged(1400, {"a": 1.5}) + judged(600, {"a": 0}, seed=1), RiskModel()) is None
+
+
+def test_an_offset_counts_only_when_its_tool_is_first():
+    offset = router(policy={"version": 1, "risk_offsets": {"ski_report": 9}})
+    assert router().route(SNOW).risk < 0.1 < 0.9 < offset.route(SNOW).risk
+    assert offset.route("book a hotel room").risk == router().route("book a hotel room").risk
+
+
+def test_a_refit_replaces_the_last_and_stays_undone_until_newer_decisions_support_one(service):
+    def refit(*decisions):
+        for first, right in decisions:
+            with rca_sdk.context():
+                chooser.route(first).toolbox.call(first, {})
+                rca_sdk.feedback(expected_tool=right)
+        assert link.flush(60)
+        service.settle()
+        service.http.post("/api/v1/detectors/run", json={}).raise_for_status()
+        assert link.refresh()
+        changes = [one for one in service.http.get("/api/v1/policy/changes").json()["items"] if one["kind"] == "risk"]
+        return [one["state"] for one in changes], chooser.route("north").risk > 0.5, changes[0]["id"]
+
+    tools = [tool(name=name, description=name)(lambda: "done") for name in ("north", "south")]
+    chooser = Router(tools, embed=embed)
+    north_is_wrong, south_is_wrong = ([("north", right), ("south", right)] for right in ("south", "north"))
+    with rca_sdk.connect(service.url, tracer_provider=TracerProvider(shutdown_on_exit=False)) as link:
+        assert refit(*south_is_wrong * 30)[:2] == (["active"], False)
+        states, is_risky, latest = refit(*north_is_wrong * 100)
+        assert (states, is_risky) == (["active", "ended"], True)
+        assert "risk" not in service.http.get("/api/v1/policy", params={"where": "service.name=other"}).json()
+        assert "Refit the risk from 260 decisions" in service.http.get("/experiments").text
+        service.http.post(f"/api/v1/policy/changes/{latest}/undo").raise_for_status()
+        assert refit()[:2] == (["undone", "ended"], False)
+        assert refit(*north_is_wrong * 30)[:2] == (["active", "undone", "ended"], True)
 
 
 def test_the_service_learns_that_a_request_is_risky_and_a_rule_then_acts(service, rules):

@@ -47,6 +47,7 @@ class Policy(BaseModel, frozen=True):
     experiments: list[Experiment] = []
     fallbacks: list[Fallback] = []
     risk: list[FiniteFloat] | None = None
+    risk_offsets: dict[str, FiniteFloat] = {}
 
     def frozen_tools(self) -> set[str]:
         return {name for name, tool in self.tools.items() if tool.frozen}

@@ -43,6 +43,7 @@ Skipped: 已跳过
 Freeze: 冻结
 Weights: 权重
 Fallback: 降级
+Risk: 风险
 Running: 进行中
 Promoted: 已推广
 Rolled back: 已回滚

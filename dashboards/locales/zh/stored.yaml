@@ -112,6 +112,7 @@
 "Try weight {weight} for {tool} on {share} of users": "对 {share} 的用户试用 {tool} 的权重 {weight}"
 "Set the weight of {tool} to {weight} for everyone": "对所有用户将 {tool} 的权重设为 {weight}"
 "Use {other} in place of {tool} for {cohort}": "对 {cohort} 用 {other} 代替 {tool}"
+"Refit the risk from {number} decisions": "根据 {number} 次决策重新拟合风险"
 "froze the weight of {tools}": "已冻结 {tools} 的权重"
 "opened ticket {id}": "已创建工单 {id}"
 "started experiment {id}": "已开始实验 {id}"

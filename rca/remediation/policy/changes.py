@@ -10,7 +10,6 @@ import sqlalchemy as sa
 from rca.model.deployment import ENVIRONMENT, SERVICE, Deployment, is_production, service_name
 from rca.model.errors import Conflict
 from rca.remediation.database import SERVICE_ACTOR, Database, Transaction
-from rca.remediation.policy.risk import served_risk
 from rca.remediation.records import ChangeKind, Fallback, Policy, PolicyChange, ServedExperiment, ToolPolicy
 from rca.remediation.tables import Row, as_record, digest, experiments, findings, policy_changes, storable
 from rca.storage.selection import Selection
@@ -27,9 +26,7 @@ class Policies:
 
     def current(self, where: Selection = _ANYWHERE) -> Policy:
         with self._database.state.connect() as connection:
-            policy = current_policy(connection, self._database.clock(), where)
-        policy.risk = served_risk(self._database.state, Deployment.of(where.where))
-        return policy
+            return current_policy(connection, self._database.clock(), where)
 
     def changes(self, limit: int = 500, where: Selection = _ANYWHERE) -> list[PolicyChange]:
         """Newest first."""
@@ -83,6 +80,10 @@ def current_policy(connection: sa.Connection, now: datetime, where: Selection) -
         elif change.kind == "weights":
             tool = policy.tools.setdefault(change.tool, ToolPolicy())
             tool.weight = change.content["weight"] if in_force else tool.weight
+        elif change.kind == "risk":
+            # A model fits one router's scores, so an agent that does not say where it runs gets no other service's.
+            if in_force and Deployment(change.service, change.environment) == Deployment.of(where.where):
+                policy.risk, policy.risk_offsets = change.content["risk"], change.content["risk_offsets"]
         elif in_force:
             fallback = as_record(change, Fallback, **change.content)
             if change.service and SERVICE not in where.where:

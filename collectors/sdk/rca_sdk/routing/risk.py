@@ -39,12 +39,14 @@ def fit(trials: Iterable[tuple[Floats, int]]) -> Floats:
     return coefficients
 
 
-def estimate(scores: Floats, best: int, own: Floats, served: Sequence[float] | None) -> tuple[float, list[float]]:
-    """The risk, and what the service fits `served` from: the router's own log-odds, and two of its signs."""
+def estimate(
+    scores: Floats, best: int, own: Floats, served: Sequence[float] | None, offset: float
+) -> tuple[float, list[float]]:
+    """The risk, and what the service fits `served` and the tool's `offset` from: the own log-odds, and two signs."""
     seen = signs(scores, best)
     features = [float(seen @ own), *seen[1:].tolist()]
     odds = np.dot(served, [1.0, *features]) if served and len(served) == len(features) + 1 else features[0]
-    return round(float(_chance(np.asarray(odds))), 4), [round(value, 4) for value in features]
+    return round(float(_chance(np.asarray(odds + offset))), 4), [round(value, 4) for value in features]
 
 
 def _chance(log_odds: Floats) -> Floats:

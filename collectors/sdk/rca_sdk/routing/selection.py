@@ -99,7 +99,8 @@ class Selection:
         scores = self._similarities * self._weights
         for position in self._results:
             scores[position] *= self._rule_weight(position)
-        return estimate(scores, first, self._risk_coefficients, self._policy.risk)
+        offset = self._policy.risk_offsets.get(self._tools[first].name, 0.0)
+        return estimate(scores, first, self._risk_coefficients, self._policy.risk, offset)
 
     def _set_weights(self, weights: Mapping[str, float], source: str) -> None:
         for name, weight in weights.items():
