@@ -33,13 +33,15 @@ def _definition(name):
 
 
 class Workload:
-    def __init__(self, seed=0, tools=40, users=100_000, failure_rate=0.03, varied_offers=False, result_words=0):
+    def __init__(
+        self, seed=0, tools=40, users=100_000, failure_rate=0.03, varied_offers=False, result_words=0, offered=5
+    ):
         """With `varied_offers`, each trace offers its own three tools. `result_words` adds prose to each result."""
         self.random = random.Random(seed)
         self.varied_offers, self.result_words = varied_offers, result_words
         self.users, self.failure_rate = users, failure_rate
         self.tools = [f"lookup_{number}" for number in range(tools)]
-        groups = [self.tools[start : start + 5] for start in range(0, tools, 5)]
+        groups = [self.tools[start : start + offered] for start in range(0, tools, offered)]
         self.offers = {tool: json.dumps([_definition(name) for name in group]) for group in groups for tool in group}
         self.resources = [
             {"service.name": "assistant", "service.version": version, "cloud.region": region}

@@ -23,6 +23,10 @@ def varied(translate, seed):
     return encode(map(translate, spans) if translate else spans)
 
 
+def with_all_tools(seed):
+    return encode(map(as_openinference, Workload(seed, offered=40).spans(_TRACES_A_REQUEST)))
+
+
 def in_sessions(seed):
     """Each session has a trace in ten requests that follow each other."""
     spans = Workload(seed).spans(_TRACES_A_REQUEST)
@@ -56,6 +60,7 @@ WHOLE = {
     "genai": ("GenAI, varying tools", partial(varied, None)),
     "openinference": ("OpenInference, varying tools", partial(varied, as_openinference)),
     "vercel": ("Vercel, varying tools", partial(varied, as_vercel)),
+    "many": ("OpenInference, all 40 tools", with_all_tools),
     "sessions": ("Sessions of ten traces", in_sessions),
 }
 SPLIT = {"exported": ("Split by an exporter", as_exported), "late": ("Every root late", with_late_roots)}

@@ -21,7 +21,8 @@ _SHORT_WORD_IN_PLACE = (
 )
 # These words are in most traces, so they are a hint only before a value that could be a key.
 _COMMON_WORD_AND_VALUE = (
-    r"(?:(?:token|key|auth|creds?|pw|\bpat|_pat|jwt|salt|hmac)[s12]?(?:[-_]\w+)?|session|sess(?:ion)?id|\bsid|-signature)"
+    r"(?:(?:token|key|auth|creds?|pw|\bpat|_pat|jwt|salt|hmac)[s12]?(?:[-_]\w+)?|session|sess(?:ion)?(?-i:id|ID)"
+    r"|\bsid|-signature)"
     r"(?:[\\\"'`*\] ]*(?:[:=>|]|[(,] ?\\*[\"']| is| was| for| to| provided)"
     r"(?:[\\\"'`*\[:=>|& -]|\\[nt]|\s|(?:str|string|value)\b|\]byte\()*|[\\\"' ]+)"
     r"(?:[\w.~+/=@!#$%^*-]{20}|[\w.~+/=@!#$%^*-]{4}[a-z_.-]*[\d+/@!#$%^*]|(?-i:[\w.~+/-]*[A-Z\d][\w.~+/-]{4}))"

@@ -12,6 +12,9 @@ MINUTE_NS = 60 * SECOND_NS
 HOUR_NS = 60 * MINUTE_NS
 DAY_NS = 24 * HOUR_NS
 
+_SINCE_1970 = re.compile(r"\d{10}(\d{3}){0,3}(\.\d+)?")
+_ISO = re.compile(r"[\d-]{10}T[\d:.+Z-]+")
+
 EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 END_OF_TIME = datetime(2100, 1, 1, tzinfo=UTC)
 """Every stored time is in `[EPOCH, END_OF_TIME)`, which the engine's date types can all hold."""
@@ -48,7 +51,7 @@ def recorded_ns(value: object, name: str) -> int | None:
         return None
     with suppress(ValueError, OverflowError):
         text = str(value).strip()
-        if re.fullmatch(r"\d{10}(\d{3}){0,3}(\.\d+)?", text):
+        if _SINCE_1970.fullmatch(text):
             # Seconds to nanoseconds have these lengths in this century. Others are digits such as 20260501120000.
             whole, _, fraction = text.partition(".")
             places = 9 - (len(whole) - 8) // 3 * 3
@@ -62,6 +65,8 @@ def recorded_ns(value: object, name: str) -> int | None:
 
 
 def _written_time(text: str) -> datetime:
+    if _ISO.fullmatch(text):
+        return datetime.fromisoformat(text)
     if re.fullmatch(r"(\w{3}, )?\d\d? \w{3} \d{4} [\d:]+ (GMT|UTC|[+-]\d{4})", text):
         return parsedate_to_datetime(text)
     text = re.sub(r"^(\d{8})(\d{4}|\d{6})$", r"\1T\2", text)

@@ -27,7 +27,13 @@ SPAN_SCHEMA = pa.schema(pa.field(name, kind, False) for name, kind in _TYPES.ite
 
 # These are often half of a model span's bytes, and the same in every request of an agent. In a column of their own,
 # each distinct set is encoded, scanned for credentials and compressed once.
-_PROMPT_KEYS = ("gen_ai.tool.definitions", "gen_ai.system_instructions", "ai.prompt.tools", "model_request_parameters")
+_PROMPT_KEYS = (
+    ["gen_ai.tool.definitions"],
+    ["gen_ai.system_instructions"],
+    ["ai.prompt.tools"],
+    ["model_request_parameters"],
+    [f"llm.tools.{number}.tool.json_schema" for number in range(512)],
+)
 
 _encode = msgspec.json.Encoder().encode
 _encode_lines = msgspec.json.Encoder().encode_lines
@@ -44,12 +50,11 @@ def span_table(spans: Sequence[Span]) -> pa.Table:
         zip(Span.__struct_fields__, zip(*map(msgspec.structs.astuple, spans), strict=True), strict=True)
     )
     own = list(columns["attributes"])
-    prompts: list[tuple[tuple[str, str], ...]] = [()] * len(own)
-    for key in _PROMPT_KEYS:
-        for index in compress(count(), map(contains, own, repeat(key))):
-            if type(own[index][key]) is str:
-                own[index] = rest = own[index].copy()
-                prompts[index] += ((key, rest.pop(key)),)
+    prompts: list[tuple[tuple[str, Hashable], ...]] = [()] * len(own)
+    for keys in _PROMPT_KEYS:
+        for index in compress(count(), map(contains, own, repeat(keys[0]))):
+            own[index] = own[index].copy()
+            prompts[index] += _take_texts(own[index], keys)
     columns["attributes"] = _lines(own)
     columns["prompt_attributes"] = _shared(prompts, prompts)
     columns["resource"] = _shared(list(map(id, columns["resource"])), columns["resource"])
@@ -62,6 +67,19 @@ def span_table(spans: Sequence[Span]) -> pa.Table:
         for name, kind in _TYPES.items()
     ]
     return pa.Table.from_arrays(arrays, schema=SPAN_SCHEMA)
+
+
+def _take_texts(attributes: dict[str, Any], keys: list[str]) -> tuple[tuple[str, Hashable], ...]:
+    """Moves out the first keys, for as long as each holds a text or a list of texts."""
+    taken: list[tuple[str, Hashable]] = []
+    for key in keys:
+        if type(value := attributes.get(key)) is str:
+            taken.append((key, attributes.pop(key)))
+        elif type(value) is list and set(map(type, value)) == {str}:
+            taken.append((key, tuple(attributes.pop(key))))
+        else:
+            break
+    return tuple(taken)
 
 
 def _lines(values: Sequence[Any]) -> pa.Array:

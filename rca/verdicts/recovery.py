@@ -11,8 +11,8 @@ from msgspec import Struct, json
 from rca.model.deployment import Deployment
 from rca.model.time import MINUTE_NS
 from rca.storage.sessions import Success
+from rca.verdicts.repeats import LOOP_LENGTH
 
-LOOP_LENGTH = 3
 _LATER_TURN_NS = 30 * MINUTE_NS
 """A success in another trace that comes later than this is taken for a new task."""
 

@@ -10,8 +10,9 @@ import msgspec
 from rca.model.calls import Call
 from rca.model.text import json_object
 from rca.verdicts.facts.record import Facts
-from rca.verdicts.recovery import LOOP_LENGTH
 from rca.verdicts.results.purpose import purpose_of
+
+LOOP_LENGTH = 3
 
 # Each use of such a tool moves something on, though its arguments and its result stay the same.
 _STEP = re.compile(r"(?<![a-z])(?:scroll|swipe|wait|sleep|next|step|advance|key|tap|increment|play)(?![a-z])")

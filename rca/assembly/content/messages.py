@@ -158,9 +158,11 @@ def _out_of_envelope(item: dict[str, Any]) -> dict[str, Any]:
         inner = first(item, "message", "kwargs", "data")
         if inner is None and "type" not in item:
             inner = item.get("content")
-        if type(inner) is not dict or "role" in item:
+        if type(inner) is not dict:
             break
         item = inner
+        if "role" in item:
+            break
     return item
 
 

@@ -1,7 +1,8 @@
 """Reads tool definitions in any provider's form. Requests repeat them, so each list and each tool is parsed once."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from typing import Any
 
@@ -26,42 +27,55 @@ _split = json.Decoder(list[Raw]).decode
 
 def read_offer(value: Any, span: Span, complete: bool = True) -> Offer | None:
     """`value` is a list of definitions or of names, or a request that holds one."""
-    text = value if type(value) is str else as_text(value)
-    return _offer(text, complete and not span.dropped_attributes) if text else None
+    complete = complete and not span.dropped_attributes
+    if type(value) is list and set(map(type, value)) == {str}:
+        return _listed_offer(tuple(value), complete)
+    text = as_text(value)
+    return _offer(text, complete) if text else None
 
 
 @lru_cache(maxsize=256)
 def _offer(text: str, complete: bool) -> Offer | None:
-    parsed = _items(text) or parse(text)
-    found = list(_definitions(mend(text) if parsed is None else parsed, 0))
-    found = [None if definition and is_redacted(definition.name) else definition for definition in found]
-    if parsed is None and found and found[-1]:
+    with suppress(ValueError, RecursionError):
+        return _listed_offer(tuple(map(bytes, _split(text))), complete)
+    if (parsed := parse(text)) is not None:
+        return _offer_of(_usable(_definitions(parsed, 0)), complete and CUT not in text)
+    found = _usable(_definitions(mend(text), 0))
+    if found and found[-1]:
         found[-1] = ToolDefinition(found[-1].name)
-    tools = {definition.name: definition for definition in found if definition and CUT not in definition.name}
-    whole = complete and parsed is not None and CUT not in text and None not in found
-    return Offer(tools, whole) if tools else None
+    return _offer_of(found, False)
 
 
-def _items(text: str) -> list[Raw]:
-    try:
-        return _split(text)
-    except (ValueError, RecursionError):
-        return []
+@lru_cache(maxsize=256)
+def _listed_offer(items: tuple[str | bytes, ...], complete: bool) -> Offer | None:
+    definitions: list[ToolDefinition | None] = []
+    for item in items:
+        definitions += _item_definitions(item)
+    return _offer_of(definitions, complete)
 
 
 @lru_cache(maxsize=4096)
-def _item_definitions(item: bytes) -> tuple[ToolDefinition | None, ...]:
-    """A router offers each request another list of the same tools."""
-    return tuple(_definitions(parse(item.decode()), 1))
+def _item_definitions(item: str | bytes) -> list[ToolDefinition | None]:
+    """A router offers each request another list of the same tools. An item in bytes is JSON."""
+    text = item if isinstance(item, str) else item.decode()
+    found = _usable(_definitions(item if isinstance(item, str) else parse(text), 1))
+    return [*found, None] if CUT in text else found
+
+
+def _usable(found: Iterable[ToolDefinition | None]) -> list[ToolDefinition | None]:
+    return [None if one is None or is_redacted(one.name) or CUT in one.name else one for one in found]
+
+
+def _offer_of(found: list[ToolDefinition | None], complete: bool) -> Offer | None:
+    tools = {definition.name: definition for definition in found if definition}
+    return Offer(tools, complete and all(found)) if tools else None
 
 
 def _definitions(value: Any, depth: int) -> Iterator[ToolDefinition | None]:
     """Yields None for an item that stands for tools it does not name."""
     if depth > _DEEPEST_GROUP:
         return
-    if type(value) is Raw:
-        yield from _item_definitions(bytes(value))
-    elif type(value) is list:
+    if type(value) is list:
         for item in value:
             yield from _definitions(item, depth + 1)
     elif type(value) is str:
