@@ -89,6 +89,7 @@ bad_credentials:
   "Invalid API key": 'unauthenticated|authentication[ _]?(failed|error|required)|requires authentication|(invalid|incorrect|expired|missing|bad|no)[ _](\w+ )?(api[ _-]?key|credentials|(access|bearer)[ _]token|auth\b)|(api[ _-]?key|access token|credentials) (\w+ ){0,2}(expired|invalid|revoked|not valid)|(^|: )(forbidden|unauthori[sz]ed)\W*$|is forbidden: |ExpiredToken|invalid_(grant|client)|鉴权失败'
 sandbox_limit:
   "Import of os is not allowed": 'not permitted to|import of \S+ is not allowed|forbidden (function|access|import|command)|(?-i:\b[A-Z][A-Za-z]+) is not supported|not in the (allow|white) ?list|read-only (mode|transaction)|only select|(was|is) blocked\b|requires? (\w+ )?approval|command (\S+ )?(is )?(not allowed|blocked)|^blocked: |contains multiple operations|sandbox denied'
+  "touch: a: Operation not permitted": 'operation not permitted|read-only file system'
 broken_runtime:
   "The kernel died": '(sandbox|kernel|container|docker daemon|browser) (\w+ ){0,2}(died|crashed|not running)|failed to (start|launch|create) (the )?(sandbox|kernel|container|browser)|no space left|database is locked|(?-i:\bE(NXIO|MFILE|NOMEM|NOSPC)\b)|\bspawn(Sync)? \S+ (?-i:E[A-Z]+)'
 unreadable_json:

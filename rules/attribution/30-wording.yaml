@@ -59,9 +59,12 @@ rules:
     when: >
       errored AND runs_code
       AND (match(error_text, code_mistake) OR match(error_text, sql_mistake) OR match(error_text, failed_checks))
+      AND NOT match(error_text, barred_file)
     layer: llm
     fault_type: parameter_error
     evidence: "The code that the model wrote is wrong: {error_message}"
+    patterns:
+      barred_file: ': cannot \w+ .*: (operation not permitted|read-only file system|permission denied\n\(sandbox denied)'
     examples:
       - {tool: bash, arguments: {command: tsc}, result: "Exit code 2\nrateLimit.ts(3,1): error TS2304: no 'timeout' here"}
       - {tool: sql, arguments: {sql: SELECT quota FROM plans}, result: "Error: no such column: quota"}

@@ -11,6 +11,7 @@ from rca.verdicts.facts.record import Facts
 from rca.verdicts.facts.templates import VALUE, code_names, template_of
 from rca.verdicts.results.arguments import MAX_VALUES, values_of, without
 from rca.verdicts.results.phrases import anywhere
+from rca.verdicts.results.programs import command_in, complaint_in, reason_in
 from rca.verdicts.results.statuses import status_in
 from rca.verdicts.results.text import ResultError, without_colours
 from rca.verdicts.text_model.features import words_of
@@ -63,9 +64,11 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     values = values_of(arguments)
     # An error may repeat the model's whole program, which must go before the rest is read.
     long_values, values = [v for v in values if len(v) > _LONG_VALUE], [v for v in values if len(v) <= _LONG_VALUE]
-    read = [
-        _read(error.type, _shortened(error.message, long_values), error.stacktrace[-_MAX_READ:]) for error in errors
-    ]
+    said = [_shortened(error.message, long_values) for error in errors]
+    if facts.exit_code or (facts.runs_code and any(text.startswith("Exit code") for text in said)):
+        command, silence = command_in(arguments), f"Exit code {facts.exit_code}" if facts.exit_code else ""
+        said = [text and (complaint_in(text, command) or silence) for text in said]
+    read = [_read(error.type, text, error.stacktrace[-_MAX_READ:]) for error, text in zip(errors, said, strict=True)]
     types = list(dict.fromkeys(name for _, names, _ in read for name in names))
     message = next((message for message, _, _ in read if message), "")
     text = "\n".join(dict.fromkeys(line for _, _, lines in read for line in lines))[: 3 * MAX_MESSAGE]
@@ -84,7 +87,11 @@ def note_error(facts: Facts, call: Call, returned: ResultError | None, arguments
     facts.error_status = (returned.status if returned else 0) or status_in(text, types)
     # The names in code that the model wrote change from call to call, as its values do.
     kept = frozenset() if facts.runs_code else code_names(facts.error_type, facts.error_message, values)
-    facts.error_template = template_of(facts.error_type, without(values, facts.error_message, plain_words=True), kept)
+    if facts.runs_code or facts.exit_code:
+        reason = reason_in(without(values, message, plain_words=True), arguments)[:MAX_MESSAGE]
+    else:
+        reason = without(values, facts.error_message, plain_words=True)
+    facts.error_template = template_of(facts.error_type, reason, kept)
     if guess := _guess(facts.error_text, facts.runs_code, facts.exit_code):
         facts.guessed_layer, facts.guessed_fault_type = guess.layer, guess.fault_type
         facts.guess_confidence, facts.guess_words = guess.confidence, guess.words

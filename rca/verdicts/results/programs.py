@@ -3,6 +3,7 @@
 import re
 from typing import Any
 
+from rca.ingest.shortening import QUOTED
 from rca.verdicts.results.phrases import anywhere, opening
 
 LOG_LINE = re.compile(
@@ -24,7 +25,7 @@ _EXIT = re.compile(
     r"[\s:=：>\"']*(-?\d{1,3})\b",
     re.IGNORECASE,
 )
-_OWN_FIRST = re.compile(r"\W?(?:command|process|exit|return)", re.IGNORECASE)
+_OWN_FIRST = re.compile(r"\W?(?:command|process|exit|return|failed in sandbox)", re.IGNORECASE)
 _OWN_LAST = re.compile(r"\[(?:the )?command", re.IGNORECASE)
 _FIELD = re.compile(r"[A-Z][a-z]+(?: \w+)?: ")
 _EXIT_FIELD = re.compile(r"(?:exit code:|process exited with code) (-?\d{1,3})", re.IGNORECASE)
@@ -45,20 +46,36 @@ _SHOWS_TEXT = re.compile(
     r"|git (?:log|show|diff)|\w+ (?:logs|describe) )"
 )
 _RUNS_PROGRAM = re.compile(rf"{_START}(?:python|pytest|node|npm|make|gcc|g\+\+|java|go |cargo|pip|\./)")
-_ENDS_IN_SEARCH = re.compile(rf"{_START}(?:[zefp]?grep|rg|ag|which|git grep) (?:'[^']*'|\"[^\"]*\"|>&|\\.|[^;&|\n])*+$")
+_ENDS_IN_SEARCH = re.compile(
+    rf"{_START}(?:\w+=\S* )*(?:[zefp]?grep|rg|ag|which|git grep) (?:'[^']*'|\"[^\"]*\"|>&|\\.|[^;&|\n])*+$"
+)
 _THROUGH_SHELL = re.compile(r"(?:/\w+)*/?(?:ba|z)?sh -l?c (['\"])(.*)\1", re.DOTALL)
 _ONLY_EXIT = re.compile(
-    r"\W*+(?:error\W*+)?(?:(?:command (?:failed|exited) with )?(?:exit[ _]?)?code\W++1\W*+)?", re.IGNORECASE
+    r"\W*+(?:error\W*+)?(?:(?:(?:command|process) (?:failed|exited) with )?(?:exit[ _]?)?code\W++\d+\W*+)?",
+    re.IGNORECASE,
 )
 _ALL_WELL = re.compile(r"\W*all (?:\w+ ){1,2}passed", re.IGNORECASE)
 _ASKS_FOR_HELP = re.compile(r"help|\s-h\b|\bman ")
 # Lines that a runner puts around what a program wrote.
 _FRAMING = re.compile(
-    r"^(?:exit ?code: -?\d+(?: \([\w ]+\))?|command `.*` failed with return code -?\d+|<returncode>.*|</?output>"
-    r"|wall time: .*|chunk id: \w+|process exited with code -?\d+|original token count: \d+)$\n?"
+    r"^(?:(?:error: )?exit ?code:? -?\d+(?: \([\w ]+\))?|command `.*` failed with return code -?\d+"
+    r"|<returncode>.*|</?output>|wall time: .*"
+    r"|chunk id: \w+|process exited with code -?\d+|original token count: \d+)$\n?"
     r"|^(?:(?:code )?output|std(?:out|err)):[ \n]?",
     re.IGNORECASE | re.MULTILINE,
 )
+# Some versions of Codex say this of nearly every exit code but 0, whether or not the sandbox had a part in it.
+_IN_SANDBOX = re.compile(
+    r"\Afailed in sandbox .{1,80} denied exec error, exit code: (-?\d+), stdout: ((?s:.*?))(?:, stderr: ?|\Z)"
+)
+# A login shell runs these before the command, and goes on whatever they say.
+_START_UP = re.compile(
+    r"^(?=/\S{1,200} )(?:(?:/(?:opt|usr|etc)|\S*/\.\w+)\S*/([\w-]+)\.sh|\S*/(\.\w+)):(?: line )?\d+: .*\n?",
+    re.MULTILINE,
+)
+_SAYS_WHY = re.compile(f"Error|{PROGRAM.pattern}|{_RAISED.pattern}")
+_REASON = anywhere("program_complaint", "code_mistake", "failed_checks")
+_LAST_PROGRAM = re.compile(r"(?:.*(?:&&|[;|]))?\s*(?:\w+=\S* +|sudo +)*(?:\S*/)?([A-Za-z_+-]+)[\w.-]*(?!\S)")
 
 
 def command_in(arguments: Any) -> str:
@@ -104,7 +121,8 @@ def exit_code_in_form(lines: list[str]) -> int | None:
 
 def found_nothing(command: str, code: int, said: str) -> bool:
     """A program that searches exits with 1, and says nothing, when it has no match. That is an empty result."""
-    return code == 1 and bool(_ONLY_EXIT.fullmatch(said)) and bool(_ENDS_IN_SEARCH.search(command[-400:].rstrip()))
+    is_search = code == 1 and _ENDS_IN_SEARCH.search(command[-400:].rstrip())
+    return bool(is_search and _ONLY_EXIT.fullmatch(complaint_in(said, command)))
 
 
 def note_of_runner(lines: list[str]) -> str:
@@ -156,8 +174,22 @@ def was_run(program: str, command: str) -> bool:
     return program in command and bool(re.search(rf"{_START}{re.escape(program)}(?![\w.-])", command))
 
 
-def complaint_in(output: str) -> str:
+def complaint_in(output: str, command: str) -> str:
     """The part of a failed program's output that says why: not the runner's framing, nor what was printed before."""
     if (start := output.find(f"{_PYTHON_TRACEBACK}:\n")) > 0 and _RAISED.search(output, start):
         return output[start:]
-    return _FRAMING.sub("", output).strip() or output.partition("\n")[0]
+    output, in_sandbox = _IN_SANDBOX.subn(r"Exit code \1\n\2\n", output)
+    output = _START_UP.sub(lambda line: line[0] if (line[1] or line[2]).lower() in command.lower() else "", output)
+    said = _FRAMING.sub("", output).strip() or output.partition("\n")[0]
+    return f"{said}\n(sandbox denied)" if in_sandbox and "permission denied" in said.lower() else said
+
+
+def reason_in(complaint: str, arguments: Any) -> str:
+    """From the line that says why, since banners and progress come first. A silent program is known by its name."""
+    if _ONLY_EXIT.fullmatch(complaint) and _EXIT.search(complaint):
+        is_shell = isinstance(arguments, dict) and ("command" in arguments or "cmd" in arguments)
+        program = is_shell and _LAST_PROGRAM.match(QUOTED.sub("", command_in(arguments)[:400]))
+        return f"{program[1]} failed with no output" if program else complaint
+    lines = complaint.splitlines()
+    telling = (at for at, line in enumerate(lines) if _SAYS_WHY.match(line) or _REASON.search(line))
+    return "\n".join(lines[next(telling, 0) :])

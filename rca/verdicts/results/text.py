@@ -93,7 +93,7 @@ def error_in_text(text: str, asked: Asked) -> ResultError | None:
     if code is None and purpose.runs_code:
         code = programs.exit_code_in_form(lines)
     if code is not None:
-        return ResultError("exit_code", programs.complaint_in(text), exit_code=code) if code else None
+        return ResultError("exit_code", programs.complaint_in(text, request), exit_code=code) if code else None
     if purpose.runs_code and (note := programs.note_of_runner(lines)):
         return ResultError("wording", note)
     announced = _ERROR_OPENING.match(first) or STATUS_LINE.match(first)
@@ -102,7 +102,7 @@ def error_in_text(text: str, asked: Asked) -> ResultError | None:
     if announced and not _is_quotation(announced[0], text, lines, purpose, request, shows_text):
         return ResultError("wording", text)
     if not shows_text and _is_traceback(text, lines, purpose):
-        return ResultError("traceback", programs.complaint_in(text))
+        return ResultError("traceback", programs.complaint_in(text, request))
     if _has_diagnostic(lines, purpose, request, shows_text):
         return ResultError("diagnostic", text)
     if first.startswith(_PAGE_OPENINGS) and (said := _refusal_in_page(text)):

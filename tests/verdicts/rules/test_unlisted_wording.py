@@ -88,3 +88,66 @@ def test_results(judge, cases):
 )
 def test_an_exit_code_means_what_its_program_means_by_it(judge, command, result, verdict):
     assert [label(got) for got in verdicts(judge, call("bash", {"command": command}, result))] == [verdict]
+
+
+START_UP = "/opt/tools/env.sh: line 9: /bin/ps: Operation not permitted\n/home/dev/.zshrc:4: operation not permitted\n"
+CODEX_FORMS = [
+    "failed in sandbox LinuxSeccomp with execution error: sandbox denied exec error, "
+    "exit code: {}, stdout: , stderr: {}".format,
+    "Exit code: {}\nWall time: 0.1 seconds\nOutput:\n{}".format,
+    lambda code, output: {"output": output, "metadata": {"exit_code": code}},
+]
+
+
+@pytest.mark.parametrize("form", CODEX_FORMS)
+@pytest.mark.parametrize("noise", ["", START_UP])
+def test_a_command_in_a_sandbox_is_judged_by_what_it_said_itself(judge, form, noise):
+    cases = [
+        ("rg crate src", 1, "", "ok"),
+        ("TMPDIR=/tmp rg crate", 1, "", "ok"),
+        ("rg 'a(' src", 2, "rg: regex parse error: unclosed group", MODEL),
+        ("cat (a)", 1, "zsh:1: no matches found: (a)", MODEL),
+        ("test -f crates.csv", 1, "", MODEL),
+        ("touch /srv/a", 1, "touch: /srv/a: Operation not permitted", TOOL),
+        ("rm /srv/a", 1, "rm: cannot remove '/srv/a': Read-only file system", TOOL),
+        ("/opt/depot/weigh.sh", 1, "/opt/depot/weigh.sh: line 2: /srv/a: Operation not permitted", TOOL),
+    ]
+    made = [call("shell", {"command": ["zsh", "-lc", line]}, form(code, noise + said)) for line, code, said, _ in cases]
+    assert [label(got) for got in verdicts(judge, *made)] == [case[-1] for case in cases]
+
+
+def test_permission_denied_is_the_sandboxs_doing_where_codex_says_so(judge):
+    result = CODEX_FORMS[0](1, "rm: cannot remove '/srv/a': Permission denied")
+    assert verdicts(judge, call("shell", {"command": "rm /srv/a"}, result))[0]["rule"] == "sandbox_refusal"
+
+
+@pytest.mark.parametrize("flagged", [True, False])
+@pytest.mark.parametrize(
+    ("command", "output", "template"),
+    [
+        ("git push", "Exit code 128\nfatal: no upstream branch", "fatal: no upstream branch"),
+        (
+            "cat a/b.csv",
+            "Exit code 1\ncat: a/b.csv: No such file or directory",
+            "cat: <value>: No such file or directory",
+        ),
+        (
+            "npm run build",
+            "Exit code 2\n\n> depot build\n> tsc\n\nsrc/a.ts(3,1): error TS2304: Cannot find name 'x'.",
+            "<value>(<value>): error <value>: Cannot find name <value>.",
+        ),
+        (
+            "python a.py",
+            'Exit code 1\nloading\nTraceback (most recent call last):\n  File "a.py"\nValueError: odd',
+            "ValueError: odd",
+        ),
+        ("./weigh", "Error: Exit code 3\nthe scale is stuck", "the scale is stuck"),
+        ("cd depot && UNIT=kg ./weigh 'a|b'", "Exit code 3", "weigh failed with no output"),
+        ("python3 -c pass", "Exit code 2", "python failed with no output"),
+        ("diff a b c", "Exit code 2\ndiff: extra operand\nTry 'diff --help' for more", "diff: extra operand"),
+        ("make", "Exit code 2", "make failed with no output"),
+    ],
+)
+def test_a_shell_failure_is_grouped_by_its_reason_and_not_by_its_exit_code(judge, command, output, template, flagged):
+    made = call("Bash", {"command": command}, output, error=output if flagged else None)
+    assert verdicts(judge, made)[0]["error_template"] == template
