@@ -37,6 +37,11 @@ SLOW_CATALOGUE = 5 * HOUR
 GIFT_SEASON_END = 8 * DAY
 EXPERIMENT = DAY
 
+MODEL_ERRORS = (
+    ("RateLimitError", "Error code: 429 - Rate limit reached for tokens per minute"),
+    ("InternalServerError", "Error code: 503 - The model is overloaded"),
+)
+
 _INTENTS = {intent.name: intent for intent in INTENTS}
 
 
@@ -82,6 +87,8 @@ class Request(Struct):
     rules_fired: list[str] = []
     expected_tool: str = ""
     task_success: bool | None = None
+    model_error: tuple[str, str] | None = None
+    """The type and message of the error that came in place of the answer."""
     trial: Trial | None = None
     variant: str = ""
 
@@ -163,6 +170,8 @@ class Scenario:
         if request.expected_tool or random.random() < 0.45:
             served = request.attempts[-1].result is not None and not request.expected_tool
             request.task_success = served and random.random() < 0.96
+        elif (provider := Random(question + session)).random() < 0.008:
+            request.model_error = provider.choices(MODEL_ERRORS, (3, 1))[0]
         return request
 
     def _route(self, request: Request, intent: Intent, age: float) -> None:

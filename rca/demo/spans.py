@@ -33,7 +33,10 @@ class _Recorder:
             self._call(root, attempt)
         served = request.attempts[-1].result is not None
         answer = "That is done. Anything else?" if served else "Sorry, I could not do that just now."
-        self._chat(root, {"type": "text", "content": answer}, "stop")
+        last = self._chat(root, {"type": "text", "content": answer}, "stop")
+        if request.model_error:
+            del last.attributes["gen_ai.output.messages"], last.attributes["gen_ai.usage.output_tokens"]
+            _fail(last, *request.model_error)
         root.end_ns = self._clock_ns
         return self._spans
 
@@ -59,10 +62,7 @@ class _Recorder:
         if attempt.result is not None:
             attributes["gen_ai.tool.call.result"] = to_json(attempt.result)
         else:
-            attributes["error.type"] = attempt.error_type
-            exception = {"exception.type": attempt.error_type, "exception.message": attempt.error}
-            span.status, span.status_message = STATUS_ERROR, attempt.error
-            span.events = (Event("exception", span.end_ns, exception),)
+            _fail(span, attempt.error_type, attempt.error)
         if attempt.upstream_status:
             host = self._request.agent.tools[attempt.tool].host
             http = {
@@ -75,7 +75,7 @@ class _Recorder:
             upstream.start_ns, upstream.end_ns = span.start_ns + 500_000, span.end_ns - 500_000
             upstream.status = span.status
 
-    def _chat(self, root: Span, part: dict[str, Any], finish_reason: str) -> None:
+    def _chat(self, root: Span, part: dict[str, Any], finish_reason: str) -> Span:
         reply, model = _message("assistant", part), self._request.model
         attributes = {
             "gen_ai.operation.name": "chat",
@@ -86,8 +86,8 @@ class _Recorder:
             "gen_ai.usage.input_tokens": 260 + 90 * len(self._messages) + self._random.randrange(40),
             "gen_ai.usage.output_tokens": self._random.randint(14, 60),
         }
-        self._span(f"chat {model}", root.span_id, self._random.uniform(350, 1100), attributes, KIND_CLIENT)
         self._messages.append(reply)
+        return self._span(f"chat {model}", root.span_id, self._random.uniform(350, 1100), attributes, KIND_CLIENT)
 
     def _agent_attributes(self) -> dict[str, Any]:
         request = self._request
@@ -152,6 +152,12 @@ class _Recorder:
         )
         self._spans.append(span)
         return span
+
+
+def _fail(span: Span, error_type: str, message: str) -> None:
+    span.attributes["error.type"] = error_type
+    span.status, span.status_message = STATUS_ERROR, message
+    span.events = (Event("exception", span.end_ns, {"exception.type": error_type, "exception.message": message}),)
 
 
 def _resource(request: Request) -> dict[str, Any]:
