@@ -43,7 +43,8 @@ class SpikeEvidence(IncidentEvidence, frozen=True):
         return "critical"
 
     def facts(self) -> dict[str, str]:
-        rate = f"{self.rate:.1%}, against a baseline of {self.baseline_rate:.1%}"
+        usual = self.baseline_rate if self.usual_rate is None else self.usual_rate
+        rate = f"{self.rate:.1%}, against a baseline of {usual:.1%}"
         counts = labelled(calls=self.calls, failures=self.failures, users=self.users, error=self.shared_error)
         return labelled(failure_rate=rate, onset=self.onset, upstream=self.upstream, tools=self.tools) | counts
 

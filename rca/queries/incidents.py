@@ -127,7 +127,7 @@ def incident(
     part = next((part for part in parts if part.tool == tool), None)
     if part is None:
         raise NotFound(f"This incident does not affect {tool!r} in a service and environment that `where` allows.")
-    context = Selection(start - max(end - start, _LEAST_LEAD_IN), end, tool, as_of=within.as_of)
+    context = Selection(start - max(end - start, _LEAST_LEAD_IN), end, tool, as_of=evidence.as_of or within.as_of)
     where = {} if together else _telling_apart(engine, context, part.deployment)
     context = replace(context, tool=None).only(of_parts(parts)) if together else context.narrowed(where=where)
     window = replace(context, start=start)

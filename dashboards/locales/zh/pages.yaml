@@ -66,6 +66,7 @@ Error or arguments: 错误或参数
 Duration: 耗时
 Look at the last 30 days: 查看最近 30 天
 Clear the filters: 清除筛选
+← and → choose a time, Enter opens its calls, and + zooms in.: 用 ← 和 → 选择时间，Enter 查看调用，+ 放大。
 Click for the calls. Drag to zoom.: 点击查看调用，拖动可缩放。
 Failures over time: 失败趋势
 Calls over time: 调用量趋势
@@ -155,7 +156,8 @@ Slow calls: 慢调用
 over {limit}, of {calls}: 超过 {limit}，共 {calls}
 Failure rate: 失败率
 Failed calls: 失败的调用
-of {calls}: 共 {calls}
+'{failures} of {calls}': '{calls}中有 {failures} 次'
+All failures: 全部失败
 '{count} of them recovered fully': 其中 {count} 位的失败均已恢复
 failures made up for later in the trace: 在链路后续步骤中得到弥补的失败
 (was {value}): （原为 {value}）
@@ -170,7 +172,7 @@ No call of this tool succeeded in this range.: 此时间范围内该工具没有
 Attributes that differ: 不同的属性
 '{incidents} open, and {findings} to review.': '{incidents}待处理，另有 {findings}待复核。'
 Nothing is open.: 没有待处理的事项。
-Detectors watch for failure spikes, slower tools, schema drift, skewed choices and dormant routing rules.: 检测器持续关注失败率突增、延迟上升、结构漂移、选择偏斜和休眠的路由规则。
+Detectors watch for failure spikes, new problems, slower tools, schema drift, skewed choices and dormant routing rules.: 检测器持续关注失败率突增、新问题、延迟上升、结构漂移、选择偏斜和休眠的路由规则。
 Open incidents: 待处理的故障
 Other findings: 其他发现
 '{spans} arrived, but no tool call is among them.': 已收到 {spans}，但其中没有工具调用。

@@ -88,6 +88,11 @@ class IncidentEvidence(Evidence, frozen=True, kw_only=True):
     model_faults: ToolFigures | None = None
     """Where the model's mistakes join the tools, their figures over all of the deployment's calls."""
     explained: Explained | None = None
+    as_of: datetime | None = None
+    """The sentence and the counts are of the calls that were stored before this time."""
+    usual_rate: float | None = None
+    usual_fault_rate: float | None = None
+    """The sentence's baselines, of all bad calls and of its fault, unless it tells of only some of the calls."""
 
     def parts_in(self, deployments: Sequence[Deployment]) -> list[IncidentPart]:
         """The parts, given the finding's deployments."""

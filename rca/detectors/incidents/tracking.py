@@ -7,6 +7,7 @@ from datetime import datetime, timedelta
 from typing import Any, ClassVar, Generic, TypeVar
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from rca.analysis.explanation import Explanation, explain
 from rca.analysis.heatmap.cells import Heatmap, heatmap
@@ -253,8 +254,12 @@ def _still_holds(told: IncidentEvidence, parts: list[IncidentPart], state: Expla
 
 
 def _explanation_fields(window: Window[Any], parts: list[IncidentPart]) -> dict[str, Any]:
-    explanation, during = _explain(window, parts)
+    explanation, during, as_of = _explain(window, parts)
+    is_whole = explanation.calls == during.rated_calls
     return {
+        "as_of": as_of,
+        "usual_rate": explanation.baseline if is_whole else None,
+        "usual_fault_rate": explanation.fault_baseline if is_whole else None,
         "verdict": sentence(explanation, all_users=during.users),
         "verdict_zh": sentence(explanation, "zh", all_users=during.users),
         "onset": during.start,
@@ -270,8 +275,8 @@ def _explanation_fields(window: Window[Any], parts: list[IncidentPart]) -> dict[
     }
 
 
-def _explain(window: Window[Any], affected: list[IncidentPart]) -> tuple[Explanation, Heatmap]:
-    """The explanation of the incident's tools together, and their heatmap from the onset that it names."""
+def _explain(window: Window[Any], affected: list[IncidentPart]) -> tuple[Explanation, Heatmap, datetime]:
+    """The explanation of the tools together, their heatmap from the onset that it names, and the `as_of` of both."""
     rise = min(part.figures.onset for part in affected)
     tools = list(dict.fromkeys(part.tool for part in affected))
     own = of_parts(affected)
@@ -283,13 +288,16 @@ def _explain(window: Window[Any], affected: list[IncidentPart]) -> tuple[Explana
         return Selection(start, window.end, tool, tools=several, baseline_range=before, slow_ms=slow_ms).only(own)
 
     # Starting before the rise lets the explanation date the onset from the affected cohort, and see what changed then.
-    explanation = explain(window.engine, calls_from(rise - max(window.end - rise, MIN_LEAD_IN)))
+    widest = calls_from(rise - max(window.end - rise, MIN_LEAD_IN))
+    [(stored,)] = window.engine.rows(*widest.between(widest.baseline().start, window.end).select("max(first_version)"))
+    as_of = time_of(stored) + timedelta(microseconds=1)
+    explanation = explain(window.engine, replace(widest, as_of=as_of))
     onset = explanation.onset
     if onset is None or onset.time < rise - MIN_LEAD_IN / 2 or (onset.ended and onset.ended <= rise):
         # It found no onset, or that of an earlier incident.
-        explanation = explain(window.engine, calls_from(rise))
+        explanation = explain(window.engine, replace(calls_from(rise), as_of=as_of))
     start = explanation.onset.time if explanation.onset else rise
-    return explanation, heatmap(window.engine, calls_from(start))
+    return explanation, heatmap(window.engine, replace(calls_from(start), as_of=as_of)), as_of
 
 
 def headline(evidence: IncidentEvidence, trouble: str) -> str:

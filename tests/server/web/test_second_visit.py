@@ -9,8 +9,8 @@ import pytest
 
 from rca.model.spans import STATUS_ERROR
 from tests.running import running_service
+from tests.server.web.counts import count_links, wrong_counts
 from tests.server.web.story import DAY, GOOD_TRACE, HOUR, MARKUP, SESSION, USER, finding, request
-from tests.server.web.test_counts import count_links, wrong_counts
 from tests.server.web.test_pages import Page, text_of
 
 
@@ -96,13 +96,31 @@ def test_an_incident_of_two_tools_has_one_onset_one_release_and_one_list(shop):
     texts = [text_of(page.html) for page in pages]
     assert {re.search(r"Onset(\d\d:\d\d)", text)[1] for text in texts} == {onset}
     assert len({re.search(r"\(was 8\) (\S+ \d\d:\d\d)", text)[1] for text in texts}) == 1
-    assert f"Failed calls{found['evidence']['heatmap']['failures']}of" in texts[-1]
+    assert f"{found['evidence']['heatmap']['failures']} of {found['evidence']['calls']} calls" in texts[-1]
     assert f"Users affected{found['evidence']['users']}" in texts[-1]
     links = set(count_links(pages[-1]))
     assert wrong_counts(shop, links) == []
     listed = opened(shop, next(url for url, _, of_users in links if of_users) + "&sort=tool").html
     assert ">fee_a<" in listed
     assert ">fee_b<" in listed
+
+
+def test_an_incidents_figures_are_its_sentences_also_after_late_calls(shop):
+    def one(number):
+        return request(now - (720 - number) * 10, "toll", status=504 if number >= 600 and number % 2 else 200)
+
+    now = time.time()
+    refused = [request(now - seconds, "toll", status=503) for seconds in (7000, 6000, 5000, 4000, 300, 200)]
+    send(shop, *map(one, range(720)), *refused)
+    shop.http.post("/api/v1/detectors/run", json={}).raise_for_status()
+    send(shop, *(request(now - 100 - late, "toll", status=504) for late in range(20)))
+    [found] = [each for each in shop.http.get("/api/v1/findings").json()["items"] if each["subject"] == "toll"]
+    page = opened(shop, f"/incidents/{found['id']}")
+    rate = re.search(r"(\d+%) of toll calls time out upstream \(usually 0%\)", page.heading)[1]
+    calls, text = found["evidence"]["calls"], text_of(page.html)
+    assert f"External · Timeout{rate}60 of {calls} calls (usually 0%)" in text
+    assert f"62 of {calls} calls (usually 0.7%)" in text
+    assert wrong_counts(shop, set(count_links(page))) == []
 
 
 def test_the_tabs_go_back_to_the_live_range_but_keep_a_chosen_one(story):

@@ -50,7 +50,8 @@ def incident_page(
     parts = finding.evidence.parts_in(finding.deployments)
     # A link from a notice or a colleague must open, whichever service its reader was looking at.
     is_allowed = any(switch.where.allows(part.deployment.where) for part in parts if tool in (None, part.tool))
-    within = replace(switch.where if is_allowed else Selection(), as_of=stored_until(service.engine))
+    as_of = finding.evidence.as_of or stored_until(service.engine)
+    within = replace(switch.where if is_allowed else Selection(), as_of=as_of)
     together = tool is None and len(parts_of(finding, within)) > 1
     found = incident(service.engine, service.contracts, service.policy, finding, tool, within, together)
     own = within if together else within.narrowed(found.tool, found.where | switch.apart(found.deployment))
