@@ -3,13 +3,6 @@
 // Plotly reads a subset of HTML in its labels.
 const asText = (text) => text.replace(/[&<>]/g, (character) => `&#${character.charCodeAt(0)};`);
 
-function withPeriod(href, start, end) {
-  const url = new URL(href, location);
-  url.searchParams.set("from", start);
-  url.searchParams.set("to", end);
-  return url;
-}
-
 async function draw(frame) {
   const chart = JSON.parse(frame.dataset.chart);
   const style = getComputedStyle(frame);
@@ -22,7 +15,8 @@ async function draw(frame) {
       : { type: "bar", marker: { color } };
     return { ...shape, name: asText(series.name), x: chart.x, y: series.y, hovertemplate: `%{y:,}${chart.unit}` };
   });
-  const tallest = Math.max(...chart.x.map((_, index) => chart.series.reduce((sum, { y }) => sum + y[index], 0)));
+  const totals = chart.x.map((_, index) => chart.series.reduce((sum, { y }) => sum + y[index], 0));
+  const tallest = Math.max(...totals);
   // There is no half a call.
   const dtick = !chart.lines && tallest < 4 ? 1 : undefined;
   const layout = {
@@ -52,15 +46,40 @@ async function draw(frame) {
   const plot = await Plotly.newPlot(frame.firstElementChild, traces, layout, {
     displayModeBar: false, responsive: true, doubleClick: false, showTips: false, showAxisDragHandles: false,
   });
-  plot.on("plotly_click", ({ points: [{ pointIndex }] }) => {
-    location.assign(withPeriod(chart.calls, chart.edges[pointIndex], chart.edges[pointIndex + 1]));
-  });
+  const within = (index) => Math.max(0, Math.min(index, chart.x.length - 1));
+  function visit(href, first, last) {
+    const url = new URL(href, location);
+    url.searchParams.set("from", chart.edges[within(first)]);
+    url.searchParams.set("to", chart.edges[within(last) + 1]);
+    location.assign(url);
+  }
+  plot.on("plotly_click", ({ points: [{ pointIndex }] }) => visit(chart.calls, pointIndex, pointIndex));
   plot.on("plotly_relayout", (change) => {
     const [start, end] = [change["xaxis.range[0]"], change["xaxis.range[1]"]];
-    if (!start) return;
     const chosen = chart.x.flatMap((x, index) => (x >= start && x <= end ? [index] : []));
-    if (chosen.length) location.assign(withPeriod(chart.zoom, chart.edges[chosen[0]], chart.edges[chosen.at(-1) + 1]));
+    if (chosen.length) visit(chart.zoom, chosen[0], chosen.at(-1));
   });
+
+  // The keyboard starts at the tallest bar.
+  let at = totals.indexOf(tallest);
+  function point(index) {
+    at = within(index);
+    const values = chart.series.map(({ name, y }) => `${name} ${y[at] ?? "–"}${chart.unit}`);
+    Object.assign(frame, { ariaValueMax: chart.x.length - 1, ariaValueNow: at, ariaValueText: [chart.x[at], ...values].join(", ") });
+    Plotly.Fx.hover(plot, { xval: Date.parse(`${chart.x[at]}Z`) });
+  }
+  const reach = chart.x.length >> 3;
+  const keys = {
+    ArrowLeft: () => point(at - 1), ArrowRight: () => point(at + 1), Home: () => point(0), End: () => point(Infinity),
+    Enter: () => visit(chart.calls, at, at), "+": () => visit(chart.zoom, at - reach, at + reach),
+  };
+  frame.onfocus = () => frame.matches(":focus-visible") && point(at);
+  frame.onblur = () => Plotly.Fx.unhover(plot);
+  frame.onkeydown = (event) => {
+    if (!keys[event.key] || event.altKey || event.ctrlKey || event.metaKey) return;
+    event.preventDefault();
+    keys[event.key]();
+  };
 }
 
 const drawAll = () => document.querySelectorAll(".chart").forEach(draw);

@@ -129,6 +129,7 @@ def _calls(explanation: Explanation, language: str) -> str:
     named = 0 < len(tools) <= MOST_NAMED_TOOLS
     unnamed = say("calls to {count} tools", count=len(tools)) if tools else say("tool calls")
     calls = say("{tool} calls", tool=say(" and ").join(tools)) if named else unnamed
+    calls = calls.removesuffix("s") if explanation.calls == 1 and calls.endswith(" calls") else calls
     if within.keys() - {SERVICE, ENVIRONMENT}:
         return say("{calls} by {cohort}", calls=calls, cohort=describe_cohort(within, language))
     return say("{calls} in {deployment}", calls=calls, deployment=Deployment.of(within).label) if within else calls

@@ -4,6 +4,7 @@ import hashlib
 from typing import ClassVar
 
 from rca.analysis.problems.records import Problem
+from rca.analysis.translation import translate as translate_to
 from rca.masking import mask_personal
 from rca.model.errors import Conflict
 from rca.model.findings import Evidence, Report, SchemaSuggestion, Severity, Translate, labelled
@@ -51,7 +52,7 @@ def report_of(problem: Problem) -> Report:
     # A decision on one proposal says nothing about a different one.
     proposal = hashlib.blake2b(to_json(fix.proposed_schema).encode(), digest_size=8).hexdigest()
     first = fix.sentences[0]
-    title = f"{problem.tool}: {first.text.partition('. ')[0].format(**first.values).removesuffix('.')}"
+    title = f"{problem.tool}: {translate_to('en', first.text.partition('. ')[0], **first.values).removesuffix('.')}"
     counts = problem.failures, problem.unrecovered, problem.users
     return Report(
         detector=NAME,

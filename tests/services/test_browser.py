@@ -109,6 +109,28 @@ def test_a_chart_zooms_and_a_bar_opens_its_calls(page):
     expect(page.locator("h1")).to_have_text(re.compile(r"^\s*[1-9]\d* calls? failed\."))
 
 
+def test_a_chart_zooms_and_opens_its_calls_by_keyboard(page):
+    def press_in_chart(*keys):
+        expect(page.locator(".chart .point path").first).to_be_attached()
+        page.locator(".shares a").last.focus()
+        for key in "Tab", *keys:
+            page.keyboard.press(key)
+
+    page.goto("/?last=1h")
+    press_in_chart("+")
+    page.wait_for_url(re.compile("from="))
+    press_in_chart()
+    tallest = page.locator(".chart").get_attribute("aria-valuetext")
+    expect(page.locator(".hoverlayer .legend")).to_be_visible()
+    page.keyboard.press("Home")
+    expect(page.locator(".chart")).to_have_attribute("aria-valuenow", "0")
+    while page.locator(".chart").get_attribute("aria-valuetext") < tallest:
+        page.keyboard.press("ArrowRight")
+    page.keyboard.press("Enter")
+    failures = sum(int(value.split()[-1]) for value in tallest.split(", ")[1:])
+    expect(page.locator("h1")).to_have_text(re.compile(rf"^\s*{failures} calls? failed\."))
+
+
 def test_filters_live_in_the_url(page):
     page.goto("/")
     page.locator("summary", has_text="Filter").click()

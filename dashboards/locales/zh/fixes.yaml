@@ -33,3 +33,5 @@ No input schema is recorded, so the patch starts from an empty one. Merge it int
 'Add this range to {name}: {limits}.': '请为 {name} 添加范围：{limits}。'
 'Add the pattern {pattern} to {name}.': '请为 {name} 添加正则 {pattern}。'
 'Some fixes are still being worked out, and may be missing or old. Reload to see them.': '部分修复建议仍在计算中，可能缺失或已过时。刷新页面即可查看。'
+See the problem: 查看问题
+Accepting registers this schema. Change the tool’s own definition too, since that is what the model reads.: 接受后将登记此 Schema。请同时修改工具自身的定义，模型读取的正是它。

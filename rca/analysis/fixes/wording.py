@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from typing import Any
 
+from rca.analysis.translation import translate
 from rca.masking import mask_personal
 from rca.model.fixes import Fix, Sentence
 
@@ -15,7 +16,7 @@ def say(text: str, /, **values: str | int) -> Sentence:
 
 
 def fix_of(kind: str, sentences: Sequence[Sentence], **details: Any) -> Fix:
-    summary = " ".join(sentence.text.format(**sentence.values) for sentence in sentences)
+    summary = " ".join(translate("en", sentence.text, **sentence.values) for sentence in sentences)
     return Fix(kind=kind, summary=summary, sentences=sentences, **details)
 
 

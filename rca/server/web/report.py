@@ -22,14 +22,14 @@ _MOST_PROBLEMS = 15
 _MOST_FAILURES = 200
 
 
-def render(engine: Engine, problems: Problems, calls: Selection, language: str = "en") -> str:
+def render(engine: Engine, problems: Problems, calls: Selection) -> str:
     """A report gets passed around, so personal data in it is masked."""
     calls = extent(engine, calls) or calls
     style = (DASHBOARDS / "static" / "console.css").read_text(encoding="utf-8")
     summary, context = overview(engine, problems.listed, calls, _MOST_PROBLEMS, apart=True), copy_context()
     context.run(IN_FORCE.set, Switch(known=sorted({tool.deployment for tool in summary.tools if tool.deployment})))
     return context.run(
-        templates(language, UTC).get_template("report.html").render,
+        templates("en", UTC).get_template("report.html").render,
         overview=masked_overview(summary),
         failures=[masked_call(call) for call in first_calls(engine, calls.only("failed"), _MOST_FAILURES)],
         calls=calls,

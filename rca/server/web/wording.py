@@ -8,7 +8,7 @@ from typing import Any
 from markupsafe import Markup, escape
 
 from rca.analysis.sentence import percentage
-from rca.analysis.translation import catalogue, translate_stored
+from rca.analysis.translation import catalogue, template, translate_stored
 from rca.model.time import time_of
 
 LABELS = {
@@ -57,7 +57,7 @@ class Wording:
 
     def translate(self, english: str, /, **values: Any) -> Markup:
         """Translate a text and fill in its values, which are escaped unless they are markup already."""
-        return escape(self._texts.get(english, english)).format(**values)
+        return escape(template(self.language, english, values)).format(**values)
 
     def counted(self, count: int, noun: str) -> str:
         plural = f"{{count}} {noun}s"
@@ -71,11 +71,11 @@ class Wording:
         return translate_stored(self.language, text)
 
     def dated(self, text: str) -> str:
-        """A stored text with its times as the page writes them."""
+        """A stored text with its times in the reader's zone. They keep their seconds, since pages round some times."""
 
         def local(match: re.Match[str]) -> str:
             with suppress(ValueError, OverflowError):
-                return self.minute(f"{match[1]}Z")
+                return self.moment(f"{match[1]}Z")
             return match[0]
 
         return _STORED_TIME.sub(local, text)

@@ -4,18 +4,21 @@ import re
 from datetime import UTC
 from zoneinfo import ZoneInfo
 
+import pytest
 import yaml
 
 from rca.analysis import sentence
+from rca.analysis.fixes.wording import fix_of, say
 from rca.analysis.translation import catalogue
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, OUTCOMES, SCOPES
 from rca.server.web.wording import Wording, english_label
 from rca.shipped import DASHBOARDS, RULES
 from rca.verdicts.gaps import GAPS
+from tests.training.production.test_mining import BAD_ARGUMENTS, ID, WRONG, call, triplets
 
 
 def placeholders(text):
-    return sorted(re.findall(r"\{(\w+)\}", text))
+    return sorted(name for name in re.findall(r"\{(\w+)\}", text) if name != "s")
 
 
 def test_every_text_is_translated():
@@ -53,6 +56,32 @@ def test_values_in_a_sentence_are_escaped():
 
 def test_counts_agree_with_their_nouns():
     assert [Wording("en", UTC).counted(count, "call") for count in (1, 1200)] == ["1 call", "1,200 calls"]
+    again = "{tool} fails again after being marked as fixed, in {failures} calls: {error}"
+    said = [Wording("en", UTC).translate(again, tool="a", failures=count, error="1 calls") for count in ("1", "21")]
+    assert [text.partition(", ")[2] for text in said] == ["in 1 call: 1 calls", "in 21 calls: 1 calls"]
+    fix = fix_of("deadline", [say("{near} of {good} good calls ended.", near=1, good=1)])
+    assert fix.summary == "1 of 1 good call ended."
+
+
+@pytest.mark.parametrize(
+    ("english", "chinese"),
+    [
+        ("a.example is failing under pay, ship and 5 other tools: 9% of calls", "pay、ship、另外 5 个工具 的上游"),
+        ("The responses of f changed: a is new, b is gone (shop, eu)", "已变化：新增 a、b 消失 (shop, eu)"),
+        ("f: Add this enum to size: s, m (shop, eu)", "f：为 size 添加枚举：s, m (shop, eu)"),
+        ("f: The model chose f where g was expected, in 1 of 1 failed call", "1 次失败的调用中有 1 次，本应使用 g"),
+    ],
+)
+def test_the_titles_of_tickets_are_translated(english, chinese):
+    assert chinese in Wording("zh", UTC).stored(english)
+
+
+@pytest.mark.parametrize(
+    "url", ["/tickets/7", "/incidents/7", "/problems/7", "/traces/x", "/traces/7a", "/?last=x", "/?where=x", "/nothing"]
+)
+def test_a_refusal_is_translated(story, url):
+    reply = story.http.get(url, headers={"accept": "text/html", "accept-language": "zh"})
+    assert re.search('id="refusal">[^<]*。</p>', reply.text)
 
 
 def test_the_evidence_of_every_shipped_rule_is_translated():
@@ -72,5 +101,14 @@ def test_stored_text_keeps_its_values_and_other_peoples_words():
 
 def test_stored_times_are_shown_in_the_readers_zone():
     dated = Wording("en", ZoneInfo("Asia/Tokyo")).dated
-    assert dated("until 2026-03-01T20:00:00.123456+00:00") == "until 2026-03-02 05:00"
+    assert dated("until 2026-03-01T20:00:00.123456+00:00") == "until 2026-03-02 05:00:00"
     assert dated("order 2026-99-01T20:00:00Z") == "order 2026-99-01T20:00:00Z"
+
+
+def test_the_reasons_of_mined_triplets_are_translated():
+    named = [[call(0, "get_order", "failed", ID, expected_tool="get_invoice", corrected=it, **WRONG)] for it in (0, 1)]
+    recovered = [call(0, "get_order", "failed", ID, **BAD_ARGUMENTS), call(1, "get_invoice", arguments=ID)]
+    for calls in (*named, recovered):
+        reason = Wording("zh", UTC).stored(triplets(*calls)[0].rejected_tools[0].rejection_reason)
+        assert '"Reads a sales order"' in reason
+        assert not re.search("[a-z]", re.sub('`.*?`|".*?"', "", reason)), reason

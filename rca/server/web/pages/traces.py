@@ -32,7 +32,8 @@ def trace_page(
     chosen = chosen or next(iter(failed or trace.calls), None)
     first_call = trace.calls.index(chosen) // _CALLS_A_PAGE * _CALLS_A_PAGE if chosen else 0
     shown = trace.calls[first_call : first_call + _CALLS_A_PAGE]
-    span_id = span or (chosen and (chosen.span_id or chosen.model_span_id))
+    ending = trace.model_error.span_id if trace.model_error and not (failed or call) else None
+    span_id = span or ending or (chosen and (chosen.span_id or chosen.model_span_id))
     span_index = next((index for index, each in enumerate(trace.spans) if each.span_id == span_id), 0)
     return page(
         request,
