@@ -108,7 +108,7 @@ def prepare(load: Callable[[], list[Payload]], admitted: bool, options: Deriving
     underived = {span.trace_id for span in chain(*spans)} - traces.keys()
     table = pa.concat_tables(tables)
     if table.nbytes > table.num_rows * _BYTES_OF_A_LONG_HISTORY:
-        # The engine compresses a megabyte at a time, and a turn mostly repeats the one before it in its own trace.
+        # A turn mostly repeats the one before it in its own trace, and compresses best beside it.
         table = table.sort_by("trace_id")
     return Prepared(TableFile(table), derived, refused, underived)
 

@@ -18,7 +18,7 @@ from rca.storage.state import dirty
 @pytest.fixture
 def after(pipeline, monkeypatch):
     """Stores each request in a round of its own, lets the seconds pass, and gives the calls' outcomes."""
-    clock = SimpleNamespace(now=time.time(), time=lambda: clock.now)
+    clock = SimpleNamespace(now=time.time() // 2 * 2, time=lambda: clock.now)
     monkeypatch.setattr(dirty, "time", clock)
 
     def run(seconds, *requests):
@@ -122,3 +122,11 @@ def test_a_small_request_overtakes_a_flood(pipeline, monkeypatch):
         future.set_result(work())
     pipeline.drain()
     assert pipeline.counts() == (3005, 601, 601)
+
+
+def test_traces_that_begin_to_wait_a_second_apart_share_a_round(after):
+    first, second = (Workload(seed, failure_rate=1).trace(time.time_ns(), turns=2) for seed in (1, 2))
+    after(1, first[:3], second[:3])
+    after(1, first[3:6])
+    assert len(after(1, second[3:6])) == 2
+    assert len(after(1)) == 4

@@ -1,3 +1,4 @@
+import json
 from datetime import UTC, datetime
 
 import pyarrow as pa
@@ -88,3 +89,18 @@ def test_a_trace_has_the_same_size_whether_or_not_its_arrivals_noted_it(engine):
     unmeasured = arrivals.set_column(2, arrivals.field("size"), pa.repeat(0, 3))
     assert traces.noted_bytes(arrivals) == traces.stored_bytes(engine, unmeasured)
     assert min(traces.stored_bytes(engine, arrivals).values()) > 5000
+
+
+@pytest.mark.parametrize(
+    "tools",
+    [
+        {"ai.prompt.tools": ['{"name": "a"}', '{"name": "b"}']},
+        {"llm.tools.0.tool.json_schema": '{"name": "a"}', "llm.tools.1.tool.json_schema": '{"name": "b"}'},
+    ],
+)
+def test_listed_and_flattened_tools_are_encoded_once_and_come_back(tools):
+    others = {"llm.tools.3.tool.json_schema": "after a gap", "gen_ai.system_instructions": [{"type": "text"}]}
+    spans = [Span(TRACE, digit * 16, attributes={**tools, **others, "own": digit}) for digit in "12"]
+    table = span_table(spans)
+    assert [json.loads(text) for text in table["prompt_attributes"].chunk(0).dictionary.to_pylist()] == [tools]
+    assert spans_of(table) == spans

@@ -72,8 +72,8 @@ class WaitingSweep(msgspec.Struct):
 def mark_dirty(
     connection: sa.Connection, trace_ids: Iterable[str], background: bool = False, wait_seconds: int = 0
 ) -> None:
-    # In whole seconds, so that traces fall due together and share a round.
-    due = int(time.time()) + wait_seconds if wait_seconds else 0
+    # On an even second, so that traces fall due together and share a round.
+    due = (int(time.time()) + wait_seconds + 1) // 2 * 2 if wait_seconds else 0
     buckets = defaultdict(list)
     for trace_id in trace_ids:
         buckets[trace_id[-1]].append(trace_id)
