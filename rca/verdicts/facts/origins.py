@@ -27,7 +27,7 @@ _COMMAND_WORD = re.compile(r"[^\s'\"`;|&<>=]+")
 _PATH = re.compile(r"/|\.[A-Za-z]\w{0,4}$")
 _AS_EXAMPLE, _AS_PLACE, _OBSERVATION = opening("as_example"), opening("as_place"), opening("observation")
 _SECOND_THOUGHT = anywhere("second_thought")
-_WORD = re.compile(r"\w+|[^\0-\x7f]", re.ASCII)
+_SPACED = re.sub(rb"\W", b" ", bytes(range(256)))
 _STARTS_WHOLE = re.compile(r"(?<![\w@/\\])(?<!\w[.-])(?<!\d[,:])", re.ASCII)
 _ENDS_WHOLE = re.compile(r"(?![\w@/\\]|[.-]\w|[,:]\d{2})", re.ASCII)
 _EMPTY_RESULTS = (None, "", "[]", "{}", "null")
@@ -37,7 +37,8 @@ def note_origins(rows: list[Facts], read_messages: Callable[[], list[Message]]) 
     missing = [(facts, values) for facts in rows if facts.errored and (values := _missing_values(facts))]
     if not missing:
         return
-    history = _History(read_messages(), rows)
+    sought = {word for _, values in missing for _, value in values for word in _words(value)}
+    history = _History(read_messages(), rows, sought)
     for facts, values in missing:
         near = rows[max(facts.position - _NEAR_CALLS, 0) : facts.position + _NEAR_CALLS]
         origins = [history.origin(name, value, facts) for name, value in values]
@@ -147,16 +148,23 @@ def _texts(message: Message) -> list[str]:
     return [message.text, *(call.arguments or "" for call in message.tool_calls)]
 
 
-class _Conversation:
-    """Messages indexed by their words, so that a value is sought only in those that may hold it."""
+def _words(text: str) -> list[str]:
+    """Its ASCII words in lower case, and each other character. A pattern would take ten times as long."""
+    text = text.lower()
+    words = text.encode("ascii", "replace").translate(_SPACED).decode().split()
+    return words if text.isascii() else words + [char for char in set(text) if not char.isascii()]
 
-    def __init__(self, messages: list[Message]) -> None:
+
+class _Conversation:
+    """Messages indexed by the `sought` words, so that a value is looked for only in those that may hold it."""
+
+    def __init__(self, messages: list[Message], sought: set[str]) -> None:
         self.messages = messages
         self.from_user = [at for at, message in enumerate(messages) if message.role == "user"]
         self._places: dict[str, list[int]] = defaultdict(list)
         self._firsts: dict[tuple[str, str], int] = {}
         for at, message in enumerate(messages):
-            for word in set(_WORD.findall(" ".join(_texts(message)).lower())):
+            for word in sought.intersection(_words(" ".join(_texts(message)))):
                 self._places[word].append(at)
 
     def first(self, name: str, value: str) -> int:
@@ -176,7 +184,7 @@ class _Conversation:
         return None if is_void else message
 
     def _holding(self, value: str) -> list[int]:
-        return min((self._places.get(word, []) for word in _WORD.findall(value.lower())), key=len, default=[])
+        return min((self._places.get(word, []) for word in _words(value)), key=len, default=[])
 
     def _is_replaced(self, value: str, first: int, end: int) -> bool:
         """Whether the user has since given another of the same form, as a correction or after this one was tried."""
@@ -190,8 +198,8 @@ class _Conversation:
 
 
 class _History:
-    def __init__(self, messages: list[Message], rows: list[Facts]) -> None:
-        self._recorded, self._rows = _Conversation(messages), rows
+    def __init__(self, messages: list[Message], rows: list[Facts], sought: set[str]) -> None:
+        self._recorded, self._rows, self._sought = _Conversation(messages, sought), rows, sought
         # A span's own reply comes last among its messages, after all that the model was told.
         self._ends = {one.span_id: at + 1 for at, one in enumerate(messages) if one.role != "assistant"}
 
@@ -218,4 +226,4 @@ class _History:
             messages += (
                 Message("tool", one.result or "", "", [], one.call_id or one.call_key, one.tool) for one in calls
             )
-        return _Conversation(messages), ends
+        return _Conversation(messages, self._sought), ends
