@@ -57,6 +57,7 @@ def _recorded_on(nodes: list[Node]) -> list[Message]:
                     repeated = all(seen[key] > 0 for key in keys) and not (sends_only_new and not known)
                     seen.subtract(keys)
                 if not repeated:
+                    message.with_history = known > 0
                     messages.append(message)
                     shown.update(keys)
         unlisted = turn.requests[sum(len(reply.calls) for reply in turn.replies) :]

@@ -166,6 +166,8 @@ class Message(Struct, gc=False):
     call_id: str = ""
     """In a message of role `tool`, this and the field `tool` name the call that it answers."""
     tool: str = ""
+    with_history: bool = False
+    """Its request repeated the one before, so the requests hold all that the model was told."""
 
 
 class SpanSummary(Struct, gc=False):

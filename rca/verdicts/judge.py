@@ -32,6 +32,7 @@ _ORIGINS = {
     "user": "The user gave {missing_value}, and the model passed it on unchanged.",
     "prompt": "The system prompt gave {missing_value}, and the model passed it on unchanged.",
     "result": "The model took {missing_value} from the result of the earlier call {giving_call}.",
+    "unknown": "The model may have made the value up, or been given it in an earlier turn, which this trace omits.",
 }
 _ERROR_FACTS = (
     "error_type", "error_message", "error_template", "error_sign", "offending_field", "guessed_layer",
@@ -204,7 +205,8 @@ def _verdicts(facts: pa.Table, matches: Mapping[int, Rule]) -> Changes:
         if rule.takes_guess:
             verdict["layer"], verdict["fault_type"] = row["guessed_layer"], row["guessed_fault_type"]
         if row["given_by"] and rule.shipped and (verdict["layer"], verdict["fault_type"]) == ("llm", "parameter_error"):
-            verdict["layer"] = "llm" if row["given_by"] == "result" else "input"
+            verdict["layer"] = "input" if row["given_by"] in ("user", "prompt") else "llm"
+            verdict["basis"] = "guess" if row["given_by"] == "unknown" else verdict["basis"]
             # The rule's own sentence would blame the model, but a guess must still show what it rests on.
             origin = _ORIGINS[row["given_by"]].format_map(_Quoted(row))
             cause = verdict["evidence"] if rule.takes_guess else f"The error was: {_Quoted(row)['error_message']}"

@@ -130,3 +130,32 @@ def test_the_system_prompt_gives_values_but_its_examples_do_not(judge):
     given = after(judge, says("user", "My order?"), instructions="The customer's order is A-1001.")
     assert (label(given), given["evidence"][:22]) == (INPUT, "The system prompt gave")
     assert label(after(judge, says("system", "Ids have a letter, e.g. A-1001."), says("user", "My order?"))) == MODEL
+
+
+ASKED = [says("user", "And now look it up")]
+LOOKED_UP = [asks("c1", "get_order", {"order_id": "A-1001"}), answers("c1", "Error: order not found")]
+
+
+@pytest.mark.parametrize(
+    ("session", "before", "afterwards", "basis"),
+    [
+        ("s1", ASKED, LOOKED_UP[1:], "guess"),
+        ("", ASKED, LOOKED_UP[1:], "wording"),
+        ("s1", ASKED, ASKED + LOOKED_UP, "wording"),
+        ("s1", [says("user", "Hi"), says("assistant", "Hello"), *ASKED], LOOKED_UP[1:], "wording"),
+    ],
+)
+def test_a_value_is_surely_made_up_only_if_no_earlier_turn_is_hidden(judge, session, before, afterwards, basis):
+    spans = [Span("a" * 32, f"{at:016}", "", "chat", 1, at * 10, at * 10 + 5) for at in (1, 2)]
+    for span, inputs, reply in zip(spans, (before, afterwards), (LOOKED_UP[0], says("assistant", "No")), strict=True):
+        span.attributes = {"gen_ai.operation.name": "chat", "session.id": session}
+        span.attributes |= {"gen_ai.input.messages": json.dumps(inputs), "gen_ai.output.messages": json.dumps([reply])}
+    [verdict] = judge.judge(derive([spans], DerivingOptions(ContractBook(), (), 100)).facts).to_pylist()
+    assert (label(verdict), verdict["basis"]) == (MODEL, basis)
+    assert ("earlier turn" in verdict["evidence"]) == (basis == "guess")
+
+
+def test_a_session_without_messages_leaves_the_origin_open_unless_the_request_gives_it(judge):
+    made = [call(arguments={"id": "A-1001"}, error="Not found", query=q, session_id="s1") for q in ("Go on", "A-1001?")]
+    got = [verdicts(judge, one)[0] for one in made]
+    assert [(label(one), one["basis"]) for one in got] == [(MODEL, "guess"), (INPUT, "wording")]

@@ -44,6 +44,7 @@ def note_origins(rows: list[Facts], read_messages: Callable[[], list[Message]]) 
         origins = [history.origin(name, value, facts) for name, value in values]
         # If the model made up any one of the values, that may be the one that is missing.
         if None in origins:
+            facts.given_by = "unknown" if facts.session_id and not history.is_whole else ""
             continue
         found = [(origin, value) for origin, (_, value) in zip(origins, values, strict=True) if origin]
         origin, value = max(found, key=lambda pair: pair[0].role == "tool")
@@ -202,6 +203,9 @@ class _History:
         self._recorded, self._rows, self._sought = _Conversation(messages, sought), rows, sought
         # A span's own reply comes last among its messages, after all that the model was told.
         self._ends = {one.span_id: at + 1 for at, one in enumerate(messages) if one.role != "assistant"}
+        # Unless the requests show that they carry the history, an earlier trace of the session may hold more of it.
+        opening = messages[: self._ends.get(messages[0].span_id, 0)] if messages else []
+        self.is_whole = any(one.with_history for one in messages) or any(one.role == "assistant" for one in opening)
 
     def origin(self, name: str, value: str, facts: Facts) -> Message | None:
         end = self._ends.get(facts.model_span_id, 0)
