@@ -69,8 +69,11 @@ code_mistake:
   "ls: invalid option": 'command not found|(invalid|unrecognized|illegal) option|--help. for more|: cannot (access|stat|open|remove) |(^|\n)usage: |(^|\n)[\w./-]+: [^:\n(]+: (no such file or directory|is a directory)'
 sql_mistake:
   "no such column: a": 'unknown (column|table|database) |no such (column|table|function)|(column|table|relation) \S+ does ?n.t exist|error in your SQL'
+time_ran_out:
+  "Tiempo de espera agotado": 'zeitüberschreitung|délai (d.attente|de la requête)[^.]*(dépassé|expiré)|tiempo de espera agotado|se agotó el tiempo|tempo limite (excedido|esgotado)|excedeu o tempo limite|tempo scaduto|time-out opgetreden|время ожидания[^.]* истекло|(истекло|превышено) время ожидания|(przekroczono|upłynął) limit czasu|zaman aşımına uğra|タイムアウトしました|시간이 초과되'
 timeout:
   "timed out": 'timed[ _-]?out|time[ _-]?out([^a-z=''"` ]| [^=]|e[rx]|$)|time-?out\W+$|deadline[ _]?(was )?exceeded|did not (respond|answer) (in time|within)|超时'
+  "Zeitüberschreitung": '(?&time_ran_out)'
 own_timeout:
   "Command timed out": '\b(tool|command|execution|process|script|function|task|code|cell|handler|job|sandbox|kernel|(rip)?grep|glob)( call| execution| run| search)?( [^\s:]+)?( has| was)? timed?[ -]?out|^(error: )?(?-i:[a-z]+(_[a-z]+)+) timed out after|\b((rip)?grep|glob) (error|failed):.*time[d ]*out|because it took|no new output after|TimeoutExpired|-32001|(工具|命令|执行)\S{0,4}超时'
   "locator.click: Timeout 500ms": '(locator|waiting for selector).*timeout \d|timeout \d(?s:.*)waiting for (locator|selector|element|getBy)'
@@ -81,8 +84,10 @@ network:
 broken_connection:
   "Connection refused": 'connection[ _]?(was )?(refused|reset|aborted|closed|error|failed|attempts failed)|connect(ion)?(Error|Exception)|(?-i:ECONN|ENOTFOUND|EAI_AGAIN|E(HOST|NET)UNREACH)|socket hang up|fetch failed|(could ?n.?t|can.?n?.?t|unable to|failed to) (connect|establish|resolve host)|server disconnected without|remote ?(end closed|disconnected)|max retries exceeded|连接\S{0,2}(失败|被拒绝)'
   "getaddrinfo failed": 'no such host|name or service not known|name ?resolution|getaddrinfo|unknown ?host|no route to host|network (error|is unreachable)|net::ERR_(CONN|NAME|INTERNET|CERT|SSL|HTTP)|proxy ?error|dial tcp|ssl ?error|certificate[ _]verify|网络(错误|异常)'
+  "Verbindung zum Server fehlgeschlagen": '(verbind|conne[xs]|conex|połącz|bağlant).*(fehlgeschlagen|mislukt|échoué|fallado|falhou|fallita|non riuscita|nie powiodło|başarısız)|(fall[oó]|falha|échec|impos+i[bv]|no se pudo|foi possível) .*\bconn?e[xcst]|не удалось (подключ|соедин)|接続(に失敗|できません)|연결(에 실패|할 수 없)'
 outage:
   "Service unavailable": '\b(service|server|backend|upstream|api|provider|database|db)[ _]?(is |was )?(temporarily |currently )?(unavailable|unreachable|down|overloaded)|(code = |StatusCode\.)unavailable|bad gateway|internal ?server ?error|no healthy upstream|服务\S{0,4}(不可用|繁忙)'
+  "Dienst nicht erreichbar": '(dienst|servi[cçz]|server|serveur|servidor|serwer|usługa|сервис|сервер|hizmet)[^.,]*(nicht (verfügbar|erreichbar)|niet (beschikbaar|bereikbaar)|indispon|(no está|non è|non|no) [^.,]*disponib|niedostępn|недоступ|kullanılamıyor)|サービス[^。]*利用できません|서비스를 [^.]*사용할 수 없'
 rate_limit:
   "Rate limit exceeded": 'rate.?limit|too ?many ?requests|throttl|quota[ _](exc|lim|reach|exhaust|used)|(exceed|insufficient|out.of|over)\w*[ _](\w+ ){0,3}quota|resource[ _]?exhausted|over_\w+_limit|credit balance|限流|过于频繁|配额'
 bad_credentials:
@@ -101,6 +106,11 @@ crash:
   "KeyError": '\b(Key|Index|Attribute|Type|Name|UnboundLocal|ZeroDivision|Assertion|Recursion|Import|ModuleNotFound|Memory|NotImplemented|Reference|NoMethod|Unicode(En|De)code)Error|(NullPointer|NullReference|ClassCast|IndexOutOf(Bounds|Range))Exception'
   "name 'x' is not defined": 'object (has no attribute|is not \w+able)|has no (attribute ''|len\()|''NoneType''|(list|tuple|string|error:) index out of range|division by zero|unsupported operand|local variable ''|values to unpack|indices must be|codec can.t|not supported between instances|unhashable type|can only concatenate|__init__\(\) missing|unexpected keyword argument|name \S+ is not defined|no module named|maximum (call stack|recursion)'
   "x is not a function": 'cannot (read|set) propert|cannot destructure|is not (a function|iterable)|cannot find module|nil pointer|object reference not set|(^|\n)panic: |panicked at|segmentation fault'
+# A sentence that only says that the call failed or was refused. It names no cause, so no rule reads it.
+did_not_work:
+  "No se pudo guardar": '^(no se (pudo|ha podido)|não foi possível|impossible d|impossibile |nie udało się|falha (ao|na|no) |échec d|fehler beim|error al |erro ao |无法)|не удалось|konnten? nicht .*werden|^kan .* niet \w+en\.?$'
+  "Speichern fehlgeschlagen.": '^\D*(fehlgeschlagen|mislukt|a échoué|ha fallado|falhou|non riuscit[ao]|nie powi\S+ się|başarısız oldu|[ae]medi|[ae]madı|に失敗しました|できませんでした|실패했습니다)[.。]?$'
+  "Zugriff verweigert": 'zugriff verweigert|accès refusé|acceso denegado|acesso negado|accesso negato|toegang geweigerd|доступ запрещ|odmowa dostępu|erişim reddedildi|アクセスが拒否|접근이 거부'
 missing_setup:
   "ffmpeg is not installed": 'environment variable|not (properly )?(configured|installed|initiali[sz]ed|implemented)|executable (file )?(not found|doesn.t exist)|command not found|not find (chrom|firefox)|(pip|npm|apt|brew|playwright) install|(?-i:[A-Z]+_[A-Z_]+)\W? (is )?not set|\b(ffmpeg|pandoc|libreoffice|tesseract|chrom(e|ium)) (is )?not found|未(配置|安装)'
 retired:
@@ -120,6 +130,7 @@ about_form:
   "must be one of": '\bformat\b|one of|\bexpected|must be|\b(unknown|unrecogni[sz]ed) (argument|parameter|option|field|key|flag)|(valid|allowed|supported) (values|options)|to replace|old_(str|text)|格式'
 wrong_value:
   "Invalid date": '(^|: |\. )(invalid|malformed|unsupported|unrecogni[sz]ed) \w|is (invalid|required)|required (field|parameter|argument)s?\b|(should|must) (match|be in \S+ format)|not (a |an )?valid\b|does not match format|must be (an? |between|one of|greater|less|positive|at (least|most)|after|before)|(cannot|must not) be (empty|null|negative)|out of (range|bounds)|outside (of )?(the )?allowed|(^|: )no (\w+ ){1,3}(provided|specified|given)\b|\w not provided\.?$|did you mean|不能为空|格式\S{0,2}(错误|不正确)'
+  "Ungültiges Datum": '^(ungültige?[mnrs]?|ongeldige?|nieprawidłow[aey]|geçersiz|неверн(ая|ый|ое)|некорректн(ая|ый|ое)) |^(\S+ ){1,3}(invalide|inválid[ao]|no válid[ao]|non valid[ao])\.?$|が無効です|올바르지 않습니다|^\S{1,8}无效。?$'
 wrong_sum:
   "The shares do not add up": '(not|n.t|must|should) (add up|sum (up )?to)\b|\b(amounts?|totals?|sums?|debits?) (\S+ ){0,3}(do(es)? ?n.?t|must) (match|equal|balance)|\b(amount|total)[ _]mismatch|(金额|总额|合计)[^，。\n]*(不一致|不符|不匹配)'
 

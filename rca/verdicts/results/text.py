@@ -61,9 +61,9 @@ _BOT_CHECK = anywhere("bot_check")
 _TECHNICAL = (
     "unknown_tool", "not_permitted", "edit_mismatch", "bad_arguments", "sql_mistake", "own_timeout", "network_timeout",
     "broken_connection", "outage", "rate_limit", "bad_credentials", "broken_runtime", "unreadable_json", "crash",
-    "retired",
+    "retired", "time_ran_out",
 )  # fmt: skip
-_ORDINARY = ("missing_setup", "not_found", "wrong_value", "wrong_sum")
+_ORDINARY = ("missing_setup", "not_found", "wrong_value", "wrong_sum", "did_not_work")
 _BREAKDOWN = anywhere(*_TECHNICAL)
 _REJECTION = anywhere(*_TECHNICAL, *_ORDINARY)
 _REFUSAL = anywhere(*_TECHNICAL, *_ORDINARY, "business_rule")

@@ -151,3 +151,25 @@ def test_permission_denied_is_the_sandboxs_doing_where_codex_says_so(judge):
 def test_a_shell_failure_is_grouped_by_its_reason_and_not_by_its_exit_code(judge, command, output, template, flagged):
     made = call("Bash", {"command": command}, output, error=output if flagged else None)
     assert verdicts(judge, made)[0]["error_template"] == template
+
+
+@pytest.mark.parametrize("tool", ["get_crate", "move_crate"])
+@pytest.mark.parametrize(
+    ("failure", "success"),
+    [
+        ("Verbindung zum Server fehlgeschlagen.", "Verbindung zum Server hergestellt."),
+        ("La connexion au serveur a échoué.", "Connexion au serveur établie."),
+        ("Falló la conexión con el servidor.", "Conexión con el servidor establecida."),
+        ("A conexão com o servidor falhou.", "Conexão com o servidor estabelecida."),
+        ("Connessione al server non riuscita.", "Connessione al server riuscita."),
+        ("Verbinding met de server mislukt.", "Verbinding met de server gemaakt."),
+        ("Połączenie z serwerem nie powiodło się.", "Połączono z serwerem."),
+        ("Sunucuya bağlantı başarısız oldu.", "Sunucuya bağlantı kuruldu."),
+        ("Не удалось подключиться к серверу.", "Подключение к серверу установлено."),
+        ("サーバーへの接続に失敗しました。", "サーバーに接続しました。"),
+        ("서버 연결에 실패했습니다.", "서버에 연결되었습니다."),
+    ],
+)
+def test_a_short_failure_in_another_language_is_told_from_its_opposite(judge, tool, failure, success):
+    got = verdicts(judge, call(tool, ARGUMENTS, failure), call(tool, ARGUMENTS, success))
+    assert list(map(label, got)) == [DOWN, "ok"]
