@@ -1,6 +1,6 @@
 """Times the API and each page over a month of generated calls, at rest and during ingest.
 
-Usage: python -m benchmarks.speed.pages [CALLS] [--keep FOLDER] [--at-rest]
+Usage: python -m benchmarks.speed.pages [CALLS] [--shape month|today] [--keep FOLDER] [--at-rest]
 """
 
 import argparse
@@ -15,6 +15,7 @@ from contextlib import contextmanager
 from functools import partial
 from itertools import cycle
 from pathlib import Path
+from typing import NamedTuple
 
 import psutil
 
@@ -28,22 +29,36 @@ from rca.storage.rollups.building import RollupBuilder
 from rca.storage.schema import migrate
 from tests.running import RunningService, running_service
 
-DAYS = 30
 RUNS = 5
 
-# 500 tools of unequal traffic, 100,000 users and 360 combinations of dimensions. 2% of calls fail; in the last half
-# hour, half of one tool's calls fail for one segment.
+
+class Shape(NamedTuple):
+    hours: int
+    tools: int
+    calls_a_trace: int
+    failing_percent: int
+    invalid_percent: int
+    """The calls among those that fail on an argument, whose fix is a patch. The others time out."""
+
+
+SHAPES = {"month": Shape(720, 500, 1, 2, 0), "today": Shape(30, 12, 4, 20, 8)}
+
+# Tools of unequal traffic, 100,000 users and 360 combinations of dimensions. In the last half hour, half of one tool's
+# calls fail for one segment.
 _CALLS = """
-INSERT INTO call_rows (trace_id, call_key, time, tool, user_id, session_id, dimensions, duration_ms, query, arguments,
-    result, candidates, outcome, layer, fault_type, rule, error_message, error_template, evidence, version)
+INSERT INTO call_rows (trace_id, call_key, position, time, tool, user_id, session_id, dimensions, duration_ms, query,
+    arguments, result, candidates, outcome, layer, fault_type, rule, error_message, error_template, evidence, version)
 WITH
     cityHash64(intDiv(number, 4)) % 100000 AS person,
     toDateTime64({end:UInt32} - 1 - (number - {skip:UInt64}) * {seconds:UInt32} / {calls:UInt64}, 9, 'UTC') AS moment,
-    concat('tool_', toString(toUInt32(500 * pow(cityHash64(number, 2) % 10000 / 10000, 3)))) AS name,
+    concat('tool_', toString(toUInt32({tools:UInt32} * pow(cityHash64(number, 2) % 10000 / 10000, 3)))) AS name,
     name = 'tool_0' AND person % 3 = 0 AND moment > toDateTime({end:UInt32} - 1800, 'UTC') AS hit,
-    cityHash64(number, 3) % 100 < if(hit, 50, 2) AS fails,
-    toString(cityHash64(number, 6) % 1000000) AS item
-SELECT lower(hex(sipHash128(number))), '0', moment, name, concat('user_', toString(person)),
+    cityHash64(number, 3) % 100 < if(hit, {failing_percent:UInt8} + 48, {failing_percent:UInt8}) AS fails,
+    cityHash64(number, 3) % 100 < {invalid_percent:UInt8} AS invalid,
+    1 + fails + invalid AS ending,
+    concat(if(invalid, '#', ''), toString(cityHash64(number, 6) % 1000000)) AS item,
+    {calls_a_trace:UInt8} - 1 - number % {calls_a_trace:UInt8} AS step
+SELECT lower(hex(sipHash128(number + step))), toString(step), step, moment, name, concat('user_', toString(person)),
     concat('session_', toString(intDiv(number, 4))),
     toJSONString(map(
         'cloud.region', ['eu-west', 'us-east', 'us-west', 'ap-south'][person % 4 + 1],
@@ -54,15 +69,17 @@ SELECT lower(hex(sipHash128(number))), '0', moment, name, concat('user_', toStri
     )),
     20 + cityHash64(number, 7) % 20000 / 100, concat('Where is my order ', item, '? It should have come on Monday.'),
     toJSONString(map('order', item)), toJSONString(map('order', item, 'state', repeat('on its way ', 20))),
-    [name, 'search', 'hand_over'], if(fails, 'failed', 'ok'), if(fails, 'external', ''), if(fails, 'timeout', ''),
-    if(fails, 'upstream_timeout', ''), if(fails, concat('504 for order ', item), ''),
-    if(fails, '504 for order <n>', ''), if(fails, 'The upstream answered 504.', ''), 1
+    [name, 'search', 'hand_over'], if(fails, 'failed', 'ok'), ['', 'external', 'llm'][ending],
+    ['', 'timeout', 'parameter_error'][ending], ['', 'upstream_timeout', 'invalid_arguments'][ending],
+    ['', concat('504 for order ', item), 'order must match pattern ^[0-9]+$'][ending],
+    ['', '504 for order <n>', 'order must match pattern <value>'][ending],
+    ['', 'The upstream answered 504.', 'The tool refused an argument.'][ending], 1
 FROM numbers({skip:UInt64}, {calls:UInt64})
 """
 _TRACES = """
 INSERT INTO trace_rows (trace_id, time, name, user_id, session_id, span_count, call_count, input_tokens, version)
-SELECT trace_id, time, 'agent', user_id, session_id, 5, 1, 500 + cityHash64(trace_id) % 1000, 1
-FROM call_rows WHERE time >= toDateTime({end:UInt32} - {seconds:UInt32} - 1, 'UTC')
+SELECT trace_id, time, 'agent', user_id, session_id, 5, {calls_a_trace:UInt8}, 500 + cityHash64(trace_id) % 1000, 1
+FROM call_rows WHERE position = 0 AND time >= toDateTime({end:UInt32} - {seconds:UInt32} - 1, 'UTC')
 """
 # Five short spans a trace, in batches of about twenty minutes.
 _SPANS = """
@@ -73,17 +90,17 @@ FROM trace_rows ARRAY JOIN [1, 2, 3, 4, 5] AS step WHERE time >= toDateTime({end
 """
 
 
-def fill(data: Path, calls: int) -> None:
+def fill(data: Path, calls: int, shape: Shape) -> None:
     """A folder that was filled before gets the calls that it has missed since."""
     engine, now = open_embedded(data / "engine", query_seconds=1800), int(time.time())
     migrate(engine)
     [(skip, latest)] = engine.rows("SELECT count(), toUnixTimestamp(max(time)) FROM call_rows WHERE version = 1")
-    seconds = min(now - latest - 1, DAYS * 86400)
-    missed = {"end": now, "seconds": seconds, "skip": skip, "calls": calls * seconds // (DAYS * 86400)}
+    seconds = min(now - latest - 1, shape.hours * 3600)
+    missed = {"end": now, "seconds": seconds, "skip": skip, "calls": calls * seconds // (shape.hours * 3600)}
     # In a running service, all but the newest rows are in parts that have been through a merge.
     merged = " SETTINGS optimize_on_insert = 1"
     for statement in (_CALLS + merged, _TRACES + merged, _SPANS):
-        engine.command(statement, missed)
+        engine.command(statement, missed | shape._asdict())
     # A service would have built these as each day ended.
     builder = RollupBuilder(engine, [Shard(engine)])
     for _ in range(2):
@@ -164,7 +181,7 @@ def time_pages(service: RunningService, at_rest_only: bool) -> None:
             report()
 
 
-def main(calls: int = 10_000_000, keep: Path | None = None, at_rest: bool = False) -> None:
+def main(calls: int = 10_000_000, shape: str = "month", keep: Path | None = None, at_rest: bool = False) -> None:
     with tempfile.TemporaryDirectory() as folder:
         data = (keep or Path(folder)) / "data"
         # A service that remembered other rules would compute the generated calls again, from spans that hold none.
@@ -174,7 +191,7 @@ def main(calls: int = 10_000_000, keep: Path | None = None, at_rest: bool = Fals
             pass
         # The embedded engine's folder stays locked until the process that opened it ends.
         with multiprocessing.get_context("spawn").Pool(1) as pool:
-            pool.apply(fill, (data, calls))
+            pool.apply(fill, (data, calls, SHAPES[shape]))
         with running_service(data) as service:
             time_pages(service, at_rest)
 
@@ -182,6 +199,7 @@ def main(calls: int = 10_000_000, keep: Path | None = None, at_rest: bool = Fals
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("calls", type=int, nargs="?", default=10_000_000)
+    parser.add_argument("--shape", choices=SHAPES, default="month")
     parser.add_argument("--keep", type=Path, help="a folder for the store, which a later run can start from")
     parser.add_argument("--at-rest", action="store_true", help="leave out the timings during ingest")
     main(**vars(parser.parse_args()))
