@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import datetime, timedelta
+from itertools import pairwise
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -61,16 +62,24 @@ class DailyCache:
             since, until = max(start, start_of(day)), min(end, start_of(day + 1))
             if since >= until:
                 continue
-            asked = query(Selection(since, until))
+            calls = Selection(since, until)
             if hours[-1].latest < until:
                 until = start_of(day + 1)
             key, stamps = (name, since, until), [each for each in hours if each.hour < until]
             kept = self._results.get(key)
-            tables[day] = kept[1] if kept and kept[0] == stamps else self._engine.arrow(*asked)
+            tables[day] = kept[1] if kept and kept[0] == stamps else self._engine.arrow(*query(calls))
             # No later run asks for a range that ends within an hour.
             if not any((edge - EPOCH) % HOUR for edge in (since, until)):
                 self._results[key] = (stamps, tables[day], self._run)
         return tables
+
+    def pieces(self, view: View, query: Callable[[Selection], Sql], start: datetime, end: datetime) -> list[pa.Table]:
+        """For results that add up over any periods. The hours at the edges are read apart, so that the rest is kept."""
+        latest = max((hours[-1].latest for hours in self._stamps_from(view, day_of(start)).values()), default=start)
+        last = min(latest, end)
+        whole = start + (EPOCH - start) % HOUR, last - (last - EPOCH) % HOUR
+        edges = sorted({start, end, *(edge for edge in whole if start < edge < end)}) if start < end else []
+        return [table for period in pairwise(edges) for table in self.tables(view, query, *period).values()]
 
     def _stamps_from(self, view: View, first_day: int) -> dict[int, list[Stamp]]:
         if view not in self._stamps or first_day < self._stamps[view][0]:

@@ -122,8 +122,8 @@ def _read_history(
         rule.known_since_ns = min(rule.known_since_ns, time_ns)
         return rule
 
-    tables = window.days.tables("decisions", _history_query, midnight_before(window.now, days), window.end)
-    for *names, evaluated, fired, first, last in (row for table in tables.values() for row in rows_of(table)):
+    tables = window.days.pieces("decisions", _history_query, midnight_before(window.now, days), window.end)
+    for *names, evaluated, fired, first, last in (row for table in tables for row in rows_of(table)):
         deployment = Deployment(*names)
         seen = rule_sets.setdefault((deployment, frozenset(evaluated)), _TimeInUse(first, last))
         seen.first_ns, seen.last_ns = min(seen.first_ns, first), max(seen.last_ns, last)

@@ -110,15 +110,14 @@ class _Slowness(IncidentTracker[LatencyThresholds]):
         limits, now_ns = self.window.thresholds.of(series.tool), self.window.now_ns
         calls, doublings = series.calls, series.counts @ series.classes / CLASSES_PER_DOUBLING
         calls_until, doublings_until = (np.append(0, each.cumsum()) for each in (calls, doublings))
-        for days in range(HISTORY_DAYS // CREEP_STRETCHES, 1, -1):
-            edges = np.searchsorted(series.times, now_ns - days * DAY_NS * np.arange(CREEP_STRETCHES, 0, -1))
-            bounds = [*edges, len(calls)]
-            if (own := np.diff(calls_until[bounds])).min() < limits.min_bad_calls:
-                continue
-            levels = np.diff(doublings_until[bounds]) / own
+        # Each row is for one length of the stretches, in days.
+        ago = np.outer(np.arange(HISTORY_DAYS // CREEP_STRETCHES, 1, -1), np.arange(CREEP_STRETCHES, -1, -1))
+        bounds = np.where(ago, np.searchsorted(series.times, now_ns - ago * DAY_NS), len(calls))
+        own = np.diff(calls_until[bounds])
+        steps = np.diff(np.diff(doublings_until[bounds]) / np.maximum(own, 1))
+        is_creeping = (own.min(axis=1) >= limits.min_bad_calls) & (steps.min(axis=1) >= math.log2(LEAST_CREEP_STEP))
+        for edges in bounds[is_creeping & (calls_until[bounds[:, 1]] >= limits.min_baseline_calls), :-1]:
             before, last = slice(edges[1]), slice(edges[-1], None)
-            if np.diff(levels).min() < math.log2(LEAST_CREEP_STEP) or calls[before].sum() < limits.min_baseline_calls:
-                continue
             if not _is_slower(series, last, before, limits, QUANTILES[:1]):
                 continue
             early, late = (_at_least(series.counts[part]).sum(axis=0) for part in (before, last))

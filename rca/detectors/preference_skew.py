@@ -3,13 +3,14 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 from datetime import datetime, timedelta
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar
 
+import pyarrow as pa
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from rca.analysis.sentence import percentage
-from rca.detectors.days import DAY
+from rca.detectors.days import DAY, DEPLOYMENT_NAMES, rows_of
 from rca.detectors.protocol import Count, Detector, Share, Thresholds, Window
 from rca.model.deployment import Deployment
 from rca.model.findings import Detection, Evidence, OpenFinding, Report, Translate, labelled, open_in
@@ -112,14 +113,14 @@ def detect(window: Window[SkewThresholds], open_findings: Sequence[OpenFinding[S
     for periods in {limits.periods for limits in window.thresholds.all()}:
         suspects: dict[Deployment, dict[str, SkewThresholds]] = defaultdict(dict)
         # Grouping calls into decisions is costly, so it is done only for tools with a large share of the plain calls.
-        shares = window.engine.rows(*_call_shares_query(window.since(window.end - periods * DAY)))
-        for service, environment, tool, own, offers in shares:
+        objected: dict[Deployment, Counter[str]] = defaultdict(Counter)
+        for service, environment, tool, own, offers, objections in _call_shares(window, periods):
             limits, deployment = window.thresholds.of(tool), Deployment(service, environment)
             large = own >= max(offers * limits.share / 3, periods * limits.min_decisions * limits.share)
             if limits.periods == periods and ((deployment, f"{NAME}:{tool}") in reported or (limits.enabled and large)):
-                suspects[deployment][tool] = limits
+                suspects[deployment][tool], objected[deployment][tool] = limits, objections
         for deployment, limits_of in sorted(suspects.items()):
-            for tool, report in _judge(window.within(deployment), periods, limits_of):
+            for tool, report in _judge(window.within(deployment), periods, limits_of, objected[deployment]):
                 if report:
                     detection.reports.append(replace(report, deployments=(deployment,)))
                 elif finding := reported.get((deployment, f"{NAME}:{tool}")):
@@ -128,7 +129,7 @@ def detect(window: Window[SkewThresholds], open_findings: Sequence[OpenFinding[S
 
 
 def _judge(
-    window: Window[SkewThresholds], periods: int, limits_of: dict[str, SkewThresholds]
+    window: Window[SkewThresholds], periods: int, limits_of: dict[str, SkewThresholds], objected: Counter[str]
 ) -> Iterator[tuple[str, Report | None]]:
     """Each suspect with its report, or with None if it is clear. One with too few decisions to judge is left out."""
     # An experiment steers its candidate users away from the tool, which would pass for the end of the skew.
@@ -139,24 +140,38 @@ def _judge(
     shares = {tool: _shares(window, tool, rows, periods) for tool, rows in choices.items()}
     dominant = [tool for tool in sorted(choices) if _dominates(shares[tool], limits_of[tool])]
     objections: dict[tuple[str, str], Counter[str]] = defaultdict(Counter)
-    if dominant:
-        for kind, tool, rival, count in window.engine.rows(*_objections_query(calls, dominant)):
+    # Finding the rivals takes three more passes, which a favourite with nothing against it does not need.
+    if doubted := [
+        tool
+        for tool in dominant
+        if _reasons(tool, choices[tool], {"feedback": Counter({"": objected[tool]})}, limits_of[tool])
+    ]:
+        for kind, tool, rival, count in window.engine.rows(*_objections_query(calls, doubted)):
             objections[tool, kind][rival] = count
     for tool, rows in sorted(choices.items()):
         limits, own_objections = limits_of[tool], {kind: objections[tool, kind] for kind in _OBJECTION_WORDS}
-        if tool in dominant and (reasons := _reasons(tool, rows, own_objections, limits)):
+        if tool in doubted and (reasons := _reasons(tool, rows, own_objections, limits)):
             rivals = _rivals(tool, rows, sum(own_objections.values(), Counter[str]()), objections[tool, "candidate"])
             yield tool, _report(window, tool, rows, shares[tool], reasons, rivals)
         elif _is_over(shares[tool], limits):
             yield tool, None
 
 
+def _call_shares(window: Window[SkewThresholds], periods: int) -> list[tuple[Any, ...]]:
+    """For each deployment and candidate: the calls that took it, those that could have, and those objected to."""
+    if not (tables := window.days.pieces("calls", _call_shares_query, window.end - periods * DAY, window.end)):
+        return []
+    names = pa.concat_tables(tables).group_by(tables[0].column_names[:3], use_threads=False)
+    return rows_of(names.aggregate([(count, "sum") for count in tables[0].column_names[3:]]))
+
+
 def _call_shares_query(calls: Selection) -> Sql:
-    """For each deployment and candidate, the calls that took it and the calls that could have."""
+    objected = f"countIf(expected_tool NOT IN ('', tool) OR {RECOVERED}) AS objected"
     return sql(
-        "SELECT service, environment, candidate, sumIf(calls, tool = candidate), sum(calls) FROM ($counts) "
-        "ARRAY JOIN candidates AS candidate GROUP BY service, environment, candidate",
-        counts=calls.only(_CHOSEN).select(Measure.CALLS, by=[*BY_DEPLOYMENT, "tool", "candidates"]),
+        f"""SELECT {", ".join(DEPLOYMENT_NAMES)}, toString(candidate) AS name, sumIf(calls, tool = candidate),
+            sum(calls), sumIf(objected, tool = candidate)
+        FROM ($counts) ARRAY JOIN candidates AS candidate GROUP BY service_name, environment_name, name""",
+        counts=calls.only(_CHOSEN).select(Measure.CALLS, objected, by=[*BY_DEPLOYMENT, "tool", "candidates"]),
     )
 
 

@@ -87,8 +87,8 @@ class Detectors:
 
 def _deployments_seen(window: Window[Any]) -> set[Deployment]:
     start = midnight_before(window.now, DEPLOYMENT_DAYS)
-    tables = window.days.tables("calls", lambda day: day.select(by=DEPLOYMENT_NAMES), start, window.end)
-    return {Deployment(*row) for table in tables.values() for row in rows_of(table)}
+    tables = window.days.pieces("calls", lambda day: day.select(by=DEPLOYMENT_NAMES), start, window.end)
+    return {Deployment(*row) for table in tables for row in rows_of(table)}
 
 
 def _with_place(report: Report, seen: set[Deployment]) -> Report:

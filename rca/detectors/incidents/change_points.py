@@ -159,12 +159,14 @@ def _strength(
     """The `Rise.strength` of each division into calls before and after, or 0 where the rise is too small."""
     large = is_raised(bad_after / after, bad_before / before, limits, odds_power)
     large &= (after >= limits.min_calls) & (bad_after >= limits.min_bad_calls)
+    strength = np.zeros(large.shape)
+    if not large.any():
+        return strength
     after, late, before, early = (
         np.broadcast_to(each, large.shape)[large] for each in (after, bad_after, before, bad_before)
     )
     evidence = _log_likelihood(late, after) + _log_likelihood(early, before)
     evidence -= _log_likelihood(late + early, after + before)
-    strength = np.zeros(large.shape)
     # More calls give chance more onsets to try, so the bar grows with their logarithm.
     strength[large] = evidence / (limits.min_evidence + np.log(after + before))
     return strength

@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rca.detectors.incidents.change_points import SMALLER_RISE, RiseThresholds, find_end, find_rise, is_calm, is_raised
 from rca.detectors.incidents.evidence import Baseline, ToolFigures
 from rca.detectors.incidents.failures import model_faults_of
-from rca.detectors.incidents.series import Series
+from rca.detectors.incidents.series import Series, distinct_times
 from rca.model.time import DAY_NS, time_of
 
 ONSET_WITHIN_NS = 4 * DAY_NS
@@ -28,7 +28,7 @@ class ModelFaults:
         # A few points of all calls are far more failures than a few points of one tool's.
         self._limits = replace(limits, min_increase=limits.min_increase * SMALLER_RISE)
         self._faults = [model_faults_of(tool) for tool in tools]
-        times, rows = np.unique(np.concatenate([tool.times for tool in tools]), return_inverse=True)
+        times, rows = distinct_times(np.concatenate([tool.times for tool in tools]))
         calls = np.bincount(rows, np.concatenate([tool.calls for tool in tools]))
         faults = np.bincount(rows, np.concatenate(self._faults))
         counts = np.stack([calls - faults, faults], axis=1)

@@ -44,7 +44,8 @@ class Series(Struct, frozen=True):
 
     @property
     def calls(self) -> Counts:
-        return np.asarray(self.counts.sum(axis=1))
+        # Over so few columns, `sum` takes several times as long.
+        return np.asarray(np.einsum("ij->i", self.counts))
 
     def since(self, onset: datetime) -> slice:
         """The buckets from the onset on."""
@@ -87,12 +88,11 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
 
     fine = (window.now - FINE_PERIOD).replace(second=0, microsecond=0)
     oldest, yesterday = midnight_before(window.now, HISTORY_DAYS), midnight_before(window.now, 1)
-    # The minutes are read in two parts, because the one that ends on the hour is kept for later runs.
-    edges = pairwise([oldest, yesterday, fine.replace(minute=0), fine, window.end])
+    edges = pairwise([oldest, yesterday, fine, window.end])
     tables = [
         table
-        for step_ns, (start, end) in zip((HOUR_NS, MINUTE_NS, MINUTE_NS, SECOND_NS), edges, strict=True)
-        for table in window.days.tables("calls", partial(query, step_ns), start, end).values()
+        for step_ns, period in zip((HOUR_NS, MINUTE_NS, SECOND_NS), edges, strict=True)
+        for table in window.days.pieces("calls", partial(query, step_ns), *period)
     ]
     parts: defaultdict[tuple[str, ...], list[list[NDArray[Any]]]] = defaultdict(list)
     for batch in (batch for table in tables for batch in table.to_batches()):
@@ -102,9 +102,18 @@ def load_series(window: Window[Any], condition: str, class_of: str, amount: str 
             parts[names].append([each[first:last] for each in values])
     for (service, environment, tool), own in sorted(parts.items()):
         buckets, classes, calls, amounts = map(np.concatenate, zip(*own, strict=True))
-        times, present = np.unique(buckets), np.flatnonzero(np.bincount(classes))
-        cells = np.searchsorted(times, buckets), np.searchsorted(present, classes)
-        counts = np.zeros((len(times), len(present)), dtype=np.int64)
-        sums = np.zeros(counts.shape)
-        counts[cells], sums[cells] = calls, amounts
-        yield Series(Deployment(service, environment), tool, times, present, counts, sums)
+        times, rows = distinct_times(buckets)
+        is_present = np.bincount(classes) > 0
+        columns, shape = (is_present.cumsum() - 1)[classes], (len(times), is_present.sum())
+        counts, sums = np.zeros(shape, dtype=np.int64), np.zeros(shape)
+        counts[rows, columns], sums[rows, columns] = calls, amounts
+        yield Series(Deployment(service, environment), tool, times, np.flatnonzero(is_present), counts, sums)
+
+
+def distinct_times(times: Counts) -> tuple[Counts, Counts]:
+    """The distinct ones in order, and where each is among them. On sorted stretches this is quicker than `unique`."""
+    order, rows = times.argsort(kind="stable"), np.empty_like(times)
+    ordered = times[order]
+    is_first = np.append(True, ordered[1:] != ordered[:-1])
+    rows[order] = is_first.cumsum() - 1
+    return ordered[is_first], rows

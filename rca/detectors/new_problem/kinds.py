@@ -32,7 +32,7 @@ class FailureKind(Struct):
 
 def load_kinds(window: Window[Any]) -> dict[tuple[Deployment, str], list[FailureKind]]:
     start = midnight_before(window.now, HISTORY_DAYS)
-    days = [table for table in window.days.tables("calls", _query, start, window.end).values() if table.num_rows]
+    days = [table for table in window.days.pieces("calls", _query, start, window.end) if table.num_rows]
     if not days:
         return {}
     totals = [("failed_calls", "sum"), ("first_ns", "min"), ("last_ns", "max")]

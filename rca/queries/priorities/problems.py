@@ -99,7 +99,7 @@ class Problems:
         """Only the days that have changed since the last time are read."""
         with self._lock:
             self._days.begin_run()
-            return History(self._days.tables("calls", sightings_query, EPOCH, END_OF_TIME).values())
+            return History(self._days.pieces("calls", sightings_query, EPOCH, END_OF_TIME))
 
 
 def _state_of(mark: Mark, seen: Sightings | None) -> State:
