@@ -137,15 +137,19 @@ def incident(
     slow_ms = part.figures.baseline.slow_ms
     slow = slow_ms is not None
     measured = replace(window, baseline_range=(context.start, start), slow_ms=slow_ms)
-    explanation = explain(engine, measured, recorded)
-    # A release reaches each tool's calls at another time, and the finding has dated it for them all.
-    dated = {(change.kind, change.value): change for change in (*explanation.changes, *evidence.changes)}
-    explanation = replace(explanation, changes=list(dated.values()), **recoveries(engine, measured))
+    # These are many short queries, each of which gets one thread.
     with ThreadPoolExecutor(1) as beside:
-        failures = beside.submit(heatmap, engine, window)
-        found = ranked_problems(engine, window)
+        explaining = beside.submit(explain, engine, measured, recorded)
+        found, recovered = ranked_problems(engine, window), recoveries(engine, measured)
         comparison = compare(engine, window, context, found[0]) if found and not slow else None
         over_time = timeline(engine, context, latency=slow)
+        health = None if together else next(iter(tool_health(engine, window)), None)
+        is_measured_alike = not slow and window.baseline().start == context.start
+        failures = explaining.result().heatmap if is_measured_alike else heatmap(engine, window)
+    explanation = explaining.result()
+    # A release reaches each tool's calls at another time, and the finding has dated it for them all.
+    dated = {(change.kind, change.value): change for change in (*explanation.changes, *evidence.changes)}
+    explanation = replace(explanation, changes=list(dated.values()), **recovered)
     return Incident(
         finding=finding,
         tool=tool,
@@ -154,9 +158,9 @@ def incident(
         start=window.start,
         end=window.end,
         lead_in=context.start,
-        heatmap=failures.result(),
+        heatmap=failures,
         explanation=explanation,
-        health=None if together else next(iter(tool_health(engine, window)), None),
+        health=health,
         changes=[*explanation.changes, *(change for change in recorded if change not in explanation.changes)],
         timeline=over_time,
         problems=found,

@@ -47,11 +47,11 @@ def overview(
     apart: bool = False,
 ) -> Overview:
     # The cohort search is mostly Python and the rest mostly the engine, so they overlap well.
-    with ThreadPoolExecutor(1) as beside:
+    with ThreadPoolExecutor(2) as beside:
+        errors = beside.submit(list_problems, calls, most_problems)
         over_time = beside.submit(timeline, engine, calls, latency)
         tools = beside.submit(tool_health, engine, calls, apart)
         silent = beside.submit(silent_failures, engine, calls)
-        errors = beside.submit(list_problems, calls, most_problems)
         failures = heatmap(engine, calls)
         gaps = instrumentation_gaps(engine, calls) if failures.unattributed else []
         return Overview(failures, over_time.result(), tools.result(), errors.result(), gaps, silent.result())

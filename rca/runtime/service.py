@@ -204,11 +204,10 @@ class Service:
         """Why each failing part of this process fails, by the part's name."""
         return self.intake.problems | self.worker.problems
 
-    def status(self) -> Status:
+    def status(self, wait: bool = True) -> Status:
+        """Without `wait`, a large store's totals are those that the upkeep last counted."""
         backlog = self.backlog()
-        spans, calls = self._counts.read(
-            settled=not backlog, writes=self.worker.writes if self.engine.embedded else None
-        )
+        spans, calls = self._count(settled=not backlog) if wait or not self._counts.are_many else self._counts.last
         problems = [*self.judge.problems, *self.contracts.problems, *self.workflows.problems]
         problems += [*self.model_judge.problems, *self.digests.problems]
         return Status(
@@ -219,6 +218,9 @@ class Service:
             set_aside=self.aside.count(),
             problems=[*problems, *self.failing().values(), *self._counts.problems()],
         )
+
+    def _count(self, settled: bool) -> tuple[int, int]:
+        return self._counts.read(settled, self.worker.writes if self.engine.embedded else None)
 
     def _run(self, start: Callable[[], None], stop: Callable[[], None]) -> None:
         start()
@@ -249,9 +251,12 @@ class Service:
             try:
                 self._folder.keep_ballast()
                 if is_cold:
-                    # This reads every stored day, which the first visitor should not have to wait for.
+                    # These read every stored day, which the first visitor should not have to wait for.
                     is_cold = False
                     self.problems.history()
+                    self._count(settled=False)
+                elif self._counts.are_many:
+                    self._count(settled=False)
                 if days and self.leases.leading() and time.monotonic() >= next_expiry:
                     self.eraser.expire(datetime.now(UTC) - timedelta(days=days))
                     next_expiry = time.monotonic() + _RETENTION_SECONDS

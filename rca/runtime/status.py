@@ -11,6 +11,7 @@ from rca.storage.selection import Selection
 from rca.storage.traces import load_spans
 
 _SHARE_OF_TIME = 0.02
+_MANY_SPANS = 5_000_000
 _MOST_SERVICES = 10
 _EXPLAIN_AGAIN_SECONDS = 60
 _SAMPLE = "ORDER BY time DESC LIMIT 4 BY name LIMIT 12"
@@ -39,17 +40,22 @@ class StoredCounts:
     def __init__(self, engine: Engine) -> None:
         self._engine = engine
         self._lock = threading.Lock()
-        self._counts = (0, 0)
+        self.last = (0, 0)
         self._writes: int | None = None
         self._next_count = 0.0
         self._without_calls: dict[str, _Explained] = {}
+
+    @property
+    def are_many(self) -> bool:
+        """Whether counting takes longer than a page should wait."""
+        return self.last[0] > _MANY_SPANS
 
     def problems(self) -> list[str]:
         """Beside services that have calls, one that may simply use no tools is no problem."""
         return [
             f"No tool call was found{f' for {service[:80]!r}' if service else ''}. {found.cause.text}"
             for service, found in self._without_calls.items()
-            if found.cause and (found.cause.calls_were_made or not self._counts[1])
+            if found.cause and (found.cause.calls_were_made or not self.last[1])
         ]
 
     def read(self, settled: bool, writes: int | None) -> tuple[int, int]:
@@ -64,9 +70,9 @@ class StoredCounts:
                 rows = sorted(self._engine.rows(*query), key=lambda row: -row[1])
                 silent = [(service, spans) for service, spans, calls in rows if not calls][:_MOST_SERVICES]
                 self._without_calls = {service: self._explain(service, spans) for service, spans in silent}
-                self._counts, self._writes = (sum(row[1] for row in rows), sum(row[2] for row in rows)), writes
+                self.last, self._writes = (sum(row[1] for row in rows), sum(row[2] for row in rows)), writes
                 self._next_count = began + (time.monotonic() - began) / _SHARE_OF_TIME
-            return self._counts
+            return self.last
 
     def _explain(self, service: str, spans: int) -> _Explained:
         known, now = self._without_calls.get(service), time.monotonic()

@@ -27,9 +27,13 @@ SHARDING_KEYS = {
     "counted_calls": "0",
 }
 
-_COLUMNS = "* EXCEPT (version, deleted), toUnixTimestamp64Nano(time) AS time_ns"
+CALL_EXPRESSIONS = {
+    "time_ns": "toUnixTimestamp64Nano(time) AS time_ns",
+    "failed": "CAST(outcome = 'failed', 'Bool') AS failed",
+}
+_COLUMNS = f"* EXCEPT (version, deleted), {CALL_EXPRESSIONS['time_ns']}"
 _VIEWS = {
-    "calls": f"SELECT {_COLUMNS}, CAST(outcome = 'failed', 'Bool') AS failed FROM call_rows FINAL WHERE deleted = 0",
+    "calls": f"SELECT {_COLUMNS}, {CALL_EXPRESSIONS['failed']} FROM call_rows FINAL WHERE deleted = 0",
     "traces": f"SELECT {_COLUMNS} FROM trace_rows FINAL WHERE deleted = 0",
     "decisions": f"SELECT {_COLUMNS} FROM decision_rows FINAL WHERE deleted = 0",
     "definitions": "SELECT *, toUnixTimestamp64Nano(time) AS time_ns FROM definition_rows FINAL",

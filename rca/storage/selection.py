@@ -205,16 +205,17 @@ class Selection(Struct, frozen=True):
 
     def _source(self, view: View | Table, *pieces: Sql) -> Sql:
         """The view or, for the whole days that have one, the smallest roll-up with all the columns that are named."""
-        if view != "counts" and not (view == "calls" and self.builds):
-            return self._stored(view)
+        if view not in ("calls", "counts"):
+            is_pinned = view == "traces" and self.as_of is not None
+            return sql("(SELECT * FROM traces WHERE $stored)" if is_pinned else view, stored=self._stored_by_then())
         filtered = tables.columns_in(self.between(EPOCH, END_OF_TIME).condition())
         columns, builds = filtered | tables.columns_in(*pieces), tables.covering(self.builds, self.start, self.end)
         fitting = [tables.FAILURES] if self._only_failures() else []
         fitting += [tables.BY_TOOL, tables.BY_USER] if view == "counts" else []
         rollup = next((each for each in fitting if builds and columns.issubset(each.columns)), None)
-        calls = self._stored("calls")
+        calls = tables.current_calls(columns, self._stored_by_then())
         if rollup is None:
-            return sql("(SELECT *, 1 AS weight FROM $calls)" if view == "counts" else "$calls", calls=calls)
+            return calls
         if rollup is tables.BY_USER and self.users_apart is not None and "user_id" not in filtered:
             rolled = tables.rows_of_users(self.users_apart, builds, columns)
         else:
@@ -222,10 +223,8 @@ class Selection(Struct, frozen=True):
         rest = tables.other_rows(calls, builds, self.start, self.end, columns)
         return sql("($rolled UNION ALL $rest)", rolled=rolled, rest=rest)
 
-    def _stored(self, view: View | Table) -> Sql:
-        if self.as_of is None or view not in ("calls", "traces"):
-            return sql(view)
-        return sql(f"(SELECT * FROM {view} WHERE first_version < $as_of)", as_of=nanoseconds(self.as_of))
+    def _stored_by_then(self) -> Sql:
+        return sql("first_version < $as_of", as_of=nanoseconds(self.as_of)) if self.as_of else sql("1")
 
     def _only_failures(self) -> bool:
         conditions = (each.text for each in self.conditions if "OR" not in each.text.upper().split())

@@ -93,3 +93,16 @@ def test_a_value_can_be_ruled_out_and_a_made_up_service_name_is_no_name(engine, 
     store_rows([call("none"), *(call(key, dimensions=f'{{"service.name":"{name}"}}') for key, name in names.items())])
     assert keys(engine, Selection().within(Deployment())) == ["made up", "none"]
     assert keys(engine, Selection(where_not=(("service.name", "shop"), ("service.name", "")))) == ["billing"]
+
+
+def test_a_call_that_was_replaced_or_removed_is_no_longer_its_earlier_users(engine):
+    # The index of users must not hide the newer rows, which name another user or none.
+    engine.command("SYSTEM STOP MERGES call_rows")
+    columns = "INSERT INTO call_rows (trace_id, call_key, time, user_id, version, deleted) VALUES"
+    engine.command(
+        f"{columns} ('a', 'moved', 0, 'ann', 1, 0), ('a', 'gone', 0, 'ann', 1, 0), ('b', 'kept', 0, 'ann', 1, 0)"
+    )
+    engine.command(f"{columns} ('a', 'moved', 0, 'bob', 2, 0), ('a', 'gone', 0, '', 2, 1)")
+    found = [keys(engine, Selection(where={"user.id": user})) for user in ("ann", "bob")]
+    engine.command("SYSTEM START MERGES call_rows")
+    assert found == [["kept"], ["moved"]]

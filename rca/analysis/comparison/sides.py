@@ -10,7 +10,7 @@ from rca.model.taxonomy import LAYERS
 from rca.storage.arrow import to_table
 from rca.storage.engine import Engine
 from rca.storage.measures import BY_PROBLEM, PROBLEM_ID, RATED, Measure
-from rca.storage.selection import BY_DEPLOYMENT, Selection
+from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
 _MADE_UP = "(failed AND rule = 'unknown_tool')"
@@ -103,7 +103,8 @@ def _tools(engine: Engine, calls: Selection) -> list[ToolUse]:
     )
     sums = {use: rest for use, *rest in engine.rows(*by_tool)}
     tools = []
-    for service, environment, tool, use in engine.rows(*calls.select(_USE, by=[*BY_DEPLOYMENT, "tool"])):
+    names = calls.select("any(service), any(environment), any(tool)", by=[_USE])
+    for use, service, environment, tool in engine.rows(*names):
         if use in sums:
             failures, turns, totals, timed, logs, log_squares = sums[use]
             rate, *layers = (Sums(turns, *each) for each in totals)

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -78,11 +79,10 @@ def pooled_change(groups: Sequence[tuple[Sums, Sums]], overlap: float, alpha: fl
     groups = [(before, after) for before, after in groups if before.count and after.count]
     if not groups:
         return Change(None, None)
-    counts = np.array([[side.count for side in group] for group in groups], float)
-    weights = counts.prod(axis=1) / counts.sum(axis=1)
-    first, second = (weights @ [[side.mean for side in group] for group in groups] / weights.sum()).tolist()
-    variance = overlap * (weights @ [(before + after).variance for before, after in groups]) / weights.sum() ** 2
-    counts_before, counts_after = counts.sum(axis=0).tolist()
+    weights = [before.count * after.count / (before.count + after.count) for before, after in groups]
+    first, second = (fmean([group[side].mean for group in groups], weights) for side in (0, 1))
+    variance = overlap * fmean([(before + after).variance for before, after in groups], weights) / sum(weights)
+    counts_before, counts_after = (sum(group[side].count for group in groups) for side in (0, 1))
     both = (first * counts_before + second * counts_after) / (counts_before + counts_after)
     # A turn of a hundred calls tells more than one toss of a coin, and a turn that fails in five tools less than five.
     of_coins = both * (1 - both) * (1 / counts_before + 1 / counts_after)
@@ -106,7 +106,8 @@ def chance_of_rise(hits_before: int, trials_before: int, hits_after: int, trials
     after = np.arange(max(0, hits - trials_before, middle - reach), min(hits, trials_after, middle + reach) + 1)
     cells = np.array([after, trials_after - after, hits - after, trials_before - hits + after])
     logs = -gammaln(cells + 1).sum(axis=0)
-    return float(np.average(np.sign(after - hits_after) + 1, weights=np.exp(logs - logs.max())) / 2)
+    chances = np.exp(logs - logs.max())
+    return float((chances * (np.sign(after - hits_after) + 1)).sum() / chances.sum() / 2)
 
 
 def mean_change(before: Sums, after: Sums, alpha: float, of_logarithms: bool = False) -> Change:

@@ -149,13 +149,19 @@ def _promising_tools(rollup: Rollup, expected: Floats) -> Indices:
     """The tools that fail for some value more than other tools do for it, and those that got worse."""
     calls, failures, baseline_calls, baseline_failures = rollup.by_tool
     uneven = np.zeros(len(calls))
-    for values in (rollup.user, *(row[rollup.combination] for row in rollup.combinations if row.max() > row.min())):
+    # The rows of the baseline period add nothing here.
+    now = np.flatnonzero(rollup.calls)
+    tools, combinations = rollup.tool[now], rollup.combination[now]
+    failed, expected = rollup.failures[now], expected[now]
+    columns = [(rollup.user[now], rollup.user.max())]
+    columns += [(row[combinations], row.max()) for row in rollup.combinations if row.max() > row.min()]
+    for values, most in columns:
         # Only the pairs that occur are counted, since tools times values can be a thousand times the calls.
-        pair, examples = distinct_columns(np.array([rollup.tool, values]))
-        tool, value = rollup.tool[examples], values[examples]
-        seen, due = totals(pair, rollup.failures), totals(pair, expected)
+        pair, examples = distinct_columns(np.array([tools, values]))
+        tool, value = tools[examples], values[examples]
+        seen, due = totals(pair, failed), totals(pair, expected)
         due = due * (totals(value, seen)[value] - seen + 1) / (totals(value, due)[value] - due + 1)
-        np.maximum.at(uneven, tool, _surprise(seen, due, calls[tool]) - math.log(int(values.max()) + 1))
+        np.maximum.at(uneven, tool, _surprise(seen, due, calls[tool]) - math.log(int(most) + 1))
     usual = calls * (baseline_failures + 1) / (baseline_calls + 1)
     worse = _best(_surprise(failures, usual, calls), MOST_TOOLS // 3, LEAST_PROMISE)
     least = -math.inf if len(rollup.calls) <= FEW_ROWS else LEAST_PROMISE

@@ -8,9 +8,10 @@ from msgspec import Struct
 
 from rca.model.rows import CallRow
 from rca.model.time import EPOCH, start_of_day
+from rca.storage.schema import CALL_EXPRESSIONS
 from rca.storage.sql import Sql, joined, sql
 
-_CALL_COLUMNS = {*CallRow.__struct_fields__, "time", "failed", "service", "environment"}
+_CALL_COLUMNS = {*CallRow.__struct_fields__, "time", "failed", "service", "environment", "first_version"}
 
 
 class Rollup(Struct, frozen=True):
@@ -36,6 +37,13 @@ ROLLUPS = (BY_TOOL, BY_USER, FAILURES)
 def columns_in(*pieces: Sql) -> set[str]:
     """The columns of calls that these pieces may read."""
     return _CALL_COLUMNS.intersection(re.findall(r"\w+", " ".join(piece.text for piece in pieces)))
+
+
+def current_calls(columns: Collection[str], condition: Sql) -> Sql:
+    """Some columns of the view `calls`. The engine would take two milliseconds a query to expand all of them."""
+    listed = ", ".join(CALL_EXPRESSIONS.get(name, name) for name in sorted({*columns, "time"}))
+    query = f"(SELECT {listed}, 1 AS weight FROM call_rows FINAL WHERE deleted = 0 AND $condition)"
+    return sql(query, condition=condition)
 
 
 def covering(builds: Mapping[range, str], start: datetime, end: datetime) -> dict[range, str]:

@@ -14,6 +14,7 @@ from rca.model.text import json_object
 from rca.model.time import clamped, time_of
 from rca.storage.engine import Engine
 from rca.storage.measures import GUESSED
+from rca.storage.rollups.builds import rolled_up
 from rca.storage.selection import BY_DEPLOYMENT, Selection, attribute
 from rca.storage.sql import sql
 from rca.training.production.mining import argument_pairs, wrong_choices
@@ -94,7 +95,7 @@ def queue_for_review(
 
 def latest_triplets(engine: Engine, period: Selection, contracts: ContractBook) -> Iterator[Triplet]:
     """Someone is waiting and the triplets are compared in memory, so only the period's latest failures are mined."""
-    oldest = f"ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
+    period, oldest = rolled_up(engine, period), f"ORDER BY time DESC LIMIT 1 OFFSET {FAILURES_A_REVIEW - 1}"
     for (time_ns,) in engine.rows(*period.only(_MAY_TEACH).select("time_ns", then=oldest)):
         period = period.between(time_of(time_ns), period.end)
     return triplets(engine, period, contracts)

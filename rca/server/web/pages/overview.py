@@ -38,7 +38,7 @@ def overview_page(
         suspicions=len(listed(service.state, calls.of_deployments(), "open")),
         facets=facets(service.engine, links.unfiltered),
         extent=None if summary.heatmap.calls else extent(service.engine, calls.of_deployments()),
-        status=service.status(),
+        status=service.status(wait=False),
         endpoint=str(request.base_url).rstrip("/"),
         recipes=RECIPES,
         needs_token=service.settings.has_tokens,
