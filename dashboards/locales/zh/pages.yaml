@@ -113,7 +113,6 @@ Users: 用户数
 '{confidence} confidence': 置信度 {confidence}
 No user or segment fails more than the rest.: 没有失败率明显偏高的用户或分群。
 Latest trace: 最近的链路
-No call failed in this range.: 此时间范围内没有失败的调用。
 Instrumentation gaps: 埋点缺口
 Users affected: 受影响用户
 Above its baseline: 高于基线
