@@ -1,15 +1,16 @@
 """Which two sets of the service's calls a comparison is about."""
 
+from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 
 from rca.analysis.comparison.compare import Comparison, compare
 from rca.analysis.comparison.sides import read_side
-from rca.model.deployment import ENVIRONMENT
+from rca.model.deployment import ENVIRONMENT, Deployment
 from rca.model.errors import BadInput
 from rca.queries.periods import parse_period
 from rca.storage.engine import Engine
 from rca.storage.measures import Measure
-from rca.storage.selection import VARIANT, Selection, attribute
+from rca.storage.selection import BY_DEPLOYMENT, VARIANT, Selection, attribute
 from rca.storage.sql import joined, sql
 
 BY_TIME = "time"
@@ -52,6 +53,17 @@ def comparable(engine: Engine, calls: Selection) -> dict[str, list[str]]:
     for (name, value), _ in engine.rows(*query):
         values[name].insert(0, value)
     return {name: found for name, found in values.items() if len(found) > 1}
+
+
+def latest_pair(engine: Engine, calls: Selection, by: str) -> list[str]:
+    """The two newest values of `by` in one service and environment, if any has two: the busiest, production first."""
+    named = calls.only("$value != ''", value=attribute(by))
+    query = named.select(Measure.CALLS, Measure.FIRST_NS, by=[*BY_DEPLOYMENT, attribute(by)], then="ORDER BY first_ns")
+    used: dict[Deployment, Counter[str]] = {}
+    for service, environment, value, count, _ in engine.rows(*query):
+        used.setdefault(Deployment(service, environment), Counter())[value] = count
+    places = [at for at, values in used.items() if len(values) > 1]
+    return list(used[max(places, key=lambda at: (at.is_production, used[at].total()))])[-2:] if places else []
 
 
 def comparison(engine: Engine, before: Selection, after: Selection) -> Comparison:

@@ -9,6 +9,7 @@ import pytest
 
 from rca.model.spans import STATUS_ERROR
 from tests.running import running_service
+from tests.server.web.company import BILLING, STAGING, run_in
 from tests.server.web.counts import count_links, wrong_counts
 from tests.server.web.story import DAY, GOOD_TRACE, HOUR, MARKUP, SESSION, USER, finding, request
 from tests.server.web.test_pages import Page, text_of
@@ -120,6 +121,15 @@ def test_an_incidents_figures_are_its_sentences_also_after_late_calls(shop):
     calls, text = found["evidence"]["calls"], text_of(page.html)
     assert f"External · Timeout{rate}60 of {calls} calls (usually 0%)" in text
     assert f"62 of {calls} calls (usually 0.7%)" in text
+    assert wrong_counts(shop, set(count_links(page))) == []
+
+
+def test_a_comparison_of_versions_starts_within_production(shop):
+    start = time.time() - 20 * DAY
+    releases = [(BILLING, "3"), (BILLING, "4"), (STAGING, "6-rc1"), (BILLING, "5"), *[(STAGING, "6-rc2")] * 9]
+    send(shop, *(run_in(at, request(start + step, "bill", version=name)) for step, (at, name) in enumerate(releases)))
+    page = opened(shop, "/compare", by="service.version", last="21d", tool="bill")
+    assert re.findall(r'<option value="([^"]+)" selected', page.html)[-2:] == ["4", "5"]
     assert wrong_counts(shop, set(count_links(page))) == []
 
 

@@ -4,7 +4,7 @@ from fastapi import APIRouter, Request, Response
 
 from rca.analysis.comparison import wording
 from rca.queries.facets import facets
-from rca.queries.priorities.comparison import BY_TIME, comparable, comparison, sides_of
+from rca.queries.priorities.comparison import BY_TIME, comparable, comparison, latest_pair, sides_of
 from rca.server.dependencies import ServiceDep
 from rca.server.web.links import Links
 from rca.server.web.page import LinksDep, page
@@ -23,7 +23,7 @@ def comparison_page(
 ) -> Response:
     choices = comparable(service.engine, links.selected)
     if by != BY_TIME and len(choices.get(by, ())) > 1 and before is None and after is None:
-        before, after = choices[by][-2:]
+        before, after = latest_pair(service.engine, links.selected, by) or choices[by][-2:]
     sides = sides_of(links.selected, by, before, after) if by == BY_TIME or before != after else None
     return page(
         request,
