@@ -173,6 +173,9 @@ class Engine:
         with self._client() as client:
             client.command(sql, self._bound(params))
 
+    def allow_merges(self, allowed: bool) -> None:
+        self.command(f"SYSTEM {'START' if allowed else 'STOP'} MERGES")
+
     def close(self) -> None:
         while not self._idle.empty():
             self._idle.get().close()

@@ -104,3 +104,16 @@ def test_listed_and_flattened_tools_are_encoded_once_and_come_back(tools):
     table = span_table(spans)
     assert [json.loads(text) for text in table["prompt_attributes"].chunk(0).dictionary.to_pylist()] == [tools]
     assert spans_of(table) == spans
+
+
+def test_merges_can_be_held_back(engine):
+    engine.allow_merges(False)
+    try:
+        for arrival in (1, 2):
+            traces.store_spans(engine, [TableFile(span_table([Span(TRACE, "1" * 16)]))], arrival)
+        with pytest.raises(RcaError, match="merging"):
+            engine.command("OPTIMIZE TABLE spans FINAL")
+    finally:
+        engine.allow_merges(True)
+    engine.command("OPTIMIZE TABLE spans FINAL")
+    assert engine.rows("SELECT uniqExact(_part) FROM spans") == [(1,)]

@@ -23,6 +23,8 @@ if TYPE_CHECKING:
 FILES_HELP = "Files or folders: OTLP, chat logs, Claude Code or Codex transcripts, Langfuse exports, console output."
 
 _WAITING_BYTES = 256 << 20
+_WRITES_WORTH_MERGING = 300
+"""Merges take hundreds of megabytes, and gain nothing in a store that is read once until it has so many parts."""
 _NO_SPANS = "No tool call was found, because the input holds no spans. If it holds log records, give their traces too."
 
 
@@ -44,6 +46,7 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
     ):
         # Nobody waits for a round here, and small ones take far less memory.
         service.worker.batching = Batching(processes, batches_a_process=5, gather_seconds=30)
+        service.engine.allow_merges(False)
         service.start()
         if problems := service.judge.problems + service.contracts.problems:
             raise RcaError("\n".join(problems))
@@ -51,6 +54,8 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
             for receipt in receipts(paths, progress, []):
                 _wait(service, lambda: service.intake.inbox.size() < _WAITING_BYTES)
                 service.accept(receipt.payload).result()
+                if service.worker.writes > _WRITES_WORTH_MERGING:
+                    service.engine.allow_merges(True)
             progress.add_task("Attributing", total=None)
             _wait(service, lambda: service.intake.inbox.size() < BATCH_BYTES and not service.backlog())
         yield service
