@@ -195,7 +195,8 @@ class Scenario:
         if intent.name == "help" and random.random() < 0.012:
             return self._execute(request, "search_help_centre", values, age)
         slip = random.random() / (2.0 if request.model == "assistant-small" else 0.6)
-        if slip < 0.008 and intent.name != "help":
+        # `open_case` fails often, and would pass for a bad favourite unless its rival is seen to fail too.
+        if slip < (0.04 if right == "open_case" else 0.008) and intent.name != "help":
             request.expected_tool = right
             return self._execute(request, request.candidates[1], values, age)
         if slip < 0.011:

@@ -67,3 +67,11 @@ def test_the_demo_fills_every_layer_and_fires_every_detector(service):
     assert incident["cohorts"][0]["where"]["cloud.region"] == "eu-west"
     assert "2.4.1" in incident["verdict"]
     assert {cell["layer"] for cell in service.http.get("/api/v1/heatmap").json()["cells"]} == set(LAYERS)
+
+
+def test_a_complaint_goes_to_the_wrong_tool_often_enough_at_any_time_of_day():
+    """With fewer than two failures of its rival, the detector would take `open_case` for a bad favourite."""
+    for hour in range(0, 24, 4):
+        scenario = Scenario(traffic.SEED, START + 3600 * hour)
+        complaints = [request for ago in range(3) for request in scenario.day(ago) if request.intent == "complaint"]
+        assert sum(request.expected_tool == "open_case" for request in complaints) >= 5
