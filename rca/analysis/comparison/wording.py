@@ -44,10 +44,10 @@ def headline(comparison: Comparison, language: str = "en", quoted: Callable[[str
         return t("Too few turns to tell: no tool was used on both sides.")
     values = {"before": rate(overall.before), "after": rate(overall.after)}
     if comparison.verdict == "no_change":
-        return t("No regression. The failure rate was {before} and is {after}.", **values)
+        return t("No regression. For the tools on both sides, the failure rate was {before} and is {after}.", **values)
     return t(
-        "Too few turns to tell. The failure rate was {before} and is {after}, but a change of {margin} points cannot "
-        "be ruled out.",
+        "Too few turns to tell. For the tools on both sides, the failure rate was {before} and is {after}, but a "
+        "change of {margin} points cannot be ruled out.",
         margin=round(100 * RATE_MARGIN),
         **values,
     )
