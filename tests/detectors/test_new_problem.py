@@ -177,3 +177,21 @@ def test_a_name_that_an_older_template_hid_is_no_new_problem(timeline, earlier, 
     timeline.calls(3000, NOW - 6 * DAY, NOW - DAY, failing=0.02, failure=error(earlier))
     timeline.calls(600, NOW - DAY, failing=0.02, failure=error("KeyError: 'microchip_registry_key'"))
     assert bool(run(timeline)) == fires
+
+
+@pytest.mark.parametrize(("apart", "fires"), [(MINUTE / 12, False), (20 * MINUTE, True)])
+def test_a_users_retry_moments_later_is_no_second_sign_of_a_new_error(timeline, apart, fires):
+    usual(timeline)
+    for number, time in enumerate((NOW - 12 * HOUR, NOW - 6 * HOUR, NOW - HOUR)):
+        for moment in (time, time + apart):
+            timeline.call(moment, outcome="failed", user_id=f"user{number}", **NEW)
+    assert bool(run(timeline)) == fires
+
+
+@pytest.mark.parametrize(("failures", "fires"), [(14, False), (18, True)])
+def test_an_error_that_took_many_failures_to_look_new_needs_more_surprise(timeline, failures, fires):
+    # All fall in the later half of the calls, so 14 have a surprise between 9 and 10.
+    timeline.calls(2000, NOW - 2 * DAY)
+    for time in spread(failures, NOW - DAY):
+        timeline.call(time, outcome="failed", **NEW)
+    assert bool(run(timeline)) == fires

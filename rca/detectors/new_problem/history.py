@@ -3,12 +3,13 @@
 import math
 import re
 from difflib import SequenceMatcher
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from msgspec import Meta
 from msgspec.structs import replace
 
+from rca.detectors.failure_spike import LONGEST_RETRYING
 from rca.detectors.incidents.change_points import (
     ONSET_WITHIN_CALLS,
     RiseThresholds,
@@ -21,7 +22,8 @@ from rca.detectors.new_problem.evidence import NewProblem
 from rca.detectors.new_problem.kinds import FailureKind
 from rca.detectors.protocol import Amount, Count, Share, Thresholds, Window
 from rca.model.time import DAY_NS, MINUTE_NS, time_of
-from rca.storage.measures import PROBLEM_ID, Measure
+from rca.storage.measures import Measure
+from rca.storage.selection import Selection
 from rca.storage.sql import sql
 
 WAIT_FOR_SPIKE_NS = 15 * MINUTE_NS
@@ -183,16 +185,25 @@ class ToolHistory:
         """Whether it stands when the retries of one request, or of one user among many, count as few."""
         since = min(kind.first_ns, self._window.now_ns - DAY_NS)
         by_user = self._window.since(time_of(since), self._series.tool).select(
-            f"uniqExactIf(trace_id, failed AND {PROBLEM_ID} = $id) AS requests", by=["user_id"], id=kind.id
+            "uniqExactIf(trace_id, $own) AS requests",
+            "maxIf(time, $own) > minIf(time, $own) + toIntervalSecond($retrying) AS lasting",
+            by=["user_id"],
+            own=Selection(problem=kind.id).condition(),
+            retrying=LONGEST_RETRYING.seconds,
         )
-        query = "SELECT user_id != '' AS named, requests, count() FROM ($users) GROUP BY named, requests"
-        rows: list[Any] = list(self._window.engine.rows(*sql(query, users=by_user)))
-        cap = max(MOST_PER_USER, 3 * kind.failures // max(sum(users for _, _, users in rows), 1))
-        independent = sum(users * (min(requests, cap) if named else requests) for named, requests, users in rows)
+        query = "SELECT user_id != '', requests, lasting, count() FROM ($users) GROUP BY 1, 2, 3"
+        rows = self._window.engine.rows(*sql(query, users=by_user))
+        # Each user counts for only so many requests. The cap is higher where few users share many failures.
+        cap = 3 * kind.failures // max(sum(users for *_, users in rows), 1)
+        independent = sum(
+            users * (min(requests, max(cap, MOST_PER_USER if lasting else 1)) if named else requests)
+            for named, requests, lasting, users in rows
+        )
         # A user who keeps running into it has a problem too.
-        independent = max(independent, sum(users * requests for _, requests, users in rows) // 4)
-        limits = self._limits
-        return independent >= limits.min_failures and self._surprise(kind, independent) >= limits.min_surprise
+        independent = max(independent, sum(users * requests for _, requests, _, users in rows) // 4)
+        # Every further failure gives chance another try, so the bar grows with their logarithm.
+        tries = independent / self._limits.min_failures
+        return tries >= 1 and self._surprise(kind, independent) >= self._limits.min_surprise + math.log(tries)
 
     def _measure(self, kind: FailureKind, from_first_call: bool) -> NewProblem:
         all_calls = int(self._calls_to_end[0])
