@@ -7,6 +7,8 @@ import argparse
 import math
 import multiprocessing
 import statistics
+import subprocess
+import sys
 import tempfile
 import threading
 import time
@@ -27,7 +29,7 @@ from rca.storage.deletion import Shard
 from rca.storage.engine import open_embedded
 from rca.storage.rollups.building import RollupBuilder
 from rca.storage.schema import migrate
-from tests.running import RunningService, running_service
+from tests.running import RunningService, running_service, wait_for
 
 RUNS = 5
 
@@ -90,7 +92,7 @@ FROM trace_rows ARRAY JOIN [1, 2, 3, 4, 5] AS step WHERE time >= toDateTime({end
 """
 
 
-def fill(data: Path, calls: int, shape: Shape) -> None:
+def fill(data: Path, calls: int, shape: Shape = SHAPES["month"]) -> None:
     """A folder that was filled before gets the calls that it has missed since."""
     engine, now = open_embedded(data / "engine", query_seconds=1800), int(time.time())
     migrate(engine)
@@ -111,31 +113,39 @@ def fill(data: Path, calls: int, shape: Shape) -> None:
 
 
 def questions(service: RunningService) -> dict[str, Callable[[], object]]:
-    workload = Workload()
-
     def get(*paths):
         turns = cycle(paths)
         return lambda: service.http.get(next(turns), follow_redirects=True).raise_for_status()
 
+    def command(*words):
+        line = [sys.executable, "-m", "rca", *words, "--url", service.url]
+        return lambda: subprocess.run(line, check=True, capture_output=True)
+
     def detect():
-        # A live service has new calls at each pass, so it cannot keep what it read of today.
-        service.send(workload.spans(1))
         service.http.post("/api/v1/detectors/run", json={}).raise_for_status()
 
     print(f"first pass of all detectors: {seconds_of(detect):.2f} s")
     service.settle()
     incidents = service.http.get("/api/v1/incidents").json()["items"]
-    problems = service.http.get("/api/v1/problems").json()["items"]
+    # Another range, so that the first request for the default one finds no fix worked out.
+    problems = service.http.get("/api/v1/problems?last=1h&limit=1").json()["items"]
     traces = [call["trace_id"] for call in service.http.get("/api/v1/calls?outcome=failed").json()["items"]]
     paths = ["/api/v1/heatmap", "/api/v1/heatmap?last=30d", "/", "/?tool=tool_1", "/calls", "/calls?q=order+123"]
     paths += ["/calls?outcome=failed&scope=segment", "/tools", "/tools/tool_0", "/sessions/session_5"]
     paths += ["/search?q=user_7", "/search?q=nowhere", "/rules", "/incidents", "/compare", "/corrections"]
-    paths += ["/model-errors", "/suspicions", f"/problems/{problems[0]['id']}"]
+    paths += ["/model-errors", "/suspicions", "/problems", f"/problems/{problems[0]['id']}"]
     paths += ["/api/v1/comparison?by=time", "/api/v1/comparison?by=cloud.region&before=eu-west&after=us-east"]
-    paths += ["/problems", "/api/v1/problems", "/api/v1/problems?last=30d"]
+    paths += ["/api/v1/problems", "/api/v1/problems?last=30d", "/api/v1/overview", "/api/v1/explanation"]
+    paths += ["/tickets", "/experiments", "/review", f"/traces/{traces[0]}"]
     paths += [f"/incidents/{item['finding']['id']}" for item in incidents[:1]]
     one_trace = get(*(f"/api/v1/traces/{trace_id}" for trace_id in traces))
-    return {"/api/v1/traces/{id}": one_trace, **{path: get(path) for path in paths}, "all detectors": detect}
+    commands = {f"rca {word}": command(word) for word in ("heatmap", "problems", "status")}
+    return {
+        "/api/v1/traces/{id}": one_trace,
+        **{path: get(path) for path in paths},
+        **commands,
+        "all detectors": detect,
+    }
 
 
 @contextmanager
@@ -166,13 +176,19 @@ def ingesting(service: RunningService):
 
 
 def time_pages(service: RunningService, at_rest_only: bool) -> None:
-    process, asked = psutil.Process(service.process.pid), questions(service)
+    process, asked, workload = psutil.Process(service.process.pid), questions(service), Workload(time.time_ns())
+
+    def timed(ask):
+        # A live service has new calls before each request, which outdate what it has kept.
+        service.send(spans := workload.spans(1, time.time_ns() - 5 * 10**9))
+        wait_for(lambda: service.http.get(f"/api/v1/traces/{spans[0].trace_id}").json().get("calls"), "the call")
+        before = sum(process.cpu_times()[:2])
+        return seconds_of(ask), sum(process.cpu_times()[:2]) - before
 
     def report():
         for name, ask in asked.items():
-            before = sum(process.cpu_times()[:2])
-            times = [seconds_of(ask) for _ in range(RUNS)]
-            spent = (sum(process.cpu_times()[:2]) - before) / RUNS
+            times, used = zip(*(timed(ask) for _ in range(RUNS)), strict=True)
+            spent = statistics.median(used)
             print(f"{name[:44]:45}{statistics.median(times):6.3f} s (first {times[0]:.2f} s, CPU {spent:.2f} s)")
 
     report()
