@@ -18,7 +18,8 @@ DEFAULT_URL = "http://127.0.0.1:4318"
 _PAGE_SIZE = 1000
 _CALL_FILTERS = (
     *("last", "tool", "outcome", "layer", "fault_type", "scope", "recovered", "rule", "template", "gap", "session"),
-    *("candidate", "slower_than_ms", "q", "sort", "order"),
+    *("candidate", "slower_than_ms", "q", "sort", "order", "basis", "problem", "incident", "repeated", "as_of"),
+    *("service", "environment", "among", "except_"),
 )
 _ERRORS: dict[int, type[RcaError]] = {404: NotFound, 409: Conflict, 413: TooLarge, 429: Unavailable}
 

@@ -73,6 +73,16 @@ def test_the_client_gives_frames(story):
         assert len(client.findings()) == 5
 
 
+def test_the_client_takes_every_filter_of_the_calls_route(story):
+    with rca.Client(story.url) as client:
+        listed = {each["name"] for each in client.get("/openapi.json")["paths"]["/api/v1/calls"]["get"]["parameters"]}
+        filters = {name.replace("except", "except_") for name in listed - {"from", "to", "where", "offset", "limit"}}
+        assert len(client.calls(limit=1, **dict.fromkeys(filters))) == 1
+        problem = client.get("/api/v1/problems")["items"][0]
+        assert len(client.calls(problem=problem["id"])) == problem["failures"]
+        assert client.calls(tool=RISK, except_=f"tool={RISK}").empty
+
+
 def test_the_client_raises_the_services_errors(story):
     with pytest.raises(NotFound, match="No span of trace"):
         rca.Client(story.url).trace("9" * 32)
