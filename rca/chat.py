@@ -11,7 +11,7 @@ import httpx
 from msgspec import Struct
 
 from rca.model.errors import BadInput, RcaError, Unavailable
-from rca.model.text import digest
+from rca.model.text import counted, digest
 
 log = logging.getLogger(__name__)
 
@@ -42,7 +42,7 @@ class Budget(Struct):
     def take_request(self) -> None:
         if self.requests >= self.max_requests or (self.max_tokens is not None and self.tokens >= self.max_tokens):
             raise BudgetSpent(
-                f"The budget is spent after {self.requests} requests and {self.tokens} tokens. "
+                f"The budget is spent after {counted(self.requests, 'request')} and {counted(self.tokens, 'token')}. "
                 "Run the command again to go on from here, or raise --budget."
             )
         self.requests += 1

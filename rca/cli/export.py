@@ -9,6 +9,7 @@ import typer
 from rca.cli.problems import ProblemId
 from rca.cli.remote import Url, Where, connect, print_result
 from rca.model.errors import RcaError
+from rca.model.text import counted
 from rca.training.files import write_lines
 
 app = typer.Typer(help="Write rewards, triplets and other training data from the service.", no_args_is_help=True)
@@ -25,7 +26,7 @@ def _export(url: str | None, path: str, out: Path | None, as_json: bool, **param
     with connect(url) as client:
         count = write_lines(out, client.lines(f"/api/v1/{path}", **params))
     if out:
-        print_result({"file": str(out), "lines": count}, as_json, f"Wrote {count} line{'s' * (count != 1)} to {out}.")
+        print_result({"file": str(out), "lines": count}, as_json, f"Wrote {counted(count, 'line')} to {out}.")
 
 
 def _add_export(name: str, description: str) -> None:

@@ -7,12 +7,14 @@ import typer
 
 from rca.cli.remote import AsJson, Url, api_path, connect, print_result
 from rca.cli.serving import Config, Data
+from rca.model.text import counted
 
 
 def status(url: Url = None, as_json: AsJson = False) -> None:
     """Show how much is stored, and what is still to do."""
     reply = connect(url).get("/api/v1/status")
-    counts = "{spans:,} spans, {calls:,} calls, backlog {backlog:,}, {set_aside:,} set aside".format(**reply)
+    stored = f"{counted(reply['spans'], 'span')}, {counted(reply['calls'], 'call')}"
+    counts = f"{stored}, backlog {reply['backlog']:,}, {reply['set_aside']:,} set aside"
     print_result(reply, as_json, counts, *(f"Problem: {problem}" for problem in reply["problems"]))
 
 
@@ -26,7 +28,7 @@ def erase(
     if not yes:
         typer.confirm(f"Erase all data of {user!r}? This cannot be undone.", abort=True)
     reply = connect(url).delete(api_path("users", user))
-    print_result(reply, as_json, f"Erased {reply['traces']:,} traces.")
+    print_result(reply, as_json, f"Erased {counted(reply['traces'], 'trace')}.")
 
 
 def backup(

@@ -8,6 +8,7 @@ import typer
 from rca.cli.findings import only_lists
 from rca.cli.remote import AsJson, Url, Where, api_path, connect, print_result
 from rca.cli.views import End, Last, Start, Tool
+from rca.model.text import counted
 
 app = typer.Typer(help="List what to fix first, or act on one problem.", invoke_without_command=True)
 
@@ -120,7 +121,7 @@ def _lines(problem: dict[str, Any], with_id: bool, with_place: bool) -> list[str
     counts = {"user": problem["users"], "failed task": problem["failed_tasks"], "token": problem["wasted_tokens"]}
     cost = [
         f"{problem['unrecovered']:,} of {problem['failures']:,} unrecovered",
-        *(f"{count:,} {noun}{'s' * (count != 1)}" for noun, count in counts.items() if count),
+        *(counted(count, noun) for noun, count in counts.items() if count),
         problem["wasted_seconds"] >= 1 and f"{problem['wasted_seconds']:,.0f} s",
         (problem["wasted_usd"] or 0) >= 0.005 and f"${problem['wasted_usd']:,.2f}",
     ]

@@ -12,6 +12,7 @@ from rich.text import Text
 
 from rca.cli.remote import plain
 from rca.model.taxonomy import FAULT_TYPES, LAYERS, SCOPES
+from rca.model.text import counted
 
 _HEAT = ("black on #fdeae6", "black on #fbcfc6", "black on #f5a394", "bold white on #cf4a3c", "bold white on #a8261f")
 _MOST_TOOLS = 10
@@ -42,7 +43,7 @@ def print_heatmap(reply: dict[str, Any]) -> None:
 def _headline(reply: dict[str, Any]) -> str:
     if not reply["calls"]:
         return "No tool calls."
-    counts = f"{reply['calls']:,} call{'s' * (reply['calls'] != 1)}, {reply['failures']:,} failed"
+    counts = f"{counted(reply['calls'], 'call')}, {reply['failures']:,} failed"
     if reply["baseline"] is None:
         return f"{counts} ({reply['rate']:.1%})."
     comparison = "up from" if reply["above_baseline"] else "against"
@@ -52,7 +53,7 @@ def _headline(reply: dict[str, Any]) -> str:
 def _silent_failures(repeats: Sequence[Any] = (), model_errors: Sequence[Any] = ()) -> Iterator[str]:
     for errors in model_errors:
         turns, message = errors["turns"], " ".join(errors["message"].split())[:160]
-        yield f"{turns:,} turn{'s' * (turns != 1)} ended with no reply from the model ({errors['kind']}): {message}"
+        yield f"{counted(turns, 'turn')} ended with no reply from the model ({errors['kind']}): {message}"
     if repeats:
         counts = Counter[str]()
         for each in repeats:

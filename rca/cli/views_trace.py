@@ -7,6 +7,7 @@ from rich.console import Console
 from rich.text import Text
 
 from rca.cli.remote import plain
+from rca.model.text import counted
 
 _OUTCOME_STYLES = {"ok": "green", "failed": "bold red", "interrupted": "yellow", "unknown": "dim"}
 _DEEPEST = 20
@@ -18,7 +19,7 @@ def print_trace(reply: dict[str, Any]) -> None:
     failures = sum(call["failed"] for call in calls)
     who = [f"{name} {_line(reply[f'{name}_id'])}" for name in ("user", "session") if reply[f"{name}_id"]]
     lines = [
-        Text(f"Trace {reply['trace_id']}: {failures:,} of {len(calls):,} call{'s' * (len(calls) != 1)} failed", "bold"),
+        Text(f"Trace {reply['trace_id']}: {failures:,} of {counted(len(calls), 'call')} failed", "bold"),
         Text(", ".join([reply["start_time"], f"{reply['duration_ms']:,.0f} ms", *who]), "dim"),
         Text(),
         *_tree(reply["spans"]),
@@ -44,7 +45,7 @@ def _tree(spans: list[dict[str, Any]]) -> Iterator[Text]:
         notes = [
             span["kind"] if span["kind"] != "other" else "",
             f"{span['duration_ms']:,.0f} ms",
-            f"{tokens:,} tokens" if tokens else "",
+            counted(tokens, "token") if tokens else "",
             "orphan" if span["orphan"] else "",
         ]
         name = (f"✗ {_line(span['name'])}", "red") if span["failed"] else (_line(span["name"]), "")

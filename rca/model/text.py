@@ -1,4 +1,4 @@
-"""Values as JSON text, and back, and their digests."""
+"""Values as text and back, and their digests."""
 
 import hashlib
 from typing import Any
@@ -21,6 +21,11 @@ def json_object(text: str | None) -> dict[str, Any] | None:
         return msgspec.json.decode(text or "", type=dict[str, Any])
     except (msgspec.DecodeError, RecursionError):
         return None
+
+
+def counted(count: int, noun: str) -> str:
+    """In English: "1 span", "1,200 spans"."""
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def digest(*parts: object) -> str:

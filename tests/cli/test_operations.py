@@ -9,6 +9,7 @@ from contextlib import closing
 from pathlib import Path
 
 from benchmarks.workload import Workload
+from rca.ingest.otlp.encoding import encode
 from rca.runtime.folder import MARKER
 from tests.running import RunningService, running_service
 
@@ -53,6 +54,17 @@ def test_import_erase_stop_back_up_and_restore(service, tmp_path):
     assert rca("restore", archive, "--data", tmp_path / "restored").returncode == 0
     with running_service(tmp_path / "restored") as restored:
         assert restored.settle()["calls"] == len(EXPECTED) + 2
+
+
+def test_a_count_of_one_is_singular(service, tmp_path):
+    span = next(span for span in Workload(users=1).spans(1) if span.name.startswith("execute_tool"))
+    span.attributes["user.id"] = "ada"
+    (tmp_path / "one.pb").write_bytes(encode([span]))
+    assert rca("import", tmp_path / "one.pb", "--url", service.url).stdout == "Imported 1 span from 1 file.\n"
+    service.settle()
+    assert rca("status", "--url", service.url).stdout.startswith("1 span, 1 call, backlog 0")
+    assert rca("erase", "ada", "--yes", "--url", service.url).stdout == "Erased 1 trace.\n"
+    assert rca("erase", "ada", "--yes", "--url", service.url).stdout == "Erased 0 traces.\n"
 
 
 def test_state_from_a_newer_release_is_refused(tmp_path):

@@ -10,6 +10,7 @@ from rca.cli.files.langfuse import pull
 from rca.cli.files.reading import FILES_HELP, progress_bars, receipts, warn
 from rca.cli.remote import AsJson, Url, connect, print_result
 from rca.model.errors import BadInput, Unavailable
+from rca.model.text import counted
 
 if TYPE_CHECKING:
     from rca.cli.files.call_watch import CallWatch
@@ -53,7 +54,7 @@ def import_(
     if langfuse:
         scores = pull(langfuse, since, score or [], client, send)
         _warn_of_no_calls(watch)
-        summary = f"Imported {spans:,} spans and {scores:,} scores from Langfuse."
+        summary = f"Imported {counted(spans, 'span')} and {counted(scores, 'score')} from Langfuse."
         print_result({"spans": spans, "scores": scores}, as_json, summary)
         return
     read: list[Path] = []
@@ -61,8 +62,8 @@ def import_(
         for receipt in receipts(files or [], progress, read):
             send(receipt)
     _warn_of_no_calls(watch)
-    logs = f" and {log_records:,} log records" if log_records else ""
-    summary = f"Imported {spans:,} spans{logs} from {len(read):,} file{'s' * (len(read) > 1)}."
+    logs = f" and {counted(log_records, 'log record')}" if log_records else ""
+    summary = f"Imported {counted(spans, 'span')}{logs} from {counted(len(read), 'file')}."
     print_result(
         {"files": len(read), "spans": spans} | ({"log_records": log_records} if log_records else {}), as_json, summary
     )

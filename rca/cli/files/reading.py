@@ -12,6 +12,7 @@ import typer
 
 from rca.cli.remote import plain
 from rca.model.errors import BadInput, RcaError
+from rca.model.text import counted
 
 if TYPE_CHECKING:
     from rich.progress import Progress
@@ -117,7 +118,7 @@ def _file_receipts(path: Path, progress: "Progress") -> Iterator["Acceptance"]:
     finally:
         progress.remove_task(task)
     if rejected:
-        warn(f"{path}: {rejected} spans have no valid trace or span id and were left out.")
+        warn(f"{path}: Left out {counted(rejected, 'span')} with no valid trace or span id.")
 
 
 def warn(problem: str) -> None:

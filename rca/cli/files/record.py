@@ -9,6 +9,7 @@ import typer
 from rca.cli.files.reading import warn
 from rca.cli.remote import plain
 from rca.model.errors import BadInput, RcaError
+from rca.model.text import counted
 
 _NO_SPANS = (
     "The command sent no spans. It needs an OTLP exporter that takes its endpoint from OTEL_EXPORTER_OTLP_ENDPOINT, "
@@ -35,7 +36,7 @@ def record(
     if recording.error:
         raise RcaError(f"Cannot write {out}: {recording.error.strerror}.")
     if recording.spans:
-        typer.echo(plain(f"Recorded {recording.spans:,} spans in {out}."), err=True)
+        typer.echo(plain(f"Recorded {counted(recording.spans, 'span')} in {out}."), err=True)
     elif code:
         warn(_NO_SPANS)
     else:

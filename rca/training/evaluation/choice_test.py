@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from rca.model.errors import BadInput
-from rca.model.text import digest
+from rca.model.text import counted, digest
 from rca.training.records import CATEGORIES, Category, Difficulty, Task, Tool, Triplet, plain_text
 from rca.training.words import content_words, overlap, summary
 
@@ -69,7 +69,7 @@ def size_warning(questions: int) -> str:
     if questions >= ENOUGH_QUESTIONS:
         return ""
     return (
-        f"A test of {questions} questions is too small to show anything but a very large difference. "
+        f"A test of {counted(questions, 'question')} is too small to show anything but a very large difference. "
         f"Aim for {ENOUGH_QUESTIONS}: add triplets for more tools, or build with --embedding lexical, which keeps more."
     )
 
@@ -82,8 +82,8 @@ def split(triplets: Sequence[Triplet], test_share: float, seed: int = 0) -> Spli
     groups = sorted(_groups(triplets), key=lambda group: digest(seed, min(one.id for one in group)))
     if len(groups) < 2:
         raise BadInput(
-            f"The {len(triplets)} triplets form {len(groups)} group(s) of tasks that share their correct tool, and a "
-            "split needs two. Add tasks for other tools."
+            f"Found {counted(len(triplets), 'triplet')} in {counted(len(groups), 'group')} of tasks that share their "
+            "correct tool, and a split needs two. Add tasks for other tools."
         )
     held = {one.id for group in _neighbours(groups, test_share * len(triplets)) for one in group}
     mentions = Counter((key, one.id in held) for one in triplets for tool in one.tools for key in tool_keys(tool))
