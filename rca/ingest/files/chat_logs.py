@@ -2,12 +2,14 @@
 
 import hashlib
 import re
+import sys
 import time
 from collections import Counter
 from typing import Any, ClassVar
 
 from rca.assembly.content.values import as_list, as_object, first, parse
 from rca.ingest.files.conversations import STEP_NS, Conversation, LoggedMessage, digest_of, is_unique
+from rca.ingest.files.request_logs import RequestLog, UnderWay, marks_of
 from rca.model.errors import BadInput
 from rca.model.spans import Span
 from rca.model.text import text_of
@@ -27,6 +29,7 @@ _PERHAPS_TIMES = (
     "create_time",
 )
 """Logs also use these names for durations and for other data, so a value that is no time is passed over."""
+_TOOLS = "gen_ai.tool.definitions"
 _CONTENTS = frozenset({"content", "parts", "tool_calls", "function_call"})
 _LANGCHAIN_KIND = re.compile("(human|ai|tool|system|function)(?:Message(?:Chunk)?)?", re.IGNORECASE)
 _LANGCHAIN_FIELDS = frozenset({"additional_kwargs", "tool_calls", "invalid_tool_calls", "tool_call_id"})
@@ -95,6 +98,7 @@ class ChatLog:
         self.is_appended_to = False
         self._now_ns = time.time_ns()
         self._seen: Counter[bytes] = Counter()
+        self._requests = RequestLog()
         self._loose_messages: list[LoggedMessage] = []
 
     def recognises(self, record: Any) -> bool:
@@ -120,21 +124,37 @@ class ChatLog:
         return self._spans(identity, messages, {}) if messages else []
 
     def _spans(self, identity: Any, messages: list[LoggedMessage], fields: dict[str, Any]) -> list[Span]:
-        digest = digest_of(identity)
-        self._seen[digest] += 1
+        about_run = _about_run(fields)
+        # A record that says how its task ended is a whole run, even if another began in the same way.
+        marks = {} if "rca.task.success" in about_run else marks_of(messages, tuple(about_run.values()))
+        call_ids = (call.call_id for message in messages for call in message.entry.calls)
+        if self._requests.has_read(marks, is_unique(next(call_ids, ""))):
+            return []
+        under_way, known = self._requests.take_continued(marks)
+        messages = messages[known:]
         start_ns = next((message.time_ns for message in messages if message.time_ns), None) or _time_in(fields)
         start_ns = start_ns or _time_in(as_object(fields.get("response")))
-        conversation = Conversation(
-            "chat-log", start_ns or self._now_ns - (len(messages) + 1) * STEP_NS, _about_run(fields)
-        )
-        tools = fields.get("tools") or fields.get("functions")
+        tools = _tools_in(fields)
+        if under_way is None:
+            start_ns = start_ns or self._now_ns - (len(messages) + 1) * STEP_NS
+            conversation = Conversation("chat-log", start_ns, about_run | {_TOOLS: tools})
+            under_way = UnderWay(self._new_trace_id(identity), conversation, tools)
+        elif start_ns and not messages[0].time_ns:
+            under_way.conversation.go_on_at(start_ns)
         about_request = {
             "gen_ai.request.model": text_of(fields.get("model")),
-            "gen_ai.tool.definitions": text_of(tools) if tools else None,
+            # The root's list stands for every request's, which would otherwise repeat it thousands of times.
+            _TOOLS: None if tools == under_way.tools else tools,
         }
         for message in messages:
-            conversation.add(message, about_request)
-        return conversation.spans(hashlib.sha256(b"%b%d" % (digest, self._seen[digest])).hexdigest()[:32])
+            under_way.conversation.add(message, about_request)
+        self._requests.note(marks, under_way)
+        return under_way.conversation.spans(under_way.trace_id)
+
+    def _new_trace_id(self, identity: Any) -> str:
+        digest = digest_of(identity)
+        self._seen[digest] += 1
+        return hashlib.sha256(b"%b%d" % (digest, self._seen[digest])).hexdigest()[:32]
 
 
 def _logged(message: dict[str, Any]) -> LoggedMessage:
@@ -144,6 +164,12 @@ def _logged(message: dict[str, Any]) -> LoggedMessage:
         if kind := _LANGCHAIN_KIND.fullmatch(str(path[-1])):
             fields.setdefault("type", kind[1].lower())
     return LoggedMessage.of(message, _time_in(message))
+
+
+def _tools_in(fields: dict[str, Any]) -> str | None:
+    """The conversations that are kept under way share one copy of each list."""
+    text = text_of(fields.get("tools") or fields.get("functions") or None)
+    return text and sys.intern(text)
 
 
 def _opening(messages: list[LoggedMessage], fields: dict[str, Any]) -> list[Any] | None:

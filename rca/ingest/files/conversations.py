@@ -97,7 +97,11 @@ class Conversation:
         for name, count in self._usages[-1].items():
             self._root.attributes[name] = self._root.attributes.get(name, 0) + count
 
+    def go_on_at(self, time_ns: int) -> None:
+        self._clock_ns = max(self._clock_ns, time_ns)
+
     def spans(self, trace_id: str) -> list[Span]:
+        """Those that are new since it was last asked, with the root and the latest reply, which may have grown."""
         self._root.end_ns = self._clock_ns + STEP_NS
         for span, bodies in self._replies:
             span.attributes["gen_ai.output.messages"] = to_json(bodies)
@@ -107,7 +111,10 @@ class Conversation:
                 span.attributes |= usage
         for span in self._spans:
             span.trace_id = trace_id
-        return self._spans
+        spans, self._replies = self._spans, self._replies[-1:]
+        self._spans = [self._root, *(span for span, _ in self._replies)]
+        self._unanswered = {call_id: calls for call_id, calls in self._unanswered.items() if calls}
+        return spans
 
     def _add_reply(self, message: LoggedMessage, start_ns: int) -> None:
         if message.reply_id:

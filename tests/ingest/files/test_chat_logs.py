@@ -2,6 +2,7 @@ import pytest
 
 from rca.assembly.assembler import assemble
 from rca.model.errors import BadInput
+from rca.storage.span_rows import by_trace
 from tests.ingest.files.samples import lines, result, use
 
 ONE, TWO = "toolu_" + "1" * 24, "toolu_" + "2" * 24
@@ -204,3 +205,51 @@ def test_a_langchain_message_whose_kind_is_only_on_its_envelope_is_read(calls, s
     bare = [{name: value for name, value in one.items() if name != "type"} for one in LANGCHAIN]
     [call] = calls(list(map(save, kinds, bare)))
     assert (call.tool, call.result, call.query) == ("weather", "down", "Oslo")
+
+
+def requests(ids, question="Oslo and Lima", **fields):
+    """A line for each request, as a gateway logs them. The system prompt and the form of a reply change on the way."""
+    history = [{"role": "user", "content": question}]
+    for number, call_id in enumerate([*ids, None]):
+        call = {"id": call_id, "function": {"name": "weather", "arguments": f'{{"day": {number}}}'}}
+        reply = {"role": "assistant", "tool_calls": [call]} if call_id else {"role": "assistant", "content": "Cold."}
+        yield {
+            "timestamp": f"2026-05-01T12:0{number}:00Z",
+            "request": {"messages": [{"role": "system", "content": f"It is 12:0{number}."}, *history], **fields},
+            "response": {"choices": [{"message": reply | {"refusal": None}}]},
+        }
+        history = [*history, reply, {"role": "tool", "tool_call_id": call_id, "content": f"{number} degrees"}]
+
+
+@pytest.mark.parametrize("ids", [[ONE, TWO], ["call_1", "call_2"]], ids=["random", "counted"])
+@pytest.mark.parametrize("order", [[0, 1, 2], [2, 1, 0], [1, 0, 2]])
+def test_a_log_of_every_request_counts_each_call_once(calls, ids, order):
+    oslo, pune = list(requests(ids)), list(requests([f"{one}0" for one in ids], "Pune"))
+    found = calls(lines([log[number] for number in order for log in (oslo, pune)]))
+    assert sorted((call.query, call.result) for call in found) == [
+        (query, f"{number} degrees") for query in ("Oslo and Lima", "Pune") for number in (0, 1)
+    ]
+
+
+def test_a_request_that_was_repeated_or_imported_before_adds_nothing(calls):
+    first, second, third = requests([ONE, TWO])
+    found = calls(lines([first, second]), lines([first, second, second, third]))
+    assert [(call.result, (call.time_ns - NOON_NS) // (60 * 10**9)) for call in found] == [
+        ("0 degrees", 1),
+        ("1 degrees", 2),
+    ]
+
+
+@pytest.mark.parametrize("fields", [({"user": "a"}, {"user": "b"}), ({"reward": 0}, {"reward": 0})])
+def test_another_users_conversation_or_a_rated_run_is_not_taken_for_an_earlier_request(calls, fields):
+    short, long = (list(requests(["call_1", "call_2"], **own)) for own in fields)
+    assert len(calls(lines([short[1], long[2]]))) == 4
+
+
+def test_tools_are_recorded_once_until_a_request_offers_others(read):
+    few, many = ([{"name": name} for name in names] for names in (["weather"], ["weather", "news"]))
+    first, second, _ = requests([ONE, TWO], tools=few)
+    second["request"]["tools"] = many
+    (spans,) = by_trace(read(lines([first, second]))).values()
+    assert sum("gen_ai.tool.definitions" in span.attributes for span in spans) == 2
+    assert [len(call.offer.tools) for call in assemble(spans).calls] == [1, 2]
