@@ -4,6 +4,7 @@ import ast
 import json
 import re
 import warnings
+from contextlib import suppress
 from typing import Any, Literal
 
 import msgspec
@@ -19,6 +20,8 @@ _decode_opening = json.JSONDecoder().raw_decode
 _CUT_NOTICE = re.compile(r"(?:\.\.\.|…|truncated|\[cut\])[^\"']{0,40}$", re.IGNORECASE)
 _SURROGATE = re.compile(r"\\(?:u|U0000)[dD][89a-fA-F][0-9a-fA-F]{2}")
 _JSON_OPENING = re.compile(r'\s*(?:\[\s*)*(?:\{\s*"|\[\s*["\d])')
+_JSON_WORDS = {"True": "true", "False": "false", "None": "null", "true": "?", "false": "?", "null": "?"}
+_SPELT_OTHERWISE = re.compile(rf"""'((?:[^'\\]++|\\.)*+)'|{QUOTED.pattern}|{"|".join(_JSON_WORDS)}""")
 _PAIR = re.compile(r"\((?:False, |['\"].*, None\)$)")
 _REPR_OPENING = re.compile(r"\s*(?:[\[(]\s*)*(?:\{\s*'|[\[(]\s*')")
 
@@ -63,11 +66,21 @@ def python_literal(text: str) -> Any:
     # Many values are slow to read, but a few long texts are not.
     if len(text) > _MAX_REPR and len(QUOTED.sub("", text, MOST_QUOTED)) > _MAX_REPR:
         return None
+    text = _repaired(text).strip()
+    # Most of what Python prints is JSON in another spelling, which is read several times faster.
+    with suppress(ValueError, RecursionError):
+        return _decode(_SPELT_OTHERWISE.sub(_in_json, text))
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.literal_eval(_repaired(text).strip())
+            return ast.literal_eval(text)
     except (ValueError, SyntaxError, TypeError, RecursionError, MemoryError):
         return None
+
+
+def _in_json(found: re.Match[str]) -> str:
+    if (text := found[1]) is None:
+        return _JSON_WORDS.get(found[0], found[0])
+    return '"' + text.replace("\\'", "'").replace('"', '\\"') + '"'
 
 
 def _repaired(text: str) -> str:
