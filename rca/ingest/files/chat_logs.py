@@ -125,10 +125,10 @@ class ChatLog:
 
     def _spans(self, identity: Any, messages: list[LoggedMessage], fields: dict[str, Any]) -> list[Span]:
         about_run = _about_run(fields)
+        has_unique_ids = is_unique(next((call.call_id for one in messages for call in one.entry.calls), ""))
         # A record that says how its task ended is a whole run, even if another began in the same way.
-        marks = {} if "rca.task.success" in about_run else marks_of(messages, tuple(about_run.values()))
-        call_ids = (call.call_id for message in messages for call in message.entry.calls)
-        if self._requests.has_read(marks, is_unique(next(call_ids, ""))):
+        marks = {} if "rca.task.success" in about_run else marks_of(messages, (*about_run.values(),), has_unique_ids)
+        if self._requests.has_read(marks, has_unique_ids):
             return []
         under_way, known = self._requests.take_continued(marks)
         messages = messages[known:]

@@ -17,19 +17,20 @@ class UnderWay(Struct):
     """The definitions on its root span."""
 
 
-def marks_of(messages: list[LoggedMessage], owner: object) -> dict[int, int]:
+def marks_of(messages: list[LoggedMessage], owner: object, has_unique_ids: bool) -> dict[int, int]:
     """From the first call on, a hash of what has been said so far, with the number of messages that said it.
 
     The system prompt may change between requests, and a reply is written in another form once it is history.
+    Where the calls' ids tell conversations apart, texts may change too, since agents clear old results to save room.
     """
     marks: dict[int, int] = {}
     mark = hash(owner)
     for count, message in enumerate(messages, 1):
         entry = message.entry
         said = [
-            *filter(None, [entry.text.strip()]),
+            *(has_unique_ids or text for text in [entry.text.strip()] if text),
             *((call.call_id, call.tool, argument_values(call.arguments)) for call in entry.calls),
-            *((result.call_id, result.text) for result in entry.results),
+            *((result.call_id, has_unique_ids or result.text) for result in entry.results),
         ]
         if said and entry.role != "system":
             for part in said:

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from rca.assembly.assembler import assemble
@@ -238,6 +240,12 @@ def test_a_request_that_was_repeated_or_imported_before_adds_nothing(calls):
         ("0 degrees", 1),
         ("1 degrees", 2),
     ]
+
+
+def test_a_result_that_a_later_request_cleared_is_kept_as_it_first_was(calls):
+    first, second, third = json.loads(json.dumps(list(requests([ONE, TWO]))))
+    third["request"]["messages"][3]["content"] = "[cleared]"
+    assert [call.result for call in calls(lines([first, second, third]))] == ["0 degrees", "1 degrees"]
 
 
 @pytest.mark.parametrize("fields", [({"user": "a"}, {"user": "b"}), ({"reward": 0}, {"reward": 0})])
