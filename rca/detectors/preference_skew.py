@@ -186,13 +186,17 @@ def _choices_query(calls: Selection, suspects: list[str], now_ns: int) -> Sql:
         "cityHash64(trace_id, decision_span_id, if(decision_span_id = '', turn, 0)) AS decision, position",
     )
     query = f"""
-        SELECT suspect, tool, period, count() AS decisions, countIf(has_ended) AS ended,
-            countIf(has_failed) AS failures, count(task_success) AS tasks,
-            countIf(task_success = false) AS failed_tasks, count(feedback_score) AS ratings,
-            countIf(feedback_score < {LOW_SCORE}) AS bad_ratings, max(time_ns) AS newest_ns
-        FROM (SELECT * FROM ($firsts) ORDER BY position LIMIT 1 BY decision)
-        ARRAY JOIN arrayDistinct(arrayFilter(each -> each IN $suspects, candidates)) AS suspect
-        GROUP BY suspect, tool, period
+        SELECT suspect, taken AS tool, period, sum(made) AS decisions, sum(ends) AS ended, sum(fails) AS failures,
+            sum(judged) AS tasks, sum(lost) AS failed_tasks, sum(rated) AS ratings, sum(low) AS bad_ratings,
+            max(last_ns) AS newest_ns
+        FROM (
+            SELECT any(tool) AS taken, any(candidates) AS offered, period, count() AS made, countIf(has_ended) AS ends,
+                countIf(has_failed) AS fails, count(task_success) AS judged, countIf(task_success = false) AS lost,
+                count(feedback_score) AS rated, countIf(feedback_score < {LOW_SCORE}) AS low, max(time_ns) AS last_ns
+            FROM (SELECT * FROM ($firsts) ORDER BY position LIMIT 1 BY decision)
+            GROUP BY cityHash64(tool, candidates), period)
+        ARRAY JOIN arrayDistinct(arrayFilter(each -> each IN $suspects, offered)) AS suspect
+        GROUP BY suspect, taken, period
     """
     return sql(query, firsts=firsts, suspects=suspects)
 

@@ -76,29 +76,28 @@ def roll_up(engine: Engine, selection: Selection) -> Rollup:
         users, failing_users = suspects.result()
         earlier = beside.submit(_count, engine, selection.baseline(), users, dimensions)
         periods = [_count(engine, selection, users, dimensions), earlier.result()]
-    # After the counts, so that a tool whose first calls arrive meanwhile has a name.
-    tools = _distinct(engine, selection, sql("tool"))
-
-    table = pa.concat_tables(periods)
-    tools = tools.filter(pc.is_in(tools["hash"], table["tool_hash"].combine_chunks()))
-    texts = texts.filter(pc.is_in(texts["hash"], table["combination_hash"].combine_chunks()))
+        # After the counts, so that a tool whose first calls arrive meanwhile has a name.
+        naming = beside.submit(_distinct, engine, selection, sql("tool"))
+        table = pa.concat_tables(periods)
+        texts, combination = _coded(table["combination_hash"], texts)
+        # The first combination is empty, for calls that arrived after the values were listed.
+        combinations: list[dict[str, str]] = [{}, *map(msgspec.json.decode, texts)]
+        names = sorted(set().union(*combinations))
+        columns = [pa.array([each.get(name) or None for each in combinations], pa.string()) for name in names]
+        values = [pc.unique(column).drop_null().sort() for column in columns]
+    tools, tool = _coded(table["tool_hash"], naming.result())
     current = np.arange(table.num_rows) < periods[0].num_rows
     calls, failures = table["calls"].to_numpy(), table["failures"].to_numpy()
-    # The first combination is empty, for calls that arrived after the values were listed.
-    combinations: list[dict[str, str]] = [{}, *map(msgspec.json.decode, texts["name"].to_pylist())]
-    names = sorted(set().union(*combinations))
-    columns = [pa.array([each.get(name) or None for each in combinations], pa.string()) for name in names]
-    values = [pc.unique(column).drop_null().sort() for column in columns]
     return Rollup(
-        tool_names=tools["name"].to_pylist(),
+        tool_names=tools,
         user_names=users,
         dimension_names=names,
         dimension_values=[each.to_pylist() for each in values],
         combinations=np.array(list(map(_codes, columns, values)), dtype=np.intp).reshape(-1, len(combinations)),
         failing_users=failing_users,
-        tool=_codes(table["tool_hash"], tools["hash"]),
+        tool=tool,
         user=table["suspect"].to_numpy().astype(np.intp),
-        combination=_codes(table["combination_hash"], texts["hash"]),
+        combination=combination,
         unknown=table["unknown"].to_numpy() * current,
         interrupted=table["interrupted"].to_numpy() * current,
         calls=calls * current,
@@ -110,6 +109,13 @@ def roll_up(engine: Engine, selection: Selection) -> Rollup:
 
 def _dimension_names(texts: Any) -> set[str]:
     return {name for text in texts["name"].to_pylist() for name in msgspec.json.decode(text)}
+
+
+def _coded(hashes: Any, distinct: Any) -> tuple[list[str], Indices]:
+    """Those of the distinct names that occur among the hashes, and each hash's code among them."""
+    codes = _codes(hashes, distinct["hash"])
+    occurs = np.bincount(codes, minlength=distinct.num_rows + 1)[1:] > 0
+    return distinct["name"].filter(occurs).to_pylist(), np.append(ABSENT, occurs.cumsum())[codes]
 
 
 def _codes(column: Any, known: Any) -> Indices:
