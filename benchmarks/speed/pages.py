@@ -128,7 +128,7 @@ def questions(service: RunningService) -> dict[str, Callable[[], object]]:
     service.settle()
     incidents = service.http.get("/api/v1/incidents").json()["items"]
     # Another range, so that the first request for the default one finds no fix worked out.
-    problems = service.http.get("/api/v1/problems?last=1h&limit=1").json()["items"]
+    problems = service.http.get("/api/v1/problems?last=23h&limit=1").json()["items"]
     traces = [call["trace_id"] for call in service.http.get("/api/v1/calls?outcome=failed").json()["items"]]
     paths = ["/api/v1/heatmap", "/api/v1/heatmap?last=30d", "/", "/?tool=tool_1", "/calls", "/calls?q=order+123"]
     paths += ["/calls?outcome=failed&scope=segment", "/tools", "/tools/tool_0", "/sessions/session_5"]
