@@ -95,6 +95,15 @@ function allowChanges(allowed) {
   for (const button of document.querySelectorAll("main form[method=post] button:not([hidden])")) button.disabled = !allowed;
 }
 
+// Each field of the page's forms, under a name that it still has once the page has been drawn again.
+function fields() {
+  return [...document.querySelectorAll("main form[method=post] :is(input:not([type]), input[type=text], textarea, select)")].map((field) => {
+    const path = field.form.getAttribute("action").split("?")[0];
+    const about = [...field.form.querySelectorAll("[type=hidden]:is([name$=_id], [name$=_key])")].map((id) => id.value);
+    return [[path, ...about, field.name].join(" "), field];
+  });
+}
+
 // The page is left only once the change is made, so a refusal loses nothing that was typed.
 async function send(form, button) {
   const body = new URLSearchParams(new FormData(form, button));
@@ -106,7 +115,8 @@ async function send(form, button) {
     allowChanges(true);
     return button?.focus();
   }
-  sessionStorage.changed = "true";
+  const drafts = fields().filter(([, field]) => field.form !== form && field.dataset.edited);
+  sessionStorage.changed = JSON.stringify(Object.fromEntries(drafts.map(([key, field]) => [key, field.value])));
   const next = new URL(reply.headers.get("location"), location);
   if (next.pathname + next.search !== location.pathname + location.search) return location.assign(next);
   history.replaceState(null, "", next);
@@ -125,9 +135,14 @@ document.addEventListener("submit", (event) => {
   }
 });
 
-// After a change another button lies under the pointer, and the second half of a double click must not press it.
+document.addEventListener("input", ({ target }) => (target.dataset.edited = "true"));
+
 if (sessionStorage.changed) {
+  // What was typed in the page's other forms outlives the change.
+  const drafts = JSON.parse(sessionStorage.changed);
+  for (const [key, field] of fields()) if (Object.hasOwn(drafts, key)) [field.value, field.dataset.edited] = [drafts[key], "true"];
   delete sessionStorage.changed;
+  // Another button now lies under the pointer, and the second half of a double click must not press it.
   allowChanges(false);
   setTimeout(allowChanges, 1000, true);
   const place = document.getElementById(location.hash.slice(1) || "content");

@@ -41,8 +41,10 @@ _ERROR_TEXTS = (
 )
 _contains = "positionCaseInsensitiveUTF8({}, $value) > 0".format
 _IS_STATUS = "upstream_status = nullIf(toInt64OrZero(replaceRegexpOne($value, '(?i)^(http|status)[ :=]*', '')), 0)"
-IN_ERROR = " OR ".join([*map(_contains, _ERROR_TEXTS), f"ifNull({_IS_STATUS}, 0)"])
-"""The condition for `$value` being in a call's error or its upstream's host, or being its upstream's status."""
+_IS_VERDICT = "rule = $value OR startsWith(evidence, $value)"
+_IS_DIMENSION = r"""position(dimensions, concat(':"', replaceRegexpAll($value, '["\\\\]', '\\\\\\0'), '"')) > 0"""
+IN_ERROR = " OR ".join([*map(_contains, _ERROR_TEXTS), f"ifNull({_IS_STATUS}, 0)", _IS_VERDICT])
+"""The condition for `$value` being in a call's error or its upstream's host, or naming that status or its verdict."""
 # For each field that is a plain filter, the condition that it adds when it is not None.
 _FILTERS = {
     "tool": "tool = $value",
@@ -57,7 +59,7 @@ _FILTERS = {
     "experiment": "experiment = $value",
     "candidate": f"{CONTESTED} AND has(candidates, $value)",
     "slower_than_ms": "duration_ms >= $value",
-    "text": " OR ".join([IN_ERROR, *map(_contains, ("tool", "query", "ifNull(arguments, '')"))]),
+    "text": " OR ".join([IN_ERROR, _IS_DIMENSION, *map(_contains, ("tool", "query", "ifNull(arguments, '')"))]),
 }
 
 

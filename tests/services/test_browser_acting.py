@@ -111,6 +111,23 @@ def test_a_double_click_decides_one_triplet_and_the_page_stays(page, story):
     assert "offset=10" in page.url
 
 
+def test_deciding_one_triplet_keeps_what_was_typed_for_another(page, story):
+    triplets = [msgspec.to_builtins(triplet("draft", number)) for number in range(3)]
+    story.http.post("/api/v1/reviews", json={"triplets": triplets}).raise_for_status()
+    page.goto("/review")
+    first, second, third = (
+        page.locator(f'[id="{card.get_attribute("id")}"]') for card in page.locator(".card").all()[:3]
+    )
+    third.get_by_label("Note").fill("The reason is vague")
+    third.get_by_label("Quality").select_option("2")
+    for card in (first, second):
+        press(page, card.get_by_role("button", name="Approve"))
+        expect(card).to_have_count(0)
+        expect(third.get_by_label("Note")).to_have_value("The reason is vague")
+    expect(third.get_by_label("Quality")).to_have_value("2")
+    assert [note.input_value() for note in page.get_by_label("Note").all()].count("The reason is vague") == 1
+
+
 def test_a_busy_rule_and_an_unread_experiment_ask_first(page):
     rule = page.locator("li", has_text=LIVE_RULE)
     press(page, rule.locator("summary"))

@@ -241,6 +241,10 @@ Chosen when this tool was one of several candidates: 此工具作为候选之一
 Share: 占比
 No call in this range records a choice between this tool and another.: 此时间范围内没有在此工具与其他工具之间做选择的记录。
 Contract history: 契约历史
+Nothing is set, so calls are judged by the definition they were offered.: 未设置任何内容，因此按提供给调用的定义来判定。
+applies from {time}: 自 {time} 起生效
+First seen {first}, and last in the hour from {last}: 首次见于 {first}，最近见于 {last} 起的一小时内
+No tool was called in this session.: 此会话没有调用任何工具。
 Version {number}: 第 {number} 版
 ? No contract is registered, so calls are judged by the definition they were offered. Register one to check results and deadlines too.
 : 尚未注册契约，调用按当时提供给模型的定义来判定。注册后还可以校验结果和时限。

@@ -24,6 +24,7 @@ _SESSION_URL = re.compile(r"https?://\S+?/sessions/([^?#\s]+)\S*")
 _LABEL = re.compile(r"""^["']?(?:(?:trace|session|user)[ ._-]?id|tool)["']?\s*[=:]""", re.IGNORECASE)
 # What comes along when text is copied from a chat or a log, or from a page that cut it short.
 _AROUND = " \t\r\n`'\"“”‘’,;.…"
+_MOST_SESSIONS = 20
 
 
 class Hit(Struct):
@@ -92,7 +93,23 @@ def _named(engine: Engine, text: str, recent: Selection) -> list[Hit]:
         (sessions(recent) and sessions(recent.between(EPOCH, END_OF_TIME))) + look(recent, names)
         or look(recent, {"text": Selection(text=text).condition()})
         or at_any_time()
+        or _sessions_without_calls(engine, text, recent)
     )
+
+
+def _sessions_without_calls(engine: Engine, text: str, recent: Selection) -> list[Hit]:
+    """A turn that called no tool has only its trace's row, with the user and the start of the request."""
+    if recent.other_attributes():
+        return []
+    turns = recent.only("session_id != '' AND call_count = 0").only(
+        "(user_id = $value OR positionCaseInsensitiveUTF8(query, $value) > 0)", value=text
+    )
+    latest = turns.select(by=["session_id"], then=f"ORDER BY max(time) DESC LIMIT {_MOST_SESSIONS}", view="traces")
+    if not (ids := [session_id for (session_id,) in engine.rows(*latest)]):
+        return []
+    whole = recent.between(EPOCH, END_OF_TIME).only("session_id IN $ids", ids=ids)
+    query = whole.select("count(), min(time_ns), max(time_ns) AS last", by=["session_id"], view="traces")
+    return [_hit("session", *row) for row in sorted(engine.rows(*query), key=lambda row: -row[-1])]
 
 
 def _hit(kind: Kind, value: str, count: int, first_ns: int, last_ns: int) -> Hit:

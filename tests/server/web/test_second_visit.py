@@ -104,6 +104,15 @@ def test_an_incident_of_two_tools_has_one_onset_one_release_and_one_list(shop):
     listed = opened(shop, next(url for url, _, of_users in links if of_users) + "&sort=tool").html
     assert ">fee_a<" in listed
     assert ">fee_b<" in listed
+    send(shop, request(now, "fee_a", status=504))
+    problems = [url for url in pages[0].links() if url.startswith("/problems") and "as_of" in url]
+    listed = [[count for url, count, _ in count_links(opened(shop, one)) if "problem=" in url] for one in problems]
+    assert len(problems) == 2
+    assert [counts[0] for counts in listed] == [
+        count for url, count, _ in count_links(pages[0]) if "problem=" in url
+    ] * 2
+    for text in (found["id"], f"https://rca.example/incidents/{found['id']}?tool=fee_a"):
+        assert shop.http.get("/search", params={"q": text}).headers["location"] == f"/incidents/{found['id']}"
 
 
 def test_an_incidents_figures_are_its_sentences_also_after_late_calls(shop):
@@ -159,6 +168,32 @@ def test_a_session_is_whole_however_it_is_reached(shop):
         assert re.search("5 traces.*Thanks, that is all", text_of(page.html))
         assert wrong_counts(shop, set(count_links(page))) == []
     assert len(shop.http.get("/api/v1/sessions/long").json()["traces"]) == 5
+
+
+def test_a_session_without_calls_is_found_by_its_user_or_its_words(shop):
+    agent, answer = long_session(time.time(), "only-talk")[-1]
+    agent.attributes["user.id"] = "talker"
+    answer.attributes["gen_ai.input.messages"] = '[{"role": "user", "content": "Never mind, bye"}]'
+    send(shop, [agent, answer])
+    from_trace = next(url for url in opened(shop, f"/traces/{agent.trace_id}").links() if "talker" in url)
+    for url in (from_trace, "/search?q=talker", "/search?q=never+mind"):
+        assert opened(shop, url).heading == "No tool was called in this session."
+
+
+def test_a_search_keeps_the_range_and_a_range_keeps_its_seconds(story):
+    period = {"from": "2020-01-01T00:00:07Z", "to": "2100-01-01T00:00:00Z"}
+    listed = story.http.get("/search", params={"q": "HTTP 504", **period}).headers["location"]
+    assert {name: parse_qs(urlsplit(listed).query)[name][0] for name in period} == period
+    assert 'value="2020-01-01T00:00:07"' in opened(story, listed).html
+
+
+def test_search_takes_a_verdicts_rule_or_evidence_and_a_dimensions_value(story):
+    [call, *_] = story.http.get("/api/v1/calls", params={"q": "HTTP 504"}).json()["items"]
+    version = call["dimensions"]["service.version"]
+    for text, same in ((call["rule"], {"rule": call["rule"]}), (version, {"where": f"service.version={version}"})):
+        [hit] = story.http.get("/api/v1/search", params={"q": text}).json()["items"]
+        assert hit["count"] >= story.http.get("/api/v1/calls", params=same).json()["total"] > 0
+    assert opened(story, "/search", q=call["evidence"]).heading == "50 calls failed."
 
 
 @pytest.mark.parametrize(

@@ -1,9 +1,12 @@
 """The list of calls that every number leads to, and the search box."""
 
+import re
+from contextlib import suppress
 from typing import Annotated
 
 from fastapi import APIRouter, Query, Request, Response
 
+from rca.model.errors import NotFound
 from rca.queries.calls import Order, Sort, find_calls
 from rca.queries.facets import facets
 from rca.queries.lookups.search import Hit, search, trace_id_within
@@ -16,6 +19,7 @@ from rca.storage.traces import load_spans
 router = APIRouter(include_in_schema=False)
 
 _PAGE_SIZE = 50
+_ID = re.compile(r"\b[0-9a-f]{16}\b")
 
 
 @router.get("/calls")
@@ -52,14 +56,19 @@ def search_page(
     # Whoever pastes a trace id wants that trace, whichever service they were looking at.
     if not hits and (trace_id := trace_id_within(q)) and load_spans(service.engine, trace_id):
         return redirect(href("/traces/", trace_id))
+    for identity in _ID.findall(q)[:1] if not hits else ():
+        for path, records in (("/incidents/", service.findings), ("/tickets/", service.tickets)):
+            with suppress(NotFound):
+                return redirect(href(path, records.get(identity).id))
     if len(hits) == 1:
         return redirect(_page_of(request, links, hits[0]))
     found = [(hit, _page_of(request, links, hit)) for hit in hits]
-    return page(request, "search.html", text=q, trace_id=trace_id_within(q), hits=found)
+    return page(request, "search.html", links=links, text=q, trace_id=trace_id_within(q), hits=found)
 
 
 def _page_of(request: Request, links: Links, hit: Hit) -> str:
-    period = links.pinned | {"from": hit.start, "to": hit.end}
+    # The range only ever widens, since the reader's next search or filter keeps it.
+    period = links.pinned | {"from": min(hit.start, links.selected.start), "to": max(hit.end, links.selected.end)}
     match hit.kind:
         case "trace":
             return link_from(request, "/traces/", hit.value)
