@@ -16,6 +16,7 @@ from benchmarks.speed.load import HttpClient, Meter, send, wait_until_attributed
 from benchmarks.workload import MS, Workload, prose
 from rca.ingest.otlp.encoding import encode
 from rca.model.spans import Span
+from rca.storage.engine import open_embedded
 from tests.running import running_service, wait_for
 
 TURNS = 100
@@ -48,8 +49,18 @@ def stored_bytes(service):
             return sum(path.stat().st_size for path in (service.data / "engine" / "store").rglob("*") if path.is_file())
 
 
+def merged_bytes(service):
+    service.stop()
+    engine = open_embedded(service.data / "engine")
+    for table in ("spans", "call_rows", "trace_rows", "definition_rows"):
+        engine.command(f"OPTIMIZE TABLE {table} FINAL")
+    [(size,)] = engine.rows("SELECT sum(bytes_on_disk) FROM system.parts WHERE active")
+    engine.close()
+    return size
+
+
 def cost(bodies, spans, per_second=None):
-    """Seconds on the clock and of processor time, and the bytes that the engine's files gain."""
+    """Seconds on the clock and of processor time, and the bytes that the engine's files gain, now and once merged."""
     with warm_service() as service:
         known, before = service.settle()["spans"], stored_bytes(service)
         with Meter(service) as meter:
@@ -59,7 +70,7 @@ def cost(bodies, spans, per_second=None):
             seconds = time.perf_counter() - began
         # Parts that a merge has replaced stay for a moment.
         time.sleep(3)
-        return seconds, meter.seconds, stored_bytes(service) - before
+        return seconds, meter.seconds, stored_bytes(service) - before, merged_bytes(service)
 
 
 def turns(count, seconds_a_turn):
@@ -68,14 +79,14 @@ def turns(count, seconds_a_turn):
     sent = sum(map(len, pieces))
     print(f"{count} runs of {TURNS} turns, {sent / 1e6:.0f} MB")
     whole = cost(list(map(encode, runs)), spans)
-    for name, (seconds, processor, disk) in {
+    for name, (seconds, processor, disk, merged) in {
         "whole": whole,
         "a turn a request, without pause": cost(pieces, spans),
         f"a turn of each run every {seconds_a_turn:g} s": cost(pieces, spans, count / seconds_a_turn),
     }.items():
         print(
             f"  {name:36}{seconds:5.1f} s; {processor:.2f} s of processor time, {processor / whole[1]:.1f} x whole; "
-            f"disk 1/{sent / disk:.0f} of the bytes sent"
+            f"disk 1/{sent / disk:.0f} of the bytes sent, and 1/{sent / merged:.0f} once merged"
         )
 
 
