@@ -169,8 +169,8 @@ def _filled(nesting: Any, span: Span) -> Any:
     for key, inner in nesting.items() if type(nesting) is dict else enumerate(nesting):
         if type(inner) is not str:
             value = _filled(inner, span)
-        elif type(value := span.attributes[inner]) is str and key != "role" and was_cut(value, span):
-            value += "" if CUT in value else CUT
+        elif type(value := span.attributes[inner]) is str and was_cut(value, span) and CUT not in value:
+            value += CUT
         filled[key] = value
     return filled
 

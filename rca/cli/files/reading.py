@@ -47,7 +47,7 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
     ):
         # Nobody waits for a round here, and small ones take far less memory.
         service.worker.batching = Batching(processes, batches_a_process=5, gather_seconds=30)
-        service.engine.allow_merges(False)
+        service.engine.allow_merges(merging := False)
         service.start()
         if problems := service.judge.problems + service.contracts.problems:
             raise RcaError("\n".join(problems))
@@ -55,8 +55,8 @@ def judged_files(paths: list[Path], rules: Path | None) -> Iterator["Service"]:
             for receipt in receipts(paths, progress, []):
                 _wait(service, lambda: service.intake.inbox.size() < _WAITING_BYTES)
                 service.accept(receipt.payload).result()
-                if service.worker.writes > _WRITES_WORTH_MERGING:
-                    service.engine.allow_merges(True)
+                if not merging and service.worker.writes > _WRITES_WORTH_MERGING:
+                    service.engine.allow_merges(merging := True)
             progress.add_task("Attributing", total=None)
             _wait(service, lambda: service.intake.inbox.size() < BATCH_BYTES and not service.backlog())
         yield service

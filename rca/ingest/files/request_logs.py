@@ -26,12 +26,10 @@ def marks_of(messages: list[LoggedMessage], owner: object, has_unique_ids: bool)
     marks: dict[int, int] = {}
     mark = hash(owner)
     for count, message in enumerate(messages, 1):
-        entry = message.entry
-        said = [
-            *(has_unique_ids or text for text in [entry.text.strip()] if text),
-            *((call.call_id, call.tool, argument_values(call.arguments)) for call in entry.calls),
-            *((result.call_id, has_unique_ids or result.text) for result in entry.results),
-        ]
+        entry, text = message.entry, message.entry.text.strip()
+        said: list[object] = [has_unique_ids or text] if text else []
+        said += ((call.call_id, call.tool, argument_values(call.arguments)) for call in entry.calls)
+        said += ((result.call_id, has_unique_ids or result.text) for result in entry.results)
         if said and entry.role != "system":
             for part in said:
                 mark = hash((mark, part))

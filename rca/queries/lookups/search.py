@@ -108,8 +108,9 @@ def _sessions_without_calls(engine: Engine, text: str, recent: Selection) -> lis
     if not (ids := [session_id for (session_id,) in engine.rows(*latest)]):
         return []
     whole = recent.between(EPOCH, END_OF_TIME).only("session_id IN $ids", ids=ids)
-    query = whole.select("count(), min(time_ns), max(time_ns) AS last", by=["session_id"], view="traces")
-    return [_hit("session", *row) for row in sorted(engine.rows(*query), key=lambda row: -row[-1])]
+    measures = "count(), min(time_ns), max(time_ns) AS last"
+    query = whole.select(measures, by=["session_id"], then="ORDER BY last DESC", view="traces")
+    return [_hit("session", *row) for row in engine.rows(*query)]
 
 
 def _hit(kind: Kind, value: str, count: int, first_ns: int, last_ns: int) -> Hit:

@@ -10,6 +10,7 @@ from rca.analysis.comparison.wording import rate, tool_label
 from rca.analysis.problems.records import Problem
 from rca.masking import mask_personal
 from rca.model.deployment import Deployment
+from rca.model.text import counted
 from rca.queries.priorities.comparison import comparison
 from rca.queries.priorities.problems import Problems
 from rca.queries.silent_failures import silent_failures
@@ -105,11 +106,11 @@ def _moved(
 
 def _silent(engine: Engine, week: Selection, with_place: bool) -> list[str]:
     found = silent_failures(engine, week)
-    counted = [(each.turns, f"the model's provider failed ({each.kind})") for each in found.model_errors]
+    lines = [(each.turns, f"the model's provider failed ({each.kind})") for each in found.model_errors]
     for each in found.repeats:
         place = f" ({Deployment(each.service, each.environment).label})" if with_place else ""
-        counted.append((each.traces, f"{_line(each.tool + place)} was called in a loop that gained nothing"))
-    return [f"In {turns:,} turn{'s' * (turns != 1)}, {what}" for turns, what in sorted(counted, reverse=True)]
+        lines.append((each.traces, f"{_line(each.tool + place)} was called in a loop that gained nothing"))
+    return [f"In {counted(turns, 'turn')}, {what}" for turns, what in sorted(lines, reverse=True)]
 
 
 def _described(problem: Problem, with_place: bool) -> str:
